@@ -1,0 +1,1 @@
+"""Find and map the allowed regions of models beyond the Standard Model."""

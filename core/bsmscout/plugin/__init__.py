@@ -1,0 +1,65 @@
+"""The plugin contracts: all that a plugin imports from the core. See docs/plugins.md."""
+
+from bsmscout.errors import InputError, OptionError, PointFailed, Unphysical, require, suggest
+from bsmscout.plugin.arrays import Bools, Columns, Floats, Ints, State
+from bsmscout.plugin.axis import Axis
+from bsmscout.plugin.boxmap import BoxMap
+from bsmscout.plugin.calculator import Calculator, CalculatorContext, Outcome, PointCalculator
+from bsmscout.plugin.compiling import compiled
+from bsmscout.plugin.constraint import Bound, Constraint, Interval
+from bsmscout.plugin.detector import Detector, DetectorContext
+from bsmscout.plugin.hooks import hookimpl
+from bsmscout.plugin.options import Column, Duration, InputFile, MachinePath, Number, Options, Saver, locate
+from bsmscout.plugin.sampler import (
+    Feedback,
+    Findings,
+    Proposal,
+    RunSampler,
+    Sampler,
+    SamplerContext,
+    Seeds,
+)
+from bsmscout.status import Status
+
+__all__ = [
+    "Axis",
+    "Bools",
+    "Bound",
+    "BoxMap",
+    "Calculator",
+    "CalculatorContext",
+    "Column",
+    "Columns",
+    "Constraint",
+    "Detector",
+    "DetectorContext",
+    "Duration",
+    "Feedback",
+    "Findings",
+    "Floats",
+    "InputError",
+    "InputFile",
+    "Interval",
+    "Ints",
+    "MachinePath",
+    "Number",
+    "OptionError",
+    "Options",
+    "Outcome",
+    "PointCalculator",
+    "PointFailed",
+    "Proposal",
+    "RunSampler",
+    "Sampler",
+    "SamplerContext",
+    "Saver",
+    "Seeds",
+    "State",
+    "Status",
+    "Unphysical",
+    "compiled",
+    "hookimpl",
+    "locate",
+    "require",
+    "suggest",
+]

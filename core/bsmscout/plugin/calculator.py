@@ -1,0 +1,134 @@
+"""The calculator contract: from the columns that it needs to those that it provides."""
+
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from bsmscout.errors import PointFailed, Unphysical
+from bsmscout.plugin.arrays import Columns, Floats
+from bsmscout.plugin.options import Options
+from bsmscout.status import Status
+
+
+@dataclass
+class Outcome:
+    """What a calculator made of a batch of n points. Rows are counted from 0 within that batch."""
+
+    values: Floats
+    """Shape (len(provides), n). NaN is a missing value."""
+    rejected: dict[int, tuple[Status, str]] = field(default_factory=dict)
+    """The unphysical and the failed rows, each with a short reason. The core blanks the values of failed rows."""
+    files: dict[int, dict[str, bytes]] = field(default_factory=dict)
+    """By row, the contents of the files in `provides_files`."""
+    evidence: dict[int, dict[str, bytes]] = field(default_factory=dict)
+    """By row, files that explain a rejection. The first few of each kind go into `failures/`."""
+
+    def reject(self, row: int, error: BaseException) -> None:
+        """Record what a calculator raised at one point."""
+        if isinstance(error, Unphysical):
+            self.rejected[row] = (Status.UNPHYSICAL, str(error) or "unphysical")
+        elif isinstance(error, PointFailed):
+            self.rejected[row] = (Status.FAILED, str(error))
+            self.evidence[row] = error.evidence
+        else:
+            self.rejected[row] = (Status.FAILED, f"{type(error).__name__}: {error}".removesuffix(": "))
+            if len(self.evidence) < 8:  # formatting a traceback costs more than most points
+                self.evidence[row] = {"traceback.txt": "".join(traceback.format_exception(error)).encode()}
+
+
+@dataclass
+class CalculatorContext:
+    """What the core offers a calculator. The defaults suit a calculator that is used on its own, as in a test."""
+
+    name: str = "calculator"
+    """Its name in the manifest."""
+    scratch: Path = field(default_factory=Path.cwd)
+    """An empty folder of this worker's own, from `setup` on. The core removes it."""
+    origins: Mapping[Path, Path] = field(default_factory=dict)
+    """For each copy of an input file, where the user's own file was."""
+    row: Any = field(default_factory=lambda: [0])
+    """`row[0] = i` tells the core that work on row i starts: it restarts the clock and takes the blame for a crash."""
+
+    @contextmanager
+    def preparing(self, message: str) -> Iterator[None]:
+        """Show `message` and stop the timeout's clock, for one-off work such as compiling."""
+        yield
+
+
+class Calculator(ABC):
+    """Evaluates batches of points. The core handles `when`, `timeout` and `keep_files`.
+
+    `__init__` is cheap and works without the programs: it sets `needs` and `provides`. `setup` finds the programs.
+    Either may raise `OptionError` or `InputError`.
+    """
+
+    options_model: ClassVar[type[Options]] = Options
+    runs_in: ClassVar[Literal["process", "thread"]] = "process"
+    """A worker process may crash, hang, print or leave children at no risk: the core ends it and all that it started.
+    "thread" is for trusted kernels that release the GIL; one instance then serves all threads."""
+    default_timeout: ClassVar[float | None] = None
+    """Seconds for one point."""
+    citations: ClassVar[tuple[str, ...]] = ()
+    """BibTeX entries for the report."""
+
+    needs: Sequence[str] = ()
+    """Columns. A point at which one of them is missing fails before it gets here."""
+    provides: Sequence[str] = ()
+    needs_files: Sequence[str] = ()
+    """Files of other calculators, each as "calculator/file". They arrive among the columns, as arrays of bytes."""
+    provides_files: Sequence[str] = ()
+    """Plain file names."""
+    discovers: bool = False
+    """True if `provides` is known only from a trial. The core then calls `discover` on sample points first."""
+
+    def __init__(self, options: Any, context: CalculatorContext) -> None:
+        self.options = options
+        self.context = context
+
+    def setup(self) -> Mapping[str, str]:
+        """Get ready, once in each worker and with no timeout. Returns program versions for the summary."""
+        return {}
+
+    def discover(self, columns: Columns) -> Sequence[str]:
+        """The names of the outputs at these sample points. Raises `Unphysical` if they give none."""
+        return self.provides
+
+    @abstractmethod
+    def evaluate(self, columns: Columns, n: int) -> Outcome:
+        """Evaluate n points. A result must not depend on the other points of the batch, nor on earlier batches.
+
+        If this raises, the core halves the batch until it has found the points to blame.
+        """
+
+
+class PointCalculator(Calculator):
+    """The simple form: one point at a time."""
+
+    @abstractmethod
+    def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
+        """From floats (and the bytes of needed files) by name, to floats (and the bytes of provided files) by name.
+
+        A name left out is a missing value. Raise `Unphysical` or `PointFailed` to reject the point.
+        """
+
+    def evaluate(self, columns: Columns, n: int) -> Outcome:
+        names = [*self.needs, *self.needs_files]
+        inputs = zip(*(columns[name].tolist() for name in names), strict=True) if names else [()] * n
+        values = np.full((n, len(self.provides)), np.nan)
+        outcome = Outcome(values.T)
+        for row, given in enumerate(inputs):
+            self.context.row[0] = row
+            try:
+                result = self.evaluate_point(dict(zip(names, given, strict=True)))
+                values[row] = [float(result.get(name, np.nan)) for name in self.provides]
+                if self.provides_files:
+                    outcome.files[row] = {name: result[name] for name in self.provides_files if name in result}
+            except (Exception, SystemExit) as error:
+                outcome.reject(row, error)
+        return outcome

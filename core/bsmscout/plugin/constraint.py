@@ -1,0 +1,50 @@
+"""The constraint contract: from columns to a violation."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bsmscout.plugin.arrays import Floats
+from bsmscout.plugin.options import Options
+
+
+class Constraint(ABC):
+    """A bound on one or more columns. The core handles `on`, `weight` and `enforce`."""
+
+    options_model: ClassVar[type[Options]] = Options
+    arity: ClassVar[int] = 1
+    """How many columns `on` names."""
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
+
+    @abstractmethod
+    def violation(self, *columns: Floats) -> Floats:
+        """How far each point is from passing: above 0 where it fails, and 0 or below where it passes.
+
+        It is given finite values only and must return finite ones. The core counts anything below 0 as 0.
+        """
+
+
+class Interval(Constraint):
+    """A closed interval on one column. The core tests all of these together, in one compiled loop."""
+
+    low: float = -np.inf
+    high: float = np.inf
+
+    def violation(self, *columns: Floats) -> Floats:
+        # arXiv:2402.07661: C = max(0, low - O, O - high)
+        return np.maximum(0.0, np.maximum(self.low - columns[0], columns[0] - self.high))
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A constraint as one scan uses it."""
+
+    name: str
+    on: tuple[str, ...]
+    """Keys of `Feedback.columns`. An expression is there under its own text."""
+    constraint: Constraint
+    weight: float = 1.0

@@ -1,0 +1,17 @@
+"""What became of a point."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    VALID = 0
+    """Every constraint was evaluated and holds. From a calculator: nothing went wrong."""
+    EXCLUDED = 1
+    """A bound fails."""
+    UNPHYSICAL = 2
+    """No such model exists."""
+    FAILED = 3
+    """A calculator crashed or timed out, or a value that was needed is not a finite number."""
+
+
+STATUS_NAMES = tuple(status.name.lower() for status in Status)
