@@ -1,0 +1,52 @@
+"""What the samplers on Optuna share: studies on the unit cube that resume exactly.
+
+A study that is reloaded from its trials diverges from the original, because the state of Optuna's generator is lost.
+So each generation gets a new Optuna sampler, seeded from the run's seed and the number of the generation.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from bsmscout.plugin import Floats, RunSampler, SamplerContext, require
+
+OPTUNA = """@inproceedings{Akiba:2019optuna,
+  author = {Akiba, Takuya and Sano, Shotaro and Yanase, Toshihiko and Ohta, Takeru and Koyama, Masanori},
+  title = {Optuna: A Next-generation Hyperparameter Optimization Framework},
+  booktitle = {Proceedings of the 25th ACM SIGKDD International Conference on Knowledge Discovery and Data Mining},
+  year = {2019},
+  eprint = {1907.10902},
+  archivePrefix = {arXiv}
+}"""
+
+
+class StudySampler(RunSampler):
+    """One run, whose points are the trials of an Optuna study."""
+
+    def __init__(self, options: Any, context: SamplerContext) -> None:
+        super().__init__(options, context)
+        self.optuna = require("optuna", "optuna")
+        self.optuna.logging.set_verbosity(self.optuna.logging.WARNING)
+        self.space = {name: self.optuna.distributions.FloatDistribution(0.0, 1.0) for name in context.parameters}
+
+    def library_sampler(self, kind: type, generation: int, **settings: Any) -> Any:
+        """An Optuna sampler for one generation."""
+        seed = self.context.seed
+        stream = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, generation))
+        sampler = kind(seed=int(stream.generate_state(1)[0]), **settings)
+        # The space is fixed; a new sampler would work it out again from every trial so far.
+        sampler.infer_relative_search_space = lambda study, trial: self.space
+        return sampler
+
+    def finished_trials(self, unit: Floats, values: Floats) -> list[Any]:
+        """From points, shape (n, dimension), and their objectives, shape (n, m)."""
+        return [
+            self.optuna.trial.create_trial(
+                params=dict(zip(self.space, point, strict=True)), distributions=self.space, values=objectives
+            )
+            for point, objectives in zip(unit.tolist(), values.tolist(), strict=True)
+        ]
+
+    def points_of(self, trials: list[Any]) -> Floats:
+        asked = [trial.params for trial in trials]
+        return np.array([[params[name] for name in self.space] for params in asked])

@@ -1,0 +1,106 @@
+"""The tree-structured Parzen estimator, from Optuna."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State
+from bsmscout_plugins.samplers.studies import OPTUNA, StudySampler
+
+# Optuna's time for one proposal grows with the points so far times the parameters. See docs/methods.md.
+SECONDS_PER_POINT_AND_PARAMETER = 0.7e-6
+SECONDS_AT_LEAST = 1e-3
+
+
+class TPEOptions(Options):
+    startup: int = Field(10, ge=1)
+    """Random points before the first model is fitted."""
+    candidates: int = Field(24, ge=1, le=10_000)
+    """Draws from the density of the good points, of which the most promising one is proposed."""
+    multivariate: bool = True
+    """Model the parameters jointly, as arXiv:2206.09223 does, rather than one by one."""
+
+
+class TPE(StudySampler):
+    """Optuna's tree-structured Parzen estimator, for costly models and a few thousand points per run."""
+
+    options_model = TPEOptions
+    citations = (
+        OPTUNA,
+        """@inproceedings{Bergstra:2011tpe,
+  author = {Bergstra, James and Bardenet, R{\\'e}mi and Bengio, Yoshua and K{\\'e}gl, Bal{\\'a}zs},
+  title = {Algorithms for Hyper-Parameter Optimization},
+  booktitle = {Advances in Neural Information Processing Systems 24},
+  year = {2011}
+}""",
+    )
+
+    def __init__(self, options: TPEOptions, context: SamplerContext) -> None:
+        super().__init__(options, context)
+        self.study = self.optuna.create_study()
+        self.asked: list[Any] = []
+        self.told = 0
+        self.history = np.empty((0, context.dimension + 1))  # each point and its score; the first `told` rows count
+        self.physical = False
+
+    @classmethod
+    def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
+        return runs
+
+    def ask(self) -> Floats:
+        samplers = self.optuna.samplers
+        if self.physical and self.told >= self.options.startup:
+            with warnings.catch_warnings(action="ignore", category=self.optuna.exceptions.ExperimentalWarning):
+                sampler = self.library_sampler(
+                    samplers.TPESampler,
+                    self.told,
+                    n_startup_trials=0,
+                    n_ei_candidates=self.options.candidates,
+                    multivariate=self.options.multivariate,
+                    constant_liar=self.context.batch > 1,  # keeps the points of one step apart
+                )
+            if not self.options.multivariate:
+                del sampler.infer_relative_search_space
+        else:  # unphysical points alone have no best ones to imitate
+            sampler = self.library_sampler(samplers.RandomSampler, self.told)
+        self.study.sampler = sampler
+        self.asked = [self.study.ask(self.space) for _ in range(self.context.batch)]
+        return self.points_of(self.asked)
+
+    def tell(self, feedback: Feedback) -> None:
+        self._record(np.column_stack([feedback.unit, feedback.score]))
+
+    def _record(self, rows: Floats) -> None:
+        if self.asked:
+            for trial, score in zip(self.asked, rows[:, -1].tolist(), strict=True):
+                self.study.tell(trial, score)
+        else:  # they were asked before a resume
+            self.study.add_trials(self.finished_trials(rows[:, :-1], rows[:, -1:]))
+        self.asked = []
+        self.physical |= bool(np.isfinite(rows[:, -1]).any())
+        end = self.told + len(rows)
+        if end > len(self.history):
+            self.history = np.concatenate([self.history, np.empty((end, rows.shape[1]))])
+        self.history[self.told : end] = rows
+        self.told = end
+
+    def advice(self, seconds_per_point: float) -> list[str]:
+        budget = int(self.context.budgets[0])
+        slope = SECONDS_PER_POINT_AND_PARAMETER * (self.context.dimension + 2)
+        mean = SECONDS_AT_LEAST + slope * budget / 2
+        if mean <= seconds_per_point:
+            return []
+        even = int((seconds_per_point - SECONDS_AT_LEAST) / slope)
+        since = f"after about {even:,} points of a run" if even > 0 else "from the start"
+        return [
+            f"TPE will cost more than the calculators {since}: it slows with every point, and a run of {budget:,} "
+            f"spends roughly {mean * budget:,.0f} s in it. Share the budget among more runs, or use cmaes or cover."
+        ]
+
+    def state(self) -> State:
+        return {"history": self.history[: self.told]}
+
+    def restore(self, state: State) -> None:
+        self._record(state["history"])
