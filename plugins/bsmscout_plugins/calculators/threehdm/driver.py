@@ -1,0 +1,44 @@
+"""What the two kernels share: moving points through a block, and keeping numba's cache true."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bsmscout.plugin import Floats, Ints
+
+from .block import BLOCK, LANES, PARAMETERS, rows_of
+from .elementary import step
+
+SOURCE = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
+"""numba watches only a kernel's own file, but it keys its cache on closures: each kernel closes over this digest."""
+
+_PARAMETER_ROWS = rows_of(PARAMETERS)
+_CACHE_LINE = 64
+
+
+def new_block() -> tuple[Any, Floats]:
+    """One block on a cache line, seen as an array of one record and as rows of lanes."""
+    memory = np.empty(BLOCK.itemsize + _CACHE_LINE, dtype=np.uint8)
+    memory = memory[-memory.ctypes.data % _CACHE_LINE :][: BLOCK.itemsize]
+    return memory.view(BLOCK), memory.view(np.float64).reshape(-1, LANES)
+
+
+@step
+def load(lanes: Floats, parameters: Floats, start: int, count: int) -> None:
+    """Spare lanes get harmless numbers: denormal leftovers would be slow."""
+    for k in range(len(_PARAMETER_ROWS)):
+        source, target = parameters[k, start:], lanes[_PARAMETER_ROWS[k]]
+        for i in range(count):
+            target[i] = source[i]
+        for i in range(count, LANES):
+            target[i] = 100.0
+
+
+@step
+def store(lanes: Floats, rows: Ints, values: Floats, start: int, count: int) -> None:
+    for k in range(len(rows)):
+        source, target = lanes[rows[k]], values[k, start:]
+        for i in range(count):
+            target[i] = source[i]
