@@ -1,0 +1,19 @@
+"""The one place where tables are read and written. See docs/tables.md. pandas and pyarrow load on first use."""
+
+from bsmscout.tables.block import Block
+from bsmscout.tables.frames import numbers, parse_table, read_bytes, read_table
+from bsmscout.tables.layout import parse_block, parse_blocks
+from bsmscout.tables.names import find_columns
+from bsmscout.tables.writing import write_table
+
+__all__ = [
+    "Block",
+    "find_columns",
+    "numbers",
+    "parse_block",
+    "parse_blocks",
+    "parse_table",
+    "read_bytes",
+    "read_table",
+    "write_table",
+]

@@ -1,0 +1,56 @@
+"""A table of text, without pandas."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bsmscout.errors import InputError
+from bsmscout.tables.cells import split, to_floats
+from bsmscout.tables.names import find_columns
+
+
+@dataclass
+class Block:
+    """One table of a text file. Most files have one; HEPData writes one for each quantity."""
+
+    source: str
+    names: list[str]
+    """From the header. A column with no name is called by its place: "1", "2", ..."""
+    records: list[str]
+    """The text of each row."""
+    lines: Sequence[int]
+    """The line of the file on which each row starts."""
+    separator: str
+    decimal_mark: str
+    title: str = ""
+    """HEPData's qualifiers, which tell its blocks apart."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @cached_property
+    def columns(self) -> list[Sequence[str]]:
+        """The cells, in the order of `names`."""
+        width = len(self.names)
+        cells: list[str] = []
+        for record, line in zip(self.records, self.lines, strict=True):
+            row = split(record, self.separator)
+            if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
+                hint = " Is a comma inside a number or a text?" if self.separator == "," and len(row) > width else ""
+                raise InputError(f"{self.source}, line {line}: expected {width} cells, found {len(row)}.{hint}")
+            cells += row[:width]
+        return [cells[place::width] for place in range(width)]
+
+    def numbers(self, column: str | int) -> NDArray[np.float64]:
+        """A column, by name or by its place from 0. An empty cell is NaN, and any other that is no number an error."""
+        if isinstance(column, str):
+            column = self.names.index(find_columns(self.names, [column], self.source)[column])
+        name = self.names[column]
+        return to_floats(
+            self.columns[column],
+            self.decimal_mark,
+            lambda row: f"{self.source}, line {self.lines[row]}, column {name!r}",
+        )

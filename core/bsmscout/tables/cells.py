@@ -1,0 +1,110 @@
+"""From the text of cells to numbers."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bsmscout.errors import InputError
+
+MISSING = frozenset({"", "-", "NA", "N/A"})
+"""An empty cell, and how HEPData and R write one."""
+
+# Exponents: 1e5; Fortran's 1D5, and 1.0-100 for three digits; Mathematica's 1*^5.
+_NUMBER = re.compile(
+    r"([+-]?(?:\d+[.,]\d+|\d+\.?|[.,]\d+))(?:(?:[ed]|\*\^)([+-]?\d+))?|([+-]?\d*\.\d+)([+-]\d{3})|[+-]?(?:nan|inf|infinity)",
+    re.IGNORECASE | re.ASCII,
+)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
+_INTEGER = re.compile(r"[+-]?\d+")
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#(?:\s.*|$))|(\S+)')
+
+
+def split(record: str, separator: str) -> list[str]:
+    """The cells of one row. The separator " " stands for any run of blanks, and lets a row end in `# a comment`."""
+    if separator == " ":
+        if '"' not in record and "#" not in record:
+            return record.split()
+        return [bare or quoted.replace('""', '"') for quoted, comment, bare in _WORD.findall(record) if not comment]
+    if '"' not in record and separator + " " not in record:
+        return record.lstrip(" ").split(separator)
+    return next(csv.reader([record], delimiter=separator, skipinitialspace=True))
+
+
+def _tidy(cell: str) -> str:
+    return cell.strip().replace("\N{MINUS SIGN}", "-")
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return _NUMBER.fullmatch(_tidy(cell)) is not None
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """A comma if some number can only be read with a decimal comma and none only with a point; else a point."""
+    sure = "".join(cell for cell in map(_tidy, cells) if is_number(cell) and not _GROUPED.fullmatch(cell))
+    return "," if "," in sure and "." not in sure else "."
+
+
+def _number(cell: str, mark: str) -> float:
+    cell = _tidy(cell)
+    if cell in MISSING:
+        return np.nan
+    match = _NUMBER.fullmatch(cell)
+    if not match or ("," if mark == "." else ".") in cell:
+        raise ValueError(cell)
+    digits, exponent = match[1] or match[3], match[2] or match[4]
+    return float(f"{digits.replace(',', '.')}e{exponent or 0}" if digits else cell)
+
+
+def _floats(cells: Sequence[str], mark: str) -> NDArray[np.float64]:
+    if mark == "." and "_" not in "".join(cells):  # Python reads 1_2 as 12
+        try:
+            return np.array(list(map(float, cells)))
+        except ValueError:
+            pass
+    return np.array([_number(cell, mark) for cell in cells])
+
+
+def to_floats(cells: Sequence[str], mark: str, place: Callable[[int], str]) -> NDArray[np.float64]:
+    """The cells as numbers, or an error about the first that is none. `place` says where a row is."""
+    try:
+        return _floats(cells, mark)
+    except ValueError:
+        row = next(row for row, cell in enumerate(cells) if not _reads(cell, mark))
+    cell = cells[row].strip()
+    if _GROUPED.fullmatch(cell):
+        cause = "may have a decimal mark or a thousands separator. Write it with a decimal point and no grouping"
+    elif is_number(cell):
+        cause = "has another decimal mark than the rest of the table. Use decimal points throughout"
+    else:
+        cause = "is not a number"
+    raise InputError(f"{place(row)}: {cell[:60]!r} {cause}")
+
+
+def _reads(cell: str, mark: str) -> bool:
+    try:
+        _number(cell, mark)
+    except ValueError:
+        return False
+    return True
+
+
+def typed(cells: Sequence[str], mark: str) -> NDArray[Any] | None:
+    """A column as integers, floats or booleans; None if it is text, as labels such as 007 are."""
+    if cells and all(map(_PLAIN_INTEGER.fullmatch, cells)):
+        return np.array(list(map(int, cells)), dtype=np.int64)
+    if cells and all(cell.lower() in ("true", "false") for cell in cells):
+        return np.array([cell.lower() == "true" for cell in cells])
+    if all(cell in MISSING or _INTEGER.fullmatch(cell) for cell in cells):
+        digits = [cell.lstrip("+-") for cell in cells if cell not in MISSING]
+        if any(len(cell) > 15 or (len(cell) > 1 and cell[0] == "0") for cell in digits) or (any(cells) and not digits):
+            return None
+    try:
+        return _floats(cells, mark)
+    except ValueError:
+        return None

@@ -1,0 +1,164 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bsmscout.errors import InputError
+from bsmscout.tables import find_columns, frames, numbers, parse_block, parse_blocks, parse_table, read_table
+
+SAME = {
+    "plain": "m,s\n1.5,2e-3\n-20,4\n",
+    "no final newline": "m,s\n1.5,2e-3\n-20,4",
+    "windows": "\ufeffm,s\r\n1.5,2e-3\r\n-20,4\r\n",
+    "old mac": "m,s\r1.5,2e-3\r-20,4\r",
+    "semicolons": "m;s\n1.5;2e-3\n-20;4\n",
+    "decimal commas": "m;s\n1,5;0,002\n-20;4\n",
+    "quoted decimal commas": 'm,s\n"1,5","2,0E-03"\n-20,4\n',
+    "blanks and decimal commas": "m s\n1,5 0,002\n-20 4\n",
+    "tabs": "m\ts\n1.5\t2e-3\n-20\t4\n",
+    "padding tabs": "m\ts\n1.5\t\t2e-3\n-20\t\t4\n",
+    "aligned": "    m      s\n  1.5   2e-3  # first\n  -20      4\n",
+    "spaces after commas": 'm, "s" \n1.5, 2e-3\n-20 , 4\n',
+    "empty rows": "\n,\nm,s\n\n1.5,2e-3\n,\n-20,4\n\n,\n",
+    "trailing separators": "m,s,\n1.5,2e-3,\n-20,4,\n",
+    "titles": "Scan 3, of 2024\nby me,\n\nm,s\n1.5,2e-3\n-20,4\n",
+    "title among blanks": "Run 3\nm s\n1.5 2e-3\n-20 4\n",
+    "comments": "# a, b\nm,s\n1.5,2e-3\n#7,8\n-20,4\n% end\n",
+    "commented header": "# made by a program\n# m s\n# --- ---\n1.5 2e-3\n-20 4\n",
+    "excel hint": "sep=;\nm;s\n1.5;2e-3\n-20;4\n",
+    "fortran": "m s\n0.15D+01 2.0d-3\n-0.2+002 4.\n",
+    "mathematica": "m,s\n1.5,2.*^-3\n\N{MINUS SIGN}20,+4\n",
+    "joined files": "m,s\n1.5,2e-3\n\ufeffm,s\n-20,4\n",
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_untidy_files_give_the_clean_result(text):
+    frame, block = parse_table(text.encode(), "t"), parse_block(text.encode(), "t")
+    assert frame.to_dict("list") == {"m": [1.5, -20], "s": [0.002, 4]}
+    assert [block.numbers("M").tolist(), block.numbers(1).tolist()] == [[1.5, -20], [0.002, 4]]
+
+
+@pytest.mark.parametrize("text", ["1.5, 2\n3, 4\n", "1,5; 2\n3; 4\n", "My own limit\n1.5 2\n3 4\n", "1.5,2,\n3,4,\n"])
+def test_columns_without_a_header_are_numbered(text):
+    assert parse_table(text.encode(), "t").to_dict("list") == {"1": [1.5, 3], "2": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("m [GeV] s (pb)\n1 2\n", {"m [GeV]": [1], "s (pb)": [2]}),
+        ("x\n1,5\n2\n", {"x": [1.5, 2]}),
+        ("x,y\n1,5\n", {"x": [1], "y": [5]}),
+        ("x,y\n", {"x": [], "y": []}),
+        ("4.5\n", {"1": [4.5]}),
+        (",x\n0,1.5\n", {"1": [0], "x": [1.5]}),
+        ("id,x\n#1,2\n# note, this\nb,3\n", {"id": ["#1", "b"], "x": [2, 3]}),
+        ("id,x\na 1 2 3,5\n", {"id": ["a 1 2 3"], "x": [5]}),
+        ("a,,b,\nX,Y,X,Y\n1,2,3,4\n", {"a X": [1], "a Y": [2], "b X": [3], "b Y": [4]}),
+        (
+            'id,n,note,ok\n007,NA,"a, ""b""\n\n# c",True\n12,NA,5" wide,false\n',
+            {"id": ["007", "12"], "n": ["NA", "NA"], "note": ['a, "b"\n\n# c', '5" wide'], "ok": [True, False]},
+        ),
+    ],
+)
+def test_names_and_text(text, expected):
+    assert parse_table(text.encode(), "t").to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"# c\n\nx,y\n1,2\n\n3,abc\n5,6\n", "t, line 6, column 'y': 'abc' is not a number"),
+        (b"x,y\n1,abc\n3,4\n5,6\n", "line 2, column 'y': 'abc'"),
+        (b"x,y\n1,1_0\n", "'1_0' is not a number"),
+        (b"y,x\n1,2\n#DIV/0!,3\n", "line 3, column 'y': '#DIV/0!'"),
+        (b"x;y\n1;1,234\n2;5,678\n", "line 2, column 'y': '1,234' may have a decimal mark or a thousands"),
+        (b"x;y\n0,5;1.234\n", "'1.234' may have a decimal mark or a thousands"),
+        (b"x;y\n0.5;1,5\n", "'1,5' has another decimal mark"),
+        (b"x,y\n1,5,2,5\n3,5,4,5\n", "line 2: expected 2 cells, found 4"),
+        (b"x,y\n1,2\n3,4\n5", "line 4: expected 2 cells, found 1"),
+        (b"x,y\n1\n3,4\n5,6\n", "line 2: expected 2 cells, found 1"),
+        (b'x,y\n1,"2\n3,4\n', "line 2: a quotation mark is never closed"),
+        (b"y,y\n1,2\n", "columns"),
+        (b"1,2\n3,4\n", "No line above the numbers names all 2 columns"),
+        (b"\n# nothing\n", "no table"),
+        ("x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_bad_tables_are_refused_with_place_and_cause(data, message):
+    with pytest.raises(InputError, match=message):
+        numbers(parse_table(data, "t"), "y", "t")
+    with pytest.raises(InputError, match=message):
+        parse_block(data, "t").numbers("y")
+
+
+def test_lines_survive_a_selection_of_rows():
+    frame = parse_table(b"x,y\n1,bad\n\n2,\n3,worse\n", "t")
+    assert np.isnan(numbers(frame[frame.x == 2], "y", "t")).all()
+    with pytest.raises(InputError, match=r"line 5.*worse"):
+        numbers(frame[frame.x > 1], "y", "t")
+
+
+def test_hepdata_blocks():
+    data = (
+        b"#: table_doi: 10.0/x\n#: name: Figure 5\n#: description: Limits, at\n90 percent\n\n#: data_file: f.yaml\n"
+        b"#: keyword cmenergies: 13000\n#: Limit,Observed\nm [GeV],$\\sigma$ [pb]\n10,1.5\n20,-\n\n"
+        b"#: Limit,Expected\nm [GeV],$\\sigma$ [pb]\n10,2.5\n20,3.5\n\n"
+    )
+    observed, expected = parse_blocks(data, "t")
+    assert (observed.title, expected.title) == ("Limit = Observed", "Limit = Expected")
+    np.testing.assert_equal([observed.numbers(1), expected.numbers(r"$\sigma$ [pb]")], [[1.5, np.nan], [2.5, 3.5]])
+    with pytest.raises(InputError, match="2 tables"):
+        parse_table(data, "t")
+
+
+def test_case_and_spaces_matter_only_where_they_tell_columns_apart():
+    assert find_columns(["Tan Beta", "mh"], ["tanbeta", "mh"], "t") == {"tanbeta": "Tan Beta", "mh": "mh"}
+    assert find_columns(["mh"], ["mh", "mH"], "t", required=False) == {"mh": "mh"}
+    for present, wanted in [(["MH"], ["mh", "mH"]), (["MH", "Mh"], ["mh"]), (["mh"], ["mh", "mH"])]:
+        with pytest.raises(InputError):
+            find_columns(present, wanted, "t")
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("  ", "."), (", ", ".")])
+@pytest.mark.parametrize("odd", ["1", "NA", "1D2", "oops", "0x10", "nan"])
+def test_long_tables_are_read_as_short_ones_are(separator, mark, odd, monkeypatch):
+    values = np.random.default_rng(1).normal(size=1100).tolist()
+    rows = [[str(n), repr(x).replace(".", mark), f"{n:04}", "ab"[n % 2]] for n, x in enumerate(values)]
+    rows[1001][1] = odd
+    data = "\n".join(separator.join(row) for row in [["n", "x", "id", "tag"], *rows]).encode()
+    quick = parse_table(data, "t")
+    monkeypatch.setattr(frames, "_FEW_ROWS", 10**9)
+    pd.testing.assert_frame_equal(quick, parse_table(data, "t"), check_exact=True)
+    assert numbers(quick[:1000], "x", "t").tolist() == values[:1000]
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(st.text('01.,;e-x# \t\n"', max_size=30))
+def test_any_text_gives_a_table_or_a_message(text):
+    try:
+        block = parse_block(text.encode(), "t")
+        assert all(len(column) == len(block) for column in block.columns)
+    except InputError as error:
+        assert str(error).startswith("t")
+
+
+def test_unreadable_files(tmp_path):
+    (tmp_path / "bad.parquet").write_text("x\n1\n")
+    for name, message in [
+        ("none.csv", "No such file"),
+        ("none.parquet", "No such file"),
+        ("bad.parquet", "as Parquet"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_table(tmp_path / name)
+
+
+def test_the_light_form_needs_no_pandas():
+    code = "import sys, bsmscout.tables as t; t.parse_block(b'x\\n1', 't').numbers('x'); print('pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
