@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bsmscout.plugin import Floats, SamplerContext
+from bsmscout.plugin import Findings, Floats, SamplerContext
 
 CMA_ES = """@article{Hansen:2016cmaes,
   author = {Hansen, Nikolaus},
@@ -31,3 +31,7 @@ def random_starts(count: int, context: SamplerContext, rng: np.random.Generator)
     if context.seeds is None:
         return rng.random((count, context.dimension))
     return context.seeds.unit[rng.integers(len(context.seeds.unit), size=count)]
+
+
+def restart_findings(restarts: int) -> Findings:
+    return Findings([f"CMA-ES restarts: {restarts:,}"] if restarts else [], {"restarts": restarts})

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from bsmscout.plugin import Feedback, Findings, Floats, Options, RunSampler, SamplerContext, State, require
-from bsmscout_plugins.samplers.evolution import CMA_ES, default_population, first_step, random_starts
+from bsmscout_plugins.samplers.evolution import CMA_ES, default_population, first_step, random_starts, restart_findings
 
 MOST_GROWTH = 512
 """The population stops growing at this multiple of the first."""
@@ -102,8 +102,7 @@ class PyCMA(RunSampler):
 
     @classmethod
     def findings(cls, runs: Sequence[Self]) -> Findings:
-        restarts = sum(run.restarts for run in runs)
-        return Findings([f"CMA-ES restarts: {restarts:,}"] if restarts else [], {"restarts": restarts})
+        return restart_findings(sum(run.restarts for run in runs))
 
     def _parts(self) -> list[Any]:
         """The objects whose numbers decide what the strategy does next."""
