@@ -15,7 +15,7 @@ MISSING = frozenset({"", "-", "NA", "N/A"})
 
 # Exponents: 1e5; Fortran's 1D5, and 1.0-100 for three digits; Mathematica's 1*^5.
 _NUMBER = re.compile(
-    r"([+-]?(?:\d+[.,]\d+|\d+\.?|[.,]\d+))(?:(?:[ed]|\*\^)([+-]?\d+))?|([+-]?\d*\.\d+)([+-]\d{3})|[+-]?(?:nan|inf|infinity)",
+    r"([+-]?(?:\d+[.,]\d+|\d+\.?|\.\d+))(?:(?:[ed]|\*\^)([+-]?\d+))?|([+-]?\d*\.\d+)([+-]\d{3})|[+-]?(?:nan|inf|infinity)",
     re.IGNORECASE | re.ASCII,
 )
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")

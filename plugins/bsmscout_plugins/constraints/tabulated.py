@@ -1,0 +1,79 @@
+"""What `curve` and `region` share: points in a plane, from a file."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import StrictInt
+
+from bsmscout.plugin import Constraint, Floats, InputError, InputFile, Ints, OptionError, Options
+from bsmscout.tables import Block, parse_blocks, read_bytes
+
+
+class TabulatedOptions(Options):
+    file: InputFile
+    """A table of x and y, in the units of the two columns under `on`."""
+    columns: tuple[StrictInt | str, StrictInt | str] | None = None
+    """The file's x and y, by name or by place from 1. Needed if it has more than two columns."""
+    block: StrictInt | str | None = None
+    """Which table of a HEPData file: its place from 1, or text from its qualifiers or header, such as "Observed"."""
+    log: bool | Literal["x", "y"] = False
+    """Whether the line is straight between rows on logarithmic axes: true for both, or "x" or "y" for one."""
+
+
+class Tabulated(Constraint):
+    arity = 2
+
+    def __init__(self, options: Any) -> None:
+        super().__init__(options)
+        self.logarithmic = (options.log in (True, "x"), options.log in (True, "y"))
+
+    def scaled(self, axis: int, values: Floats) -> Floats:
+        """On a logarithmic axis, zero and negative values lie below every other."""
+        return np.log10(np.maximum(values, 5e-324)) if self.logarithmic[axis] else values
+
+    def read(self) -> tuple[Floats, Floats, Ints]:
+        """The scaled x and y of each row that has a y, and its line in the file."""
+        file = self.options.file
+        try:
+            block = _chosen(parse_blocks(read_bytes(file), str(file)), self.options.block)
+            x, y = (block.numbers(column) for column in _columns(block, self.options.columns))
+        except OptionError:
+            raise
+        except InputError as error:
+            raise OptionError("file", str(error).rstrip(".")) from None
+        given = ~np.isnan(y)
+        x, y, lines = x[given], y[given], np.array(block.lines, dtype=np.int64)[given]
+        for name, values, logarithmic in zip("xy", (x, y), self.logarithmic, strict=True):
+            if (bad := ~np.isfinite(values)).any():
+                raise OptionError("file", f"{file}, line {lines[bad][0]}: {name} is missing or infinite")
+            if logarithmic and (bad := values <= 0).any():
+                cause = f"{file}, line {lines[bad][0]}: {name} = {values[bad][0]:g} has no logarithm"
+                raise OptionError("log", cause, "If the file holds logarithms already, put log10(...) under `on`.")
+        return self.scaled(0, x), self.scaled(1, y), lines
+
+
+def _chosen(blocks: list[Block], wanted: int | str | None) -> Block:
+    titles = [f"{block.title} ({', '.join(block.names)})".strip() for block in blocks]
+    matches = [
+        block
+        for place, (block, title) in enumerate(zip(blocks, titles, strict=True), 1)
+        if wanted in (None, place) or (isinstance(wanted, str) and wanted.casefold() in title.casefold())
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    cause = f"the file holds {len(blocks)} tables" if wanted is None else f"{len(matches)} tables match {wanted!r}"
+    listing = ", ".join(f"{place} for {title!r}" for place, title in enumerate(titles, 1))
+    raise OptionError("block", cause, f"Choose one: {listing}.")
+
+
+def _columns(block: Block, wanted: tuple[int | str, int | str] | None) -> list[int | str]:
+    width = len(block.names)
+    listing = ", ".join(f"{place} for {name!r}" for place, name in enumerate(block.names, 1))
+    if wanted is None and width != 2:
+        raise OptionError(
+            "columns", f"expected 2 columns in {block.source}, found {width}", f"Name x and y: {listing}."
+        )
+    columns = list(wanted or (1, 2))
+    if columns[0] == columns[1] or any(isinstance(column, int) and not 1 <= column <= width for column in columns):
+        raise OptionError("columns", f"{columns} are not two columns of {block.source}", f"It has {listing}.")
+    return [column - 1 if isinstance(column, int) else column for column in columns]
