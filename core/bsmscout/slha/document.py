@@ -1,0 +1,173 @@
+"""An SLHA file. Only its headings are found at first; a block is parsed when it is asked for."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from bsmscout.errors import InputError
+from bsmscout.slha import rows
+from bsmscout.slha.entry import Entry
+from bsmscout.slha.rows import Key, Row, number
+
+MAX_BYTES = 64 * 2**20
+SCALE_TOLERANCE = 0.01
+
+# The look-ahead leaves a line of numbers at its first digit, which makes the search three times as fast.
+_HEADING = re.compile(r"\n[^\S\n]*+(?=[BDXbdx])((?i:block|decay(?:1l)?|xsection))[^\S\n]++([^\n#]*)")
+_SCALE = re.compile(r"\bQ\s*=\s*(\S*)")
+_PASTED = {0x200B: None, 0xFEFF: None, 0x2212: "-"}  # zero-width spaces and the minus sign of web pages
+
+_Table = dict[Key, list[list[str]]]
+"""For each key, the words of the value on every line that has that key."""
+
+
+@dataclass
+class _Section:
+    heading: str
+    """What follows the keyword, or the name of a block."""
+    body: str
+
+
+class Document:
+    """`Document(data)["MASS[25]"]` is a float, or None if the file has no such entry.
+
+    Raises `InputError` for what is not SLHA, for a value that is not a number, and for an entry that is ambiguous.
+    """
+
+    def __init__(self, data: bytes, name: str = "the SLHA file") -> None:
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{name} is larger than {MAX_BYTES >> 20} MiB")
+        self.name = name
+        text = data.decode("utf-8", errors="replace")
+        if not text.isascii():
+            text = text.translate(_PASTED)
+        parts = _HEADING.split("\n" + text.replace("\r", "\n"))
+        self._sections: dict[str, list[_Section]] = {}
+        self._parsed: dict[str, list[tuple[float | None, _Table]]] = {}
+        for keyword, heading, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+            block, heading = keyword.upper(), heading.upper()
+            if block == "BLOCK":
+                block, _, heading = " ".join(heading.split()).partition(" ")
+            self._sections.setdefault(block, []).append(_Section(heading, body))
+        if not self._sections:
+            raise InputError(f"{name} has no BLOCK or DECAY line. Is it SLHA, in ASCII or UTF-8?")
+
+    def __contains__(self, block: str) -> bool:
+        return block.upper() in self._sections
+
+    def __getitem__(self, entry: Entry | str) -> float | None:
+        if isinstance(entry, str):
+            entry = Entry.parse(entry)
+        tables = self._at_scale(entry)
+        if entry.indices is None:
+            return self._only(entry, [(scale, scale) for scale, _ in tables if scale is not None])
+        key = rows.canonical(entry.block, entry.indices)
+        found = [(scale, words) for scale, table in tables for words in table.get(key, ())]
+        if not found:
+            self._check_rank(entry, len(key), tables)
+        if entry.place is None:
+            return self._only(entry, [(scale, self._number(entry, words[0])) for scale, words in found])
+        by_scale: dict[float | None, list[str]] = {}
+        for scale, words in found:
+            by_scale.setdefault(scale, []).extend(words)
+        chosen = [(scale, words[entry.place - 1]) for scale, words in by_scale.items() if len(words) >= entry.place]
+        return self._only(entry, [(scale, self._number(entry, word)) for scale, word in chosen])
+
+    def block(self, name: str) -> dict[Key, float]:
+        """Every number of a block that is given once, such as MASS. A value that is no number is NaN."""
+        values = {}
+        for _, table in self._tables(name.upper()):
+            for key, given in table.items():
+                if key in values or len(given) > 1:
+                    self[f"{name}{list(key)}"]  # raises unless they agree
+                value = number(given[0][0])
+                values[key] = math.nan if value is None else value
+        return values
+
+    def texts(self, block: str, index: int) -> list[str]:
+        """The text of each line with this index, in a block such as SPINFO. Where there is none, the comment."""
+        texts = []
+        for section in self._sections.get(block.upper(), ()):
+            for line in section.body.split("\n"):
+                content, _, comment = line.partition("#")
+                words = content.split()
+                if words[:1] == [str(index)]:
+                    texts.append(" ".join(words[1:] or comment.split()))
+        return texts
+
+    def _tables(self, block: str) -> list[tuple[float | None, _Table]]:
+        if block not in self._parsed:
+            tables: dict[float | None, _Table] = {}
+            for scale, entries in self._rows(block):
+                table, ordered = tables.setdefault(scale, {}), rows.canonical(block, (0, 2, 1)) == (0, 2, 1)
+                for key, words in entries:
+                    table.setdefault(key if ordered else rows.canonical(block, key), []).append(words)
+            self._parsed[block] = list(tables.items())
+        return self._parsed[block]
+
+    def _rows(self, block: str) -> Iterator[tuple[float | None, Iterator[Row]]]:
+        keyword = {"BR": "DECAY", "BR1L": "DECAY1L"}.get(block, block)
+        for section in self._sections.get(keyword, ()):
+            words = _SCALE.sub("", section.heading).split()
+            particle = rows.integers(words[:1])
+            if keyword == "XSECTION":
+                yield None, rows.cross_section_rows(words, section.body)
+            elif keyword not in ("DECAY", "DECAY1L"):
+                given = _SCALE.search(section.heading)
+                entries = rows.block_rows(block, section.body)
+                if particle and block == "QNUMBERS":
+                    entries = ((particle + key, value) for key, value in entries)
+                yield number(given[1]) if given else None, entries
+            elif particle and block != keyword:
+                yield None, rows.decay_rows(particle[0], section.body)
+            elif particle and len(words) > 1:
+                yield None, iter([(particle, words[1:2])])
+
+    def _at_scale(self, entry: Entry) -> list[tuple[float | None, _Table]]:
+        tables = self._tables(entry.block)
+        scales = [scale for scale, _ in tables if scale is not None]
+        if entry.scale is None or not tables:
+            return tables
+        if not scales:
+            raise InputError(f"{self.name} gives no scale Q for {entry.text}")
+        if isinstance(entry.scale, str):
+            chosen = min(scales) if entry.scale == "LOW" else max(scales)
+        else:
+            wanted = entry.scale
+            chosen = min(scales, key=lambda scale: abs(scale - wanted))
+            if not math.isclose(chosen, wanted, rel_tol=SCALE_TOLERANCE):
+                return []
+        return [(scale, table) for scale, table in tables if scale == chosen]
+
+    def _check_rank(self, entry: Entry, rank: int, tables: list[tuple[float | None, _Table]]) -> None:
+        """`AU[3]` is a mistake for `AU[3, 3]`, not an absent entry."""
+        if entry.block in ("BR", "BR1L", "XSECTION") or "HIGGSCOUPLINGS" in entry.block:
+            return
+        ranks = {len(key) for _, table in tables for key in table}
+        if len(ranks) == 1 and rank not in ranks:
+            raise InputError(f"{entry.text}: the entries of that block in {self.name} have {ranks.pop()} indices")
+
+    def _number(self, entry: Entry, word: str) -> float:
+        value = number(word)
+        if value is None:
+            raise InputError(f"{entry.text} in {self.name} is not a number: {word[:30]!r}")
+        return value
+
+    def _only(self, entry: Entry, found: list[tuple[float | None, float]]) -> float | None:
+        if len({repr(value + 0.0) for _, value in found}) > 1:  # as text, so that NaN equals NaN
+            if len({scale for scale, _ in found}) > 1:
+                raise InputError(f"{self.name} has {entry.text} at several scales. Add @low, @high or, say, @1000")
+            raise InputError(f"{self.name} has several values for {entry.text}. Add :1 for the first, or :2")
+        return found[0][1] if found else None
+
+
+def read(path: str | PathLike[str]) -> Document:
+    """The SLHA file at `path`."""
+    try:
+        with Path(path).open("rb") as file:
+            return Document(file.read(MAX_BYTES + 1), str(path))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
