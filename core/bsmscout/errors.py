@@ -23,6 +23,10 @@ class ScanError(BsmscoutError):
     """The scan could not go on."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the work, which has been saved. The message says how to go on."""
+
+
 class Unphysical(BsmscoutError):
     """Raised by a calculator to say that no such model exists at this point."""
 

@@ -24,7 +24,7 @@ class Linear(BoxMap):
 class Log(BoxMap):
     """Even factors from low to high, which have one sign."""
 
-    requirement = "a log range cannot reach or cross zero. For both signs, use map = \"signed-log\" with the sizes"
+    requirement = 'a log range cannot reach or cross zero. For both signs, use map = "signed-log" with the sizes'
 
     def allows(self, low: Floats, high: Floats) -> Bools:
         return (low > 0) | (high < 0)

@@ -1,6 +1,7 @@
 """The plugin contracts: all that a plugin imports from the core. See docs/plugins.md."""
 
 from bsmscout.errors import InputError, OptionError, PointFailed, Unphysical, require, suggest
+from bsmscout.expression import Expression
 from bsmscout.plugin.arrays import Bools, Columns, Floats, Ints, State
 from bsmscout.plugin.axis import Axis
 from bsmscout.plugin.boxmap import BoxMap
@@ -34,6 +35,7 @@ __all__ = [
     "Detector",
     "DetectorContext",
     "Duration",
+    "Expression",
     "Feedback",
     "Findings",
     "Floats",

@@ -1,5 +1,6 @@
 """The calculator contract: from the columns that it needs to those that it provides."""
 
+import errno
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,9 +29,13 @@ class Outcome:
     """By row, the contents of the files in `provides_files`."""
     evidence: dict[int, dict[str, bytes]] = field(default_factory=dict)
     """By row, files that explain a rejection. The first few of each kind go into `failures/`."""
+    shares_files: bool = False
+    """True if two workers might overwrite each other's files. Only `--workers` then starts more than one."""
 
     def reject(self, row: int, error: BaseException) -> None:
         """Record what a calculator raised at one point."""
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise error  # a full disk is not the point's fault: the scan stops, and resumes here
         if isinstance(error, Unphysical):
             self.rejected[row] = (Status.UNPHYSICAL, str(error) or "unphysical")
         elif isinstance(error, PointFailed):
@@ -52,8 +57,9 @@ class CalculatorContext:
     """An empty folder of this worker's own, from `setup` on. The core removes it."""
     origins: Mapping[Path, Path] = field(default_factory=dict)
     """For each copy of an input file, where the user's own file was."""
-    row: Any = field(default_factory=lambda: [0])
-    """`row[0] = i` tells the core that work on row i starts: it restarts the clock and takes the blame for a crash."""
+    row: Any = field(default_factory=lambda: [0, 0])
+    """`row[0] = i` tells the core that work on row i starts: it restarts the clock and takes the blame for a crash.
+    The core sets `row[1]` to ask for the rows finished so far, which may then be returned alone."""
 
     @contextmanager
     def preparing(self, message: str) -> Iterator[None]:
@@ -79,11 +85,15 @@ class Calculator(ABC):
 
     needs: Sequence[str] = ()
     """Columns. A point at which one of them is missing fails before it gets here."""
+    may_need: Sequence[str] = ()
+    """Columns that the core adds to `needs` if the scan has them. "*" stands for every parameter."""
     provides: Sequence[str] = ()
     needs_files: Sequence[str] = ()
     """Files of other calculators, each as "calculator/file". They arrive among the columns, as arrays of bytes."""
     provides_files: Sequence[str] = ()
     """Plain file names."""
+    block: int | None = None
+    """Rows per call, where the last digits may depend on how a batch is cut. By default the core cuts by time."""
     discovers: bool = False
     """True if `provides` is known only from a trial. The core then calls `discover` on sample points first."""
 
@@ -95,7 +105,7 @@ class Calculator(ABC):
         """Get ready, once in each worker and with no timeout. Returns program versions for the summary."""
         return {}
 
-    def discover(self, columns: Columns) -> Sequence[str]:
+    def discover(self, columns: Columns, n: int) -> Sequence[str]:
         """The names of the outputs at these sample points. Raises `Unphysical` if they give none."""
         return self.provides
 
@@ -123,6 +133,9 @@ class PointCalculator(Calculator):
         values = np.full((n, len(self.provides)), np.nan)
         outcome = Outcome(values.T)
         for row, given in enumerate(inputs):
+            if row and self.context.row[1]:
+                outcome.values = values[:row].T
+                break
             self.context.row[0] = row
             try:
                 result = self.evaluate_point(dict(zip(names, given, strict=True)))

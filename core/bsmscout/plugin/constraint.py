@@ -16,6 +16,8 @@ class Constraint(ABC):
     options_model: ClassVar[type[Options]] = Options
     arity: ClassVar[int] = 1
     """How many columns `on` names."""
+    undefined: ClassVar[str] = "the constraint is not defined here"
+    """Why `violation` can be NaN. Such a point fails, unless another bound excludes it."""
 
     def __init__(self, options: Any) -> None:
         self.options = options
@@ -24,7 +26,7 @@ class Constraint(ABC):
     def violation(self, *columns: Floats) -> Floats:
         """How far each point is from passing: above 0 where it fails, and 0 or below where it passes.
 
-        It is given finite values only and must return finite ones. The core counts anything below 0 as 0.
+        It is given finite values only. The core counts anything below 0 as 0.
         """
 
 

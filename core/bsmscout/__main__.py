@@ -1,0 +1,5 @@
+"""`python -m bsmscout`."""
+
+from bsmscout.cli import main
+
+main()

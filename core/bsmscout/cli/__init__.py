@@ -1,0 +1,53 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` answers at once."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from bsmscout.cli.check import check
+from bsmscout.cli.evaluate import evaluate
+from bsmscout.cli.scan import resume, run
+from bsmscout.cli.terminal import say
+from bsmscout.errors import BsmscoutError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run)
+app.command()(resume)
+app.command()(check)
+app.command("eval")(evaluate)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"bsmscout {version('bsmscout')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find and map the allowed regions of models beyond the Standard Model.
+
+    To see it work: bsmscout run 3hdm/quickstart
+    """
+
+
+def main() -> None:
+    # The driver's matrices are small: threads in BLAS would only spin, and take the workers' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="bsmscout")
+    except (BsmscoutError, OSError) as error:
+        say(f"Error: {error}", error=True)
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,39 @@
+"""The closing summary of a scan: what was found and where it is, or what stands in the way."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from bsmscout.wording import command, duration, most_rejecting, reason_lines, status_counts
+
+
+def closing_summary(folder: Path, summary: Mapping[str, Any]) -> str:
+    valid = summary["counts"]["valid"]
+    found = f"Found {valid:,} valid point{'s' * (valid > 1)}" if valid else "Found no valid point"
+    lines = [f"{found} in {summary['evaluations']:,} evaluations and {duration(summary['seconds'])}."]
+    lines += [f"  {line}" for line in _details(summary)]
+    lines.append(f"The points are in {folder / 'points'}")
+    if summary["state"] == "out of time":
+        lines.append(f"Stopped at the time limit. To go on: {command('resume', folder)}")
+    elif summary["state"] == "goal reached":
+        lines.append("Stopped at run.stop_after_valid.")
+    lines.append(f"To see them: {command('report', folder)}")
+    return "\n".join(lines)
+
+
+def _details(summary: Mapping[str, Any]) -> Iterator[str]:
+    yield status_counts(summary)
+    if summary["runs"] > 1:
+        yield f"{summary['runs_converged']} of {summary['runs']} runs converged"
+    if rejecting := most_rejecting(summary, 5):
+        yield f"rejecting most: {', '.join(rejecting)}"
+    yield from reason_lines(summary)
+    yield from summary["findings"]
+    if closest := summary["closest"]:
+        alone = sorted(((each["sole_rejections"], name) for name, each in summary["constraints"].items()), reverse=True)
+        if alone[0][0]:
+            yield "the only obstacle: " + ", ".join(f"{name} at {n:,} points" for n, name in alone[:5] if n)
+        missed = sorted(closest["violations"].items(), key=lambda item: -item[1])
+        more = f", and {len(missed) - 5} more" if len(missed) > 5 else ""
+        yield f"the nearest point misses {', '.join(f'{name} by {by:.3g}' for name, by in missed[:5])}{more}"
+        yield "Try more evaluations or a wider box, or check these bounds."

@@ -1,0 +1,45 @@
+"""`bsmscout run` and `bsmscout resume`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bsmscout.cli.closing import closing_summary
+from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, interruptible, say
+
+
+def run(
+    manifest: Manifest,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder. By default, one under ./scans.")
+    ] = None,
+    settings: Sets = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Scan. Never overwrites a scan."""
+    with interruptible():
+        from bsmscout import scanning
+
+        result = scanning.run(manifest, out, set=settings or (), workers=workers, quiet=quiet)
+    if not quiet:
+        say(closing_summary(result.folder, result.summary))
+
+
+def resume(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The scan's folder.")],
+    settings: Sets = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+    saved_inputs: Annotated[
+        bool, typer.Option("--saved-inputs", help="Use the scan's own copies of files that you have edited since.")
+    ] = False,
+) -> None:
+    """Continue a stopped scan, or extend a finished one with --set run.evaluations=N."""
+    with interruptible():
+        from bsmscout import scanning
+
+        result = scanning.resume(folder, set=settings or (), workers=workers, quiet=quiet, saved_inputs=saved_inputs)
+    if not quiet:
+        say(closing_summary(result.folder, result.summary))

@@ -1,0 +1,131 @@
+"""Showing a scan's progress and messages: live on a terminal, as plain lines elsewhere."""
+
+import logging
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from numba.core import event
+
+from bsmscout.wording import duration, most_rejecting, printable, status_counts
+
+log = logging.getLogger("bsmscout")
+
+Progress = dict[str, Any]
+"""At least `evaluations`, `under_way`, `budget` and `counts`; the rest as in summary.json."""
+
+
+class Display:
+    """Shows nothing."""
+
+    every = float("inf")
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + min(self.every, 2.0)
+        self._marks: deque[tuple[float, int]] = deque()
+
+    def update(self, progress: Callable[[], Progress]) -> None:
+        now = time.monotonic()
+        if self.every == float("inf") or (self._marks and now < self._due):
+            return
+        current = progress()
+        done = max(current["evaluations"] + current["under_way"], self._marks[-1][1] if self._marks else 0)
+        while len(self._marks) > 2 and now - self._marks[1][0] > 30 and self._marks[1][1] < done:
+            self._marks.popleft()
+        self._marks.append((now, done))
+        if now >= self._due:
+            self._due = now + self.every
+            then, before = self._marks[0]
+            rate = (done - before) / (now - then) if done > before else 0.0
+            pace = f"{done:,} of {current['budget']:,} points"
+            if rate:
+                pace += f", {rate:,.{0 if rate > 10 else 2}f}/s, {duration((current['budget'] - done) / rate)} left"
+            self.show(current, done, pace)
+
+    def show(self, progress: Progress, done: int, pace: str) -> None:
+        pass
+
+    def say(self, text: str) -> None:
+        with suppress(OSError):  # a closed pipe must not end a scan
+            print(printable(text), file=sys.stderr, flush=True)
+
+
+def _details(progress: Progress) -> list[str]:
+    lines = [status_counts(progress)]
+    if progress.get("runs", 1) > 1:
+        lines.append(f"{progress['runs_converged']} of {progress['runs']} runs converged")
+    if rejecting := most_rejecting(progress, 4):
+        lines.append(f"rejecting most: {', '.join(rejecting)}")
+    return lines
+
+
+class _Lines(Display):
+    every = 5.0
+
+    def show(self, progress: Progress, done: int, pace: str) -> None:
+        self.say(" | ".join([pace, *_details(progress)]))
+        self.every = min(1.25 * self.every, 300.0)  # a scan of days should not fill its log
+
+
+class _Live(Display):
+    every = 0.25
+
+    def __init__(self, stack: ExitStack) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        super().__init__()
+        self._live = stack.enter_context(
+            Live("Starting", console=Console(stderr=True), transient=True, auto_refresh=False)
+        )
+        self._live.refresh()
+
+    def show(self, progress: Progress, done: int, pace: str) -> None:
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        lines = (Text(printable(line)) for line in (*_details(progress), *progress.get("findings", ())))
+        bar = ProgressBar(progress["budget"], done, width=60)
+        self._live.update(Group(bar, Text(), Text(pace, style="bold"), *lines), refresh=True)
+
+    def say(self, text: str) -> None:
+        self._live.console.print(printable(text), markup=False, highlight=False, emoji=False)
+
+
+class _Messages(logging.Handler):
+    def __init__(self, display: Display, level: int) -> None:
+        super().__init__(level)
+        self.display = display
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.display.say(record.getMessage())
+
+
+class _Compiling(event.Listener):
+    said = False
+
+    def on_start(self, _: object) -> None:
+        if not self.said:
+            self.said = True
+            log.info("Compiling. This happens once, and later runs start at once.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def displaying(quiet: bool) -> Iterator[Display]:
+    """A display on standard error, which also shows the log's messages. If quiet, only its warnings."""
+    with ExitStack() as stack:
+        display = Display() if quiet else _Live(stack) if sys.stderr.isatty() else _Lines()
+        handler = _Messages(display, logging.WARNING if quiet else logging.INFO)
+        log.setLevel(logging.DEBUG)
+        log.propagate = False
+        log.addHandler(handler)
+        stack.callback(log.removeHandler, handler)
+        stack.enter_context(event.install_listener("numba:compile", _Compiling()))
+        yield display

@@ -1,0 +1,166 @@
+"""The loop of one scan, with its checkpoints."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bsmscout.engine.guard import AllFailed, Guard
+from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.search import Search
+from bsmscout.engine.tally import Tally
+from bsmscout.manifest.plan import Plan
+from bsmscout.plugin import Outcome, Status
+from bsmscout.store.recorder import Recorder
+
+log = logging.getLogger("bsmscout")
+
+CHECKPOINT_EVERY = 2.0
+"""Seconds."""
+
+
+class _Stop(Exception):
+    """Carries the scan's state out of the loop."""
+
+
+class Driver:
+    def __init__(
+        self, plan: Plan, search: Search, pipeline: Pipeline, recorder: Recorder, about: dict[str, Any]
+    ) -> None:
+        self.plan, self.search, self.pipeline, self.recorder, self.about = plan, search, pipeline, recorder, about
+        self.tally, self.guard = Tally(plan), Guard()
+        self.state = "running"
+        self.on_tick: Callable[[], None] = lambda: None
+        self._stop_requested = threading.Event()
+        self._earlier_seconds = 0.0
+        self._began = self._next_checkpoint = time.monotonic()
+        self._changed, self._resumed = True, False
+        pipeline.watcher = self._watch
+
+    @property
+    def seconds(self) -> float:
+        """Of this and all earlier sittings."""
+        return self._earlier_seconds + time.monotonic() - self._began
+
+    def restore(self) -> bool:
+        """Take up the folder's checkpoint, if it has one."""
+        if (state := self.recorder.restore(self.pipeline.memo)) is None:
+            return False
+        self.search.restore(state["search"])
+        self.tally.restore(state["tally"])
+        self._resumed = self.tally.evaluations > 0
+        self.pipeline.seconds.update(state["stage_seconds"])
+        self._earlier_seconds = state["seconds"]
+        for name, earlier in state["versions"].items():
+            now = self.about["versions"].setdefault(name, earlier)
+            if now not in earlier.split("; "):
+                log.warning("%s was version %s and is now %s, so later points may differ.", name, earlier, now)
+            self.about["versions"][name] = "; ".join(dict.fromkeys([*earlier.split("; "), *now.split("; ")]))
+        return True
+
+    def run(self, stop_requested: threading.Event, began: float) -> None:
+        """Scan until `state` is "finished", "goal reached", "out of time" or "interrupted"."""
+        self._stop_requested, self._began = stop_requested, began
+        try:
+            self._tick()
+            while self._step():
+                self._tick()
+            if self.plan.run.fail_fast and self.tally.counts[Status.FAILED] == self.tally.evaluations > 0:
+                raise AllFailed(self.tally.evaluations, next(iter(self.tally.reasons["failed"])), self.guard.evidence)
+            self.state = "finished"
+        except _Stop as stop:
+            self.state = str(stop)
+        except AllFailed as failure:
+            self.state = "failed"
+            self.pipeline.memo.clear()
+            if not self.tally.counts[Status.FAILED]:
+                self.recorder.failures.keep(failure.reason, "first", {}, failure.evidence)
+            self._checkpoint()
+            raise
+        if self.state == "interrupted":
+            self.pipeline.memo.distrust_failures()
+        self._checkpoint()
+
+    def _step(self) -> bool:
+        goal = self.plan.run.stop_after_valid
+        if goal and self.tally.counts[Status.VALID] >= goal:
+            raise _Stop("goal reached")
+        clock, seconds = time.perf_counter, self.pipeline.seconds
+        started = clock()
+        if (proposed := self.search.next()) is None:
+            return False
+        unit, run = proposed
+        seconds["sampler"] += clock() - started
+        batch = self.pipeline.from_unit(unit)
+        self.pipeline.memo.clear()
+        failure = self.guard.see_batch(batch) if self.plan.run.fail_fast else None
+        if (
+            failure and self._resumed
+        ):  # it worked before, so the fault is the machine's and these points get another try
+            raise failure
+
+        # Nothing from here to the end of `tell` may checkpoint: the counts, the rows and the sampler move together.
+        evaluated = clock()
+        point = np.arange(len(run)) + self.tally.evaluations
+        history = self.tally.add(batch, run)
+        runs = history["run"].astype(np.int64)
+        history.update(generation=self.search.generation[runs], step_size=self.search.step_size[runs])
+        history["seconds"] = np.full(len(runs), self.seconds)
+        self.recorder.add(batch, point, run, self.search.generation[run], history)
+        recorded = clock()
+        self.search.tell(batch, point)
+        seconds["storage"] += recorded - evaluated
+        seconds["sampler"] += clock() - recorded
+        self._changed = True
+        if failure:
+            raise failure
+        return True
+
+    def _watch(self, stage: str, outcome: Outcome | None) -> None:
+        if outcome is not None and self.plan.run.fail_fast and not self._stop_requested.is_set():
+            self.guard.see_piece(stage, outcome)
+        self._tick()
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        if self._stop_requested.is_set():
+            raise _Stop("interrupted")
+        if self.plan.run.time_limit and now - self._began > self.plan.run.time_limit:
+            raise _Stop("out of time")
+        if now >= self._next_checkpoint and (self._changed or self.pipeline.memo.changed):
+            self._checkpoint()
+            self._next_checkpoint = now + max(CHECKPOINT_EVERY, 5 * (time.monotonic() - now))
+        self.on_tick()
+
+    def _checkpoint(self) -> None:
+        state = {
+            "search": self.search.state(),
+            "tally": self.tally.state(),
+            "stage_seconds": self.pipeline.seconds,
+            "seconds": self.seconds,
+            "versions": self.about["versions"],
+        }
+        findings = self.search.sampler.findings()
+        sample = findings.sample() if findings.sample and self.state != "running" else None
+        self.recorder.commit(state, self.pipeline.memo, self.summary(), sample)
+        self._changed = False
+
+    def progress(self) -> dict[str, Any]:
+        """The summary, and how far the batch under evaluation has come."""
+        return {**self.summary(), "under_way": self.pipeline.rows_done()}
+
+    def summary(self) -> dict[str, Any]:
+        findings = self.search.sampler.findings()
+        return {
+            **self.about,
+            "state": self.state,
+            "budget": self.plan.run.evaluations,
+            **self.tally.summary(),
+            "seconds": self.seconds,
+            "stage_seconds": dict(self.pipeline.seconds),
+            "findings": findings.lines,
+            **findings.summary,
+        }

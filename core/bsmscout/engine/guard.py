@@ -1,0 +1,81 @@
+"""Stopping a scan whose first points, from the start or from a resume, all fail in the same way."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bsmscout.engine.batch import Batch
+from bsmscout.engine.tally import kind_of
+from bsmscout.errors import ScanError
+from bsmscout.plugin import Outcome, Status
+
+ENOUGH = 200
+"""Failures that settle it. A model that fails on 95% of its box gets past them in all but one scan of 30,000."""
+SLOW_ENOUGH = (10, 10.0)
+"""Fewer failures, and the seconds that they must have taken."""
+_WHOLE_SCAN = ""
+
+
+class AllFailed(ScanError):
+    def __init__(self, count: int, reason: str, evidence: Mapping[str, bytes]) -> None:
+        shown = [
+            f"--- {name}\n{text.decode(errors='replace')[-1500:].rstrip()}" for name, text in evidence.items() if text
+        ]
+        hint = "If that is expected in most of the box, set run.fail_fast = false."
+        super().__init__("\n".join([f"the first {count:,} points all failed: {reason}", *shown[-3:], hint]))
+        self.reason, self.evidence = reason, evidence
+
+
+@dataclass
+class _Streak:
+    reason: str
+    evidence: Mapping[str, bytes]
+    count: int = 0
+    began: float = field(default_factory=time.monotonic)
+
+
+class Guard:
+    """Watches each stage, and the scan as a whole, until a point there ends in any other way."""
+
+    def __init__(self) -> None:
+        self._cleared: set[str] = set()
+        self._streaks: dict[str, _Streak] = {}
+
+    def _see(
+        self, place: str, n: int, failures: Mapping[int, str], evidence: Mapping[int, Mapping[str, bytes]]
+    ) -> None:
+        if len(failures) == n:
+            first = min(failures)
+            streak = self._streaks.setdefault(place, _Streak(failures[first], evidence.get(first, {})))
+            streak.count += n
+            if {kind_of(reason) for reason in failures.values()} == {kind_of(streak.reason)}:
+                return
+        self._cleared.add(place)
+        self._streaks.pop(place, None)
+
+    def see_piece(self, stage: str, outcome: Outcome) -> None:
+        """Raises in the middle of a slow batch."""
+        if stage not in self._cleared:
+            rejected = outcome.rejected.items()
+            failures = {row: f"{stage}: {why}" for row, (status, why) in rejected if status == Status.FAILED}
+            self._see(stage, outcome.values.shape[1], failures, outcome.evidence)
+            if failure := self._verdict(math.inf):
+                raise failure
+
+    def see_batch(self, batch: Batch) -> AllFailed | None:
+        if _WHOLE_SCAN not in self._cleared:
+            failures = {row: why for row, why in batch.reasons.items() if batch.status[row] == Status.FAILED}
+            self._see(_WHOLE_SCAN, batch.n, failures, batch.evidence)
+        return self._verdict(ENOUGH)
+
+    @property
+    def evidence(self) -> Mapping[str, bytes]:
+        return next((streak.evidence for streak in self._streaks.values()), {})
+
+    def _verdict(self, enough: float) -> AllFailed | None:
+        count, seconds = SLOW_ENOUGH
+        for streak in self._streaks.values():
+            if streak.count >= enough or (streak.count >= count and time.monotonic() - streak.began > seconds):
+                return AllFailed(streak.count, streak.reason, streak.evidence)
+        return None

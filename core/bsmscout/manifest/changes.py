@@ -1,0 +1,53 @@
+"""Which changes to its manifest a scan can be resumed under."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.source import Key, Source
+
+MACHINE = "<machine>"
+"""Stands for a path that belongs to the machine."""
+_FREE_RUN_KEYS = ("time_limit", "stop_after_valid", "fail_fast", "evaluations")
+
+
+def _differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            yield from _differences(old.get(name), new.get(name), (*key, name))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for place, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, (*key, place))
+    elif old != new:
+        yield key, old, new
+
+
+def _harmless(key: Key, old: Any, new: Any) -> bool:
+    return (
+        key[0] == "cluster"
+        or (key[0] == "run" and key[1] in _FREE_RUN_KEYS)
+        or (key[0] in ("parameters", "axes") and key[2:] in (("label",), ("unit",)))
+        or (key[0] == "calculators" and key[2:] == ("timeout",))
+        or MACHINE in (old, new)
+    )
+
+
+def refuse_changes(source: Source, plan: Plan, before: dict[str, Any], now: dict[str, Any]) -> None:
+    """Compare two resolved manifests whose machine paths are `MACHINE`."""
+    for key, old, new in _differences(before, now):
+        if not _harmless(key, old, new):
+            cause = (
+                f"this was {'absent' if old is None else repr(old)} and is now {'absent' if new is None else repr(new)}"
+            )
+            source.blame(key, cause, "A scan cannot change its physics or its search: undo this, or start a new scan.")
+    for table in ("parameters", "constraints", "novelty"):
+        if list(before.get(table, ())) != list(now.get(table, ())) and not source.mistakes:
+            source.blame((table,), "the order of its entries has changed", "Undo this, or start a new scan.")
+    budget, key = before["run"]["evaluations"], ("run", "evaluations")
+    if plan.run.evaluations < budget:
+        source.blame(
+            key, f"the budget of {budget:,} can grow but not shrink", "run.stop_after_valid can end it sooner."
+        )
+    elif plan.run.evaluations > budget and not plan.sampler.plugin.extendable:
+        source.blame(key, f"a scan by '{plan.sampler.core.use}' cannot be extended", "Start a new one.")
+    source.refuse_if_mistaken()

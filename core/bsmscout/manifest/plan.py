@@ -1,0 +1,108 @@
+"""The plan: a manifest that has been checked, in the form that the engine runs."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bsmscout.manifest.box import Box, Formula
+from bsmscout.manifest.checking import PluginTable
+from bsmscout.manifest.tables import (
+    CalculatorTable,
+    ClusterTable,
+    ConstraintTable,
+    LossTable,
+    NoveltyTable,
+    ReportTable,
+    RunTable,
+    SamplerTable,
+    SeedsTable,
+)
+from bsmscout.plugin import Axis, Bound, Ints
+from bsmscout.workers.messages import Interface
+
+
+@dataclass
+class Stage:
+    """A calculator at its place in the order."""
+
+    name: str
+    table: PluginTable[CalculatorTable]
+    interface: Interface
+
+    @property
+    def gated(self) -> bool:
+        return self.table.core.when == "others-pass"
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (*self.interface.needs, *self.interface.needs_files)
+
+    @property
+    def gives(self) -> tuple[str, ...]:
+        return (*self.interface.provides, *(f"{self.name}/{file}" for file in self.interface.provides_files))
+
+
+@dataclass
+class Model:
+    """All that decides a point's columns and status."""
+
+    box: Box
+    columns: list[str]
+    """The stored columns after the bookkeeping ones: parameters, observables, derived values, then `pass_` flags."""
+    steps: list[Formula | Stage] = field(default_factory=list)
+    """What follows the box, in order."""
+    bounds: list[Bound] = field(default_factory=list)
+    """The enforced constraints, in the order in which they can be tested."""
+    known_before: dict[str, int] = field(default_factory=dict)
+    """For each gated stage, how many of `bounds` can be tested before it."""
+    noted: list[Bound] = field(default_factory=list)
+    """The constraints with `enforce = false`."""
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [step for step in self.steps if isinstance(step, Stage)]
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"pass_{bound.name}" for bound in self.noted]
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each column's row in a batch: the stored ones, then the expressions that constraints are on."""
+        names = dict.fromkeys([*self.columns, *(step.name for step in self.steps if isinstance(step, Formula))])
+        return {name: row for row, name in enumerate(names)}
+
+
+@dataclass
+class Novelty:
+    table: PluginTable[NoveltyTable]
+    focus: list[str]
+
+
+@dataclass
+class Plan:
+    model: Model
+    axes: dict[str, Axis]
+    constraints: list[PluginTable[ConstraintTable]]
+    sampler: PluginTable[SamplerTable]
+    novelty: list[Novelty]
+    loss: LossTable
+    run: RunTable
+    report: ReportTable
+    seeds: SeedsTable | None
+    cluster: ClusterTable | None
+
+    @property
+    def planes(self) -> list[tuple[str, str]]:
+        """Those that the sampler fills."""
+        return [(x, y) for x, y in getattr(self.sampler.options, "planes", None) or self.report.planes]
+
+    @property
+    def budgets(self) -> Ints:
+        """The evaluations of each run; the first runs take the remainder."""
+        share, remainder = divmod(self.run.evaluations, self.run.runs)
+        return share + (np.arange(self.run.runs) < remainder)
+
+    def seed(self, *stream: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.run.seed, spawn_key=stream)

@@ -1,0 +1,90 @@
+"""From a manifest's tables to a plan, or to every mistake in them."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from bsmscout.errors import suggest
+from bsmscout.manifest.checking import PluginTable, blaming, check_table_names, plugin_table, validate
+from bsmscout.manifest.ordering import Inspector, Ordering
+from bsmscout.manifest.plan import Model, Novelty, Plan
+from bsmscout.manifest.source import Key, Source
+from bsmscout.manifest.space import read_axes, read_space
+from bsmscout.manifest.tables import (
+    ClusterTable,
+    LossTable,
+    NoveltyTable,
+    ReportTable,
+    RunTable,
+    SamplerTable,
+    SeedsTable,
+)
+from bsmscout.registry import Registry
+
+
+def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
+    """Raises `ManifestError`."""
+    check_table_names(source)
+    space = read_space(source, registry)
+    ordering = Ordering(source, registry, space, inspector)
+    model = ordering.model()
+    columns = model.columns if ordering.complete else None
+    axes = read_axes(source, registry, space, columns)
+
+    def own(name: str, kind: Any) -> Any:
+        return validate(source, (name,), kind, source.table(name), columns) or kind()
+
+    run, loss, report = own("run", RunTable), own("loss", LossTable), own("report", ReportTable)
+    seeds = own("seeds", SeedsTable) if "seeds" in source.data else None
+    if seeds and seeds.focus:
+        seeds = seeds.model_copy(update={"focus": _focus(source, ("seeds",), seeds.focus, model, columns)})
+    cluster = own("cluster", ClusterTable) if "cluster" in source.data else None
+    if cluster:
+        from bsmscout.workers.cluster import check_cluster
+
+        with blaming(source, ("cluster",)):
+            check_cluster(cluster)
+    if run.evaluations < run.runs:
+        cause = f"{run.evaluations} evaluations cannot be shared by {run.runs} runs"
+        source.blame(("run", "evaluations"), cause, "Raise it, or lower run.runs.")
+
+    novelty = []
+    for name, given in source.table("novelty").items():
+        if table := plugin_table(source, registry, ("novelty", name), NoveltyTable, given, columns):
+            novelty.append(Novelty(table, _focus(source, table.key, table.core.focus, model, columns)))
+    if sampler := plugin_table(source, registry, ("sampler",), SamplerTable, source.table("sampler"), columns):
+        loss = _suit_sampler(source, sampler, loss)
+    source.refuse_if_mistaken()
+    assert sampler is not None
+
+    batch = run.batch or sampler.plugin.default_batch(run.evaluations, run.runs, len(model.box.names))
+    run = run.model_copy(update={"seed": secrets.randbits(32) if run.seed is None else run.seed, "batch": int(batch)})
+    return Plan(model, axes, ordering.constraints, sampler, novelty, loss, run, report, seeds, cluster)
+
+
+def _focus(source: Source, key: Key, names: Sequence[str], model: Model, columns: Collection[str] | None) -> list[str]:
+    groups = {"parameters": model.box.names, "constrained": [text for bound in model.bounds for text in bound.on]}
+    focus: list[str] = []
+    for name in names:
+        if columns is not None and name not in columns and name not in groups:
+            source.blame((*key, "focus"), f"there is no column '{name}'", suggest(name, [*groups, *columns]))
+        focus.extend([name] if name in model.columns else groups.get(name, [name]))
+    if not focus and not source.mistakes:
+        source.blame((*key, "focus"), "it names no column", "Add a constraint, or choose another focus.")
+    return list(dict.fromkeys(focus))
+
+
+def _suit_sampler(source: Source, sampler: PluginTable[SamplerTable], loss: LossTable) -> LossTable:
+    """Refuse what the sampler cannot use, and fill in its defaults."""
+    plugin, name = sampler.plugin, sampler.core.use
+    for table, taken in (("novelty", plugin.takes_novelty), ("seeds", plugin.takes_seeds)):
+        if not taken and (source.table(table) or (table == "seeds" and table in source.data)):
+            hint = f"Remove it (--set {table}=false), or choose a sampler such as cmaes."
+            source.blame((table,), f"the sampler '{name}' cannot use [{table}]", hint)
+    filled = {}
+    for option, allowed in (("scale", plugin.scales), ("aggregate", plugin.aggregates)):
+        filled[option] = getattr(loss, option) or allowed[0]
+        if filled[option] not in allowed:
+            cause = f"the sampler '{name}' cannot use '{filled[option]}'"
+            source.blame(("loss", option), cause, f"It takes: {', '.join(allowed)}.")
+    return loss.model_copy(update=filled)

@@ -1,0 +1,64 @@
+"""The resolved manifest: one file, with every default and the seed filled in, that repeats the scan."""
+
+from pathlib import Path
+from typing import Any
+
+from bsmscout.manifest.checking import PluginTable
+from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.source import Source, located
+from bsmscout.manifest.tables import CalculatorTable
+from bsmscout.plugin import Options, Saver
+
+SEEDS = "inputs/seeds.parquet"
+"""Where a scan keeps the seeds that it chose."""
+
+
+def resolve(source: Source, plan: Plan, saver: Saver) -> dict[str, Any]:
+    """The manifest's tables, with paths as `saver` gives them."""
+
+    def dump(options: Options) -> dict[str, Any]:
+        return _plain(options.model_dump(by_alias=True, exclude_none=True, context=saver))
+
+    def whole(table: PluginTable[Any]) -> dict[str, Any]:
+        return {**dump(table.core), **dump(table.options)}
+
+    def named(home: str, tables: list[PluginTable[Any]]) -> dict[str, Any]:
+        by_name = {table.key[1]: table for table in tables}
+        return {name: whole(by_name[name]) for name in source.table(home)}
+
+    parameters = {
+        name: {**value, "map": value.get("map", "linear")} if isinstance(value, dict) else value
+        for name, value in source.table("parameters").items()
+    }
+    tables = {
+        "parameters": parameters,
+        "calculators": named("calculators", [stage.table for stage in plan.model.stages]),
+        "derived": source.table("derived"),
+        "constraints": named("constraints", plan.constraints),
+        "loss": dump(plan.loss),
+        "sampler": whole(plan.sampler),
+        "novelty": named("novelty", [novelty.table for novelty in plan.novelty]),
+        "seeds": {"from": [SEEDS]} if plan.seeds else {},
+        "run": dump(plan.run),
+        "axes": source.table("axes"),
+        "report": dump(plan.report),
+        "cluster": dump(plan.cluster) if plan.cluster else {},
+    }
+    return {name: _plain(table) for name, table in tables.items() if table}
+
+
+def calculator_options(tables: dict[str, Any], folder: Path) -> dict[str, dict[str, Any]]:
+    """Each calculator's own options in a resolved manifest that lies in this folder."""
+    return {
+        name: located({k: v for k, v in table.items() if k not in CalculatorTable.model_fields}, folder.absolute())
+        for name, table in tables.get("calculators", {}).items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    """The same data in the types that TOML has."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, bool | int | float) else str(value)

@@ -1,0 +1,214 @@
+"""The models of a manifest's own tables. A plugin's options stand beside the keys of its `PLUGIN_TABLES` entry."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from bsmscout.plugin.options import Column, Duration, MachinePath, Number, Options, locate
+
+BOOKKEEPING = ("point", "run", "generation", "status", "reason", "loss")
+MAX_RUNS = 100_000
+MAX_BATCH = 1_000_000
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _pair(value: Any) -> Any:
+    if not isinstance(value, list) or len(value) != 2:
+        raise ValueError(f"expected two entries in brackets, found {value!r}")
+    return value
+
+
+def _number_or_expression(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        raise ValueError(f"expected a number or an expression in quotes, found {value!r}")
+    return value
+
+
+def _count(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a whole number, found {str(value).lower()}")
+    return value
+
+
+def _paths(value: Any) -> Any:
+    value = _listed(value)
+    return [locate(item) if isinstance(item, str) else item for item in value] if isinstance(value, list) else value
+
+
+_ONE_OR_MORE = WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}})
+_FALSE_REMOVES = BeforeValidator(lambda value: None if value is False else value)
+Names = Annotated[list[str], BeforeValidator(_listed), _ONE_OR_MORE]
+Count = Annotated[int, BeforeValidator(_count)]
+End = Annotated[float | str, BeforeValidator(_number_or_expression)]
+
+
+class ParameterTable(Options):
+    """A free parameter. A number in its place fixes it, and an expression in quotes ties it to others."""
+
+    range: Annotated[tuple[End, End], BeforeValidator(_pair)]
+    """The lowest and highest value: numbers, or expressions that may use other parameters."""
+    map: str = "linear"
+    """How the range is sampled: linear, log, signed, signed-log, or a plugin's map."""
+    label: str = ""
+    """For plots; LaTeX between dollar signs."""
+    unit: str = ""
+    """For plots."""
+
+
+class AxisTable(Options):
+    """How novelty, samplers, metrics and plots see a column."""
+
+    range: Annotated[tuple[Number, Number], BeforeValidator(_pair)] | None = None
+    """The part of interest."""
+    map: str | None = None
+    """The scale, such as linear or log."""
+    label: str = ""
+    """For plots; LaTeX between dollar signs."""
+    unit: str = ""
+    """For plots."""
+
+
+class CalculatorTable(Options):
+    """A stage that turns columns into more columns."""
+
+    use: str
+    """The calculator plugin."""
+    when: Literal["always", "others-pass"] = "always"
+    """With "others-pass", it runs only for points that pass all constraints known before it."""
+    timeout: Duration | None = None
+    """The longest time for one point, which then fails."""
+    keep_files: Names = Field(default=[])
+    """Files of this calculator to keep for each valid point."""
+
+
+class ConstraintTable(Options):
+    """A bound that a valid point satisfies."""
+
+    use: str = "interval"
+    """The constraint plugin."""
+    on: Names | None = None
+    """The column or expression that it bounds, or a list of them. By default, the constraint's own name."""
+    weight: Annotated[Number, Field(gt=0, allow_inf_nan=False)] = 1.0
+    """The factor on its share of the loss."""
+    enforce: bool = True
+    """If false, it excludes nothing, and is stored as the column pass_NAME."""
+
+
+class LossTable(Options):
+    """How violations become one number."""
+
+    transform: Literal["log1p", "none"] = "log1p"
+    """Applied to each violation C: ln(1 + C), or C itself."""
+    scale: Literal["minmax", "none"] | None = None
+    """With "minmax", each constraint spans 0 to 1 within a generation. The sampler chooses the default."""
+    aggregate: Literal["sum", "max", "vector"] | None = None
+    """How constraints combine. "vector" keeps them apart, for multi-objective samplers."""
+
+
+class SamplerTable(Options):
+    """The search method."""
+
+    use: str = "cover"
+    """The sampler plugin."""
+
+
+class NoveltyTable(Options):
+    """A reward for points unlike the valid points found so far."""
+
+    use: str = "hbos"
+    """The detector plugin."""
+    focus: Names = Field(default=["parameters"], min_length=1)
+    """The columns that it looks at. "parameters" and "constrained" each stand for all of that kind."""
+    shared: bool = False
+    """One density for all runs, in place of one for each."""
+
+
+class SeedsTable(Options):
+    """Points to start from."""
+
+    sources: Annotated[list[Path], BeforeValidator(_paths), _ONE_OR_MORE] = Field(default=[], alias="from")
+    """Scan folders, or CSV or Parquet files. Their valid points are used."""
+    outlying: Annotated[Number, Field(gt=0, le=1)] = 1.0
+    """The fraction of them to use, the most outlying first."""
+    focus: Names | None = None
+    """The columns in which to be outlying. By default those of the detectors, or else the parameters."""
+
+
+class RunTable(Options):
+    """The size of the scan."""
+
+    runs: Count = Field(default=1, ge=1, le=MAX_RUNS)
+    """Independent searches, advanced together."""
+    evaluations: Count = Field(default=10_000, ge=1, lt=2**62)
+    """For the whole scan, shared by the runs."""
+    seed: Count | None = Field(default=None, ge=0, lt=2**63)
+    """Drawn and recorded if absent."""
+    keep: Literal["all", "valid"] = "all"
+    """Which points are stored."""
+    batch: Count | None = Field(default=None, ge=1, le=MAX_BATCH)
+    """Points per step, for samplers with no population of their own. The sampler chooses the default."""
+    time_limit: Annotated[Duration | None, _FALSE_REMOVES] = None
+    """Each run or resume stops after this long, such as "11h30m", and can be resumed."""
+    stop_after_valid: Annotated[Annotated[Count, Field(ge=1)] | None, _FALSE_REMOVES] = None
+    """Stop at the end of the step that reaches this many valid points."""
+    fail_fast: bool = True
+    """Stop if the first points all fail in the same way."""
+
+
+class ReportTable(Options):
+    """What the report and the metrics show."""
+
+    planes: list[Annotated[tuple[Column, Column], BeforeValidator(_pair)]] = Field(default=[])
+    """Pairs of columns."""
+
+
+class ClusterTable(Options):
+    """Dask workers on other machines. Any other key goes to dask-jobqueue as it is."""
+
+    model_config = ConfigDict(extra="allow")
+
+    address: str | None = None
+    """A running Dask scheduler, such as "tls://head:8786"."""
+    kind: Literal["slurm", "htcondor", "pbs", "sge", "lsf", "oar", "moab"] | None = None
+    """The queue to submit workers to."""
+    jobs: Count = Field(default=1, ge=1)
+    """How many queue jobs to keep submitted."""
+    tls: bool = True
+    """If false, anyone who can reach the scheduler can run code as you."""
+    tls_ca: MachinePath | None = None
+    """With `address`: the certificate authority's file. By default, that of Dask's own configuration."""
+    tls_cert: MachinePath | None = None
+    """With `address`: your certificate."""
+    tls_key: MachinePath | None = None
+    """With `address`: your key."""
+
+    @property
+    def workers(self) -> int:
+        """How many points it can evaluate at once, as far as the manifest says."""
+        return self.jobs * int((self.model_extra or {}).get("cores", 1))
+
+
+PLUGIN_TABLES: dict[str, type[Options]] = {
+    "calculators": CalculatorTable,
+    "constraints": ConstraintTable,
+    "sampler": SamplerTable,
+    "novelty": NoveltyTable,
+}
+PLUGIN_KINDS = {"calculators": "calculator", "constraints": "constraint", "sampler": "sampler", "novelty": "detector"}
+TABLES: dict[str, type[Options] | None] = {
+    "parameters": ParameterTable,
+    "derived": None,
+    **PLUGIN_TABLES,
+    "loss": LossTable,
+    "seeds": SeedsTable,
+    "run": RunTable,
+    "axes": AxisTable,
+    "report": ReportTable,
+    "cluster": ClusterTable,
+}
+"""The model of each table, or of each entry of those in `NAMED_TABLES`. A derived column is just an expression."""
+NAMED_TABLES = ("parameters", "calculators", "derived", "constraints", "novelty", "axes")

@@ -1,0 +1,1 @@
+"""The scan folder. docs/scan-folder.md describes its format."""

@@ -1,0 +1,93 @@
+"""Changing many files as one: write them aside, name them in the checkpoint, then rename them into place.
+
+A reader therefore sees only whole files, and never a row that a resumed scan would not keep. Writing happens in a
+thread of its own, beside the search.
+"""
+
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from bsmscout.plugin import State
+from bsmscout.store.packing import pack, read_state
+
+CHECKPOINT = "state/checkpoint.npz"
+_BACKLOG = 3
+Content = bytes | Callable[[Path], None]
+
+
+def _write(path: Path, content: Content, durable: bool = True) -> None:
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        content(path)
+    if durable:
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def replace_file(path: Path, content: Content) -> None:
+    aside = path.with_name(f".{path.name}.new")
+    _write(aside, content)
+    aside.replace(path)
+
+
+class Commits:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._aside = folder, folder / "state" / "staged"
+        self._thread = ThreadPoolExecutor(1, "bsmscout-store")
+        self._jobs: deque[Future[None]] = deque()
+        self._failed = False
+        self._moves: dict[str, str] = {}
+        """For each file of the next commit, its name while it is aside."""
+        self.serial = 0
+
+    def recover(self) -> State | None:
+        """Finish the last commit, drop what came after it, and give its state."""
+        state = None
+        if (self.folder / CHECKPOINT).exists():
+            saved = read_state(self.folder / CHECKPOINT)
+            state, self.serial = saved["state"], saved["serial"]
+            self._publish({name: aside for name, aside in saved["moves"].items() if (self._aside / aside).exists()})
+        shutil.rmtree(self._aside, ignore_errors=True)
+        self._aside.mkdir()
+        return state
+
+    def put(self, files: dict[str, Content], durable: bool = True) -> None:
+        """Add files, by their paths within the folder, to the next commit."""
+        for name in files:
+            self.serial += 1
+            self._moves[name] = str(self.serial)
+        places = [(self._aside / self._moves[name], content) for name, content in files.items()]
+        self._later(lambda: [_write(path, content, durable) for path, content in places])
+
+    def commit(self, state: State, then: Callable[[], None]) -> None:
+        moves, self._moves = self._moves, {}
+        content = pack({"state": state, "serial": self.serial, "moves": moves})
+        self._later(lambda: [replace_file(self.folder / CHECKPOINT, content), self._publish(moves), then()])  # type: ignore[func-returns-value]
+
+    def _publish(self, moves: dict[str, str]) -> None:
+        for name, aside in moves.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._aside / aside).replace(self.folder / name)
+
+    def _later(self, job: Callable[[], Any]) -> None:
+        def unless_failed() -> None:
+            if not self._failed:
+                self._failed = True
+                job()
+                self._failed = False
+
+        self._jobs.append(self._thread.submit(unless_failed))
+        while self._jobs and (len(self._jobs) > _BACKLOG or self._jobs[0].done()):
+            self._jobs.popleft().result()
+
+    def close(self) -> None:
+        """Wait until all is written."""
+        self._thread.shutdown()
+        while self._jobs:
+            self._jobs.popleft().result()

@@ -1,0 +1,106 @@
+"""Claiming, locking and opening a scan folder."""
+
+import fcntl
+import itertools
+import json
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from bsmscout.errors import InputError
+
+FORMAT = 1
+MANIFEST = "manifest.toml"
+SUMMARY = "summary.json"
+RECORD = "state/record.json"
+_LOCK = "state/lock"
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _finite(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_bytes(data: dict[str, Any]) -> bytes:
+    """Strict JSON: a number that is not finite becomes null."""
+    return json.dumps(_finite(data), indent=1).encode() + b"\n"
+
+
+def read_json(folder: Path, name: str) -> dict[str, Any]:
+    """One of the folder's own JSON files, if its format is known."""
+    if not (folder / MANIFEST).is_file():
+        raise InputError(
+            f"{folder} is not a scan folder: " + (f"it has no {MANIFEST}" if folder.exists() else "it does not exist")
+        )
+    try:
+        data = json.loads((folder / name).read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder / name} cannot be read: {error}") from error
+    if data.get("format") != FORMAT:
+        raise InputError(
+            f"{folder} has format {data.get('format')}, and this bsmscout reads {FORMAT}. Upgrade bsmscout"
+        )
+    return data
+
+
+def refuse_if_taken(folder: Path) -> None:
+    """A folder is free if it is empty, or holds only the start of a scan that was killed before it had a manifest."""
+    if (folder / MANIFEST).exists() and (folder / RECORD).exists():
+        raise InputError(
+            f"{folder} already holds a scan. Choose another --out, or go on with: bsmscout resume {folder}"
+        )
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Choose another --out")
+    entries = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+    ours = (folder / _LOCK).exists() or (entries == {"state"} and not any((folder / "state").iterdir()))
+    if entries and not (ours and entries <= {"state", "inputs", f".{MANIFEST}.new"}):
+        raise InputError(f"{folder} is not empty. Choose another --out")
+
+
+def new_folder(name: str) -> Path:
+    """A fresh folder under ./scans, named after the manifest."""
+    stem = Path(name).name.removesuffix(".toml")
+    for number in itertools.count(1):
+        folder = Path("scans", stem if number == 1 else f"{stem}-{number}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system drops this lock when its process ends in any way, so it is never stale."""
+    (folder / _LOCK).parent.mkdir(parents=True, exist_ok=True)
+    with (folder / _LOCK).open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another scan is running in {folder}. Wait for it, or stop it first") from None
+        yield
+
+
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported once, by the store."""
+
+
+@contextmanager
+def logging_into(folder: Path) -> Iterator[None]:
+    log, handler = logging.getLogger("bsmscout"), _LogFile(folder / "scan.log", encoding="utf-8", errors="replace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        with suppress(OSError):
+            handler.close()

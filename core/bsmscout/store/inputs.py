@@ -1,0 +1,67 @@
+"""The scan's own copies of the files that its manifest names."""
+
+import hashlib
+import itertools
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from bsmscout.errors import InputError
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Inputs:
+    """A `Saver` that plans the copies; `copy` then makes them."""
+
+    def __init__(self, folder: Path, machine_text: str | None = None) -> None:
+        self.folder, self.machine_text = Path(os.path.normpath(folder.absolute())), machine_text
+        self.origins: dict[str, Path] = {}
+        """By each copy's path within the folder."""
+
+    def keep(self, path: Path, along: tuple[Path, ...] = ()) -> str:
+        files = [Path(os.path.normpath(file.absolute())) for file in (path, *along)]
+        if files[0].is_relative_to(self.folder / "inputs"):
+            return files[0].relative_to(self.folder).as_posix()
+        if not along and files[0] in self.origins.values():
+            return next(name for name, origin in self.origins.items() if origin == files[0])
+        base = os.path.commonpath([file.parent for file in files])
+        for number in itertools.count(1):
+            home = Path("inputs", "" if number == 1 else str(number))
+            copies = {(home / file.relative_to(base)).as_posix(): file for file in files}
+            if all(self.origins.get(name, file) == file for name, file in copies.items()):
+                break
+        self.origins.update(copies)
+        return next(iter(copies))
+
+    def machine(self, path: Path) -> str:
+        return self.machine_text or str(path)
+
+    def copy(self) -> dict[str, dict[str, str]]:
+        """Returns where each copy came from and what it holds, for `refuse_changed_inputs`."""
+        (self.folder / "inputs").mkdir(exist_ok=True)
+        for name, origin in self.origins.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).unlink(missing_ok=True)
+            shutil.copy(origin, self.folder / name)
+        return {
+            name: {"origin": str(origin), "sha256": digest(self.folder / name)} for name, origin in self.origins.items()
+        }
+
+
+def refuse_changed_inputs(folder: Path, inputs: Mapping[str, Mapping[str, str]], originals: bool) -> None:
+    problems = []
+    for name, known in inputs.items():
+        origin = Path(known["origin"])
+        if not (folder / name).is_file() or digest(folder / name) != known["sha256"]:
+            problems.append(f"{folder / name} is missing or has changed. Restore it, or start a new scan.")
+        elif originals and origin.is_file() and digest(origin) != known["sha256"]:
+            problems.append(
+                f"{origin} has changed. Start a new scan, or add --saved-inputs to go on with the scan's own copy."
+            )
+    if problems:
+        raise InputError("\n  ".join(["the physics is not what this scan started with", *problems]))

@@ -1,0 +1,108 @@
+"""Writing a scan's results into its folder."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bsmscout.engine.batch import Batch
+from bsmscout.engine.memo import Memo
+from bsmscout.manifest.plan import Plan
+from bsmscout.plugin import Floats, Ints, State, Status
+from bsmscout.status import STATUS_NAMES
+from bsmscout.store.commits import Commits, Content
+from bsmscout.store.failures import Failures
+from bsmscout.store.folder import SUMMARY, json_bytes
+from bsmscout.store.packing import pack, read_state
+from bsmscout.store.parquet import write_parquet
+from bsmscout.store.parts import Kind, Parts
+
+HISTORY: dict[str, Kind] = {
+    **dict.fromkeys(("run", "generation", "evaluations", *STATUS_NAMES), np.int64),
+    **dict.fromkeys(("mean_loss", "best_loss", "step_size", "seconds"), np.float64),
+    "first_point": np.int64,
+}
+_UNFINISHED = "state/unfinished"
+
+
+class Recorder:
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self.folder, self.plan = folder, plan
+        self.commits = Commits(folder)
+        self.failures = Failures(self.commits)
+        model = plan.model
+        kinds: dict[str, Kind] = {
+            **dict.fromkeys(("point", "run", "generation"), np.int64),
+            "status": STATUS_NAMES,
+            "reason": ["", *(bound.name for bound in model.bounds)],
+            **dict.fromkeys(("loss", *model.columns), np.float64),
+            **dict.fromkeys(model.flags, np.bool_),
+        }
+        self.points, self.history = Parts(self.commits, "points", kinds), Parts(self.commits, "history", HISTORY)
+        self._kept_files = [f"{stage.name}/{file}" for stage in model.stages for file in stage.table.core.keep_files]
+
+    def restore(self, memo: Memo) -> State | None:
+        if (state := self.commits.recover()) is None:
+            return None
+        self.points.restore(state["points"])
+        self.history.restore(state["history"])
+        self.failures.kept = state["failures"]
+        for name in state["unfinished"]:
+            memo.restore(name, read_state(self.folder / _UNFINISHED / name))
+        return state["scan"]
+
+    def add(self, batch: Batch, point: Ints, run: Ints, generation: Ints, history: Mapping[str, Any]) -> None:
+        rows = np.flatnonzero(batch.live) if self.plan.run.keep == "valid" else np.arange(batch.n)
+        if len(rows):
+            bookkeeping = np.array([point, run, generation, batch.status, batch.worst + 1, batch.loss], dtype=float)
+            self.points.append(bookkeeping, batch.matrix, rows, batch.reasons)
+        table = np.array([history[name] for name in HISTORY], dtype=float)
+        self.history.append(table, table[:0], np.arange(table.shape[1]), {})
+        if batch.reasons:
+            self._keep_failures(batch, point)
+        if self._kept_files:
+            self._keep_files(batch, point)
+
+    def _keep_failures(self, batch: Batch, point: Ints) -> None:
+        for row in sorted({*np.flatnonzero(batch.status == Status.FAILED.value).tolist(), *batch.evidence}):
+            if row in batch.reasons and self.failures.wants(batch.reasons[row]):
+                inputs = {step.name: float(batch[step.name][row]) for step in self.plan.model.box.steps}
+                self.failures.keep(batch.reasons[row], point[row], inputs, batch.evidence.get(row, {}))
+
+    def _keep_files(self, batch: Batch, point: Ints) -> None:
+        files: dict[str, Content] = {}
+        for name in self._kept_files:
+            stage, _, file = name.partition("/")
+            written = batch.files.get(name, {}).items()
+            files.update((f"files/{stage}/{point[row]}/{file}", text) for row, text in written if not batch.status[row])
+        self.commits.put(files, durable=False)
+
+    def commit(self, scan: State, memo: Memo, summary: dict[str, Any], sample: tuple[Ints, Floats] | None) -> None:
+        self.points.flush()
+        self.history.flush()
+        files: dict[str, Content] = {SUMMARY: json_bytes(summary)}
+        if sample is not None:
+            columns = {"point": np.array(sample[0], dtype=np.int64), "weight": np.array(sample[1], dtype=float)}
+            files["sample.parquet"] = functools.partial(write_parquet, columns=columns)
+        if memo.changed:
+            memo.saved.append(f"{self.commits.serial}.npz")
+            files[f"{_UNFINISHED}/{memo.saved[-1]}"] = pack(memo.take_unsaved())
+        self.commits.put(files)
+        state = {
+            "scan": scan,
+            "points": self.points.state(),
+            "history": self.history.state(),
+            "failures": self.failures.kept,
+            "unfinished": memo.saved,
+        }
+        self.commits.commit(state, then=functools.partial(self._drop_unfinished, set(memo.saved)))
+
+    def _drop_unfinished(self, needed: set[str]) -> None:
+        for path in (self.folder / _UNFINISHED).glob("*.npz"):
+            if path.name not in needed:
+                path.unlink()
+
+    def close(self) -> None:
+        self.commits.close()

@@ -1,0 +1,1 @@
+"""Where calculators run: in threads, in worker processes, or on a cluster."""

@@ -1,0 +1,158 @@
+"""The process that starts workers and outlives the driver just long enough to end them.
+
+Forking from here takes milliseconds where a new interpreter takes a third of a second, and never imports the user's
+main script. The nursery runs no calculator itself, so it always notices the driver's socket closing, even by SIGKILL.
+"""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from bsmscout.errors import ScanError
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_START = "import sys; sys.path[:] = sys.argv[2:]; from bsmscout.workers.nursery import main; main(int(sys.argv[1]))"
+
+
+class Nursery:
+    """The driver's end. The process starts when it is first needed."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def _start(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the driver alone
+                env={**dict.fromkeys(_THREAD_LIMITS, "1"), **os.environ},
+            )
+        self._answers = self._socket.makefile("rb")
+
+    def _ask(self, request: int, descriptors: list[int]) -> Any:
+        with self._lock:
+            if self._process is None:
+                self._start()
+            try:
+                socket.send_fds(self._socket, [request.to_bytes(8)], descriptors)
+                return json.loads(self._answers.readline())
+            except (OSError, ValueError) as error:
+                raise ScanError("the process that starts the workers has ended") from error
+
+    def spawn(self) -> tuple[int, Connection, Path]:
+        """A new worker: its process id, the line to it, and its own folder."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            pid, home = self._ask(0, [theirs.fileno()])
+        return pid, Connection(ours.detach()), Path(home)
+
+    def end(self, pid: int) -> tuple[int, str]:
+        """Kill a worker and all that it started. Returns its exit code and its last output."""
+        code, output = self._ask(pid, [])
+        return code, output
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._socket.shutdown(socket.SHUT_RDWR)
+            self._answers.close()
+            self._socket.close()
+            self._process.wait()
+            self._process = None
+
+
+def _kill(pid: int, spared: set[int]) -> int:
+    import psutil
+
+    # As the subreaper, the nursery inherits whatever a worker's programs left behind, even in other sessions.
+    family = []
+    with suppress(psutil.Error):
+        family = psutil.Process(pid).children(recursive=True)
+    with suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    os.kill(pid, signal.SIGKILL)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    for orphan in psutil.Process().children():
+        with suppress(psutil.Error, OSError):
+            if orphan.pid not in spared and os.getsid(orphan.pid) not in spared:
+                family += [orphan, *orphan.children(recursive=True)]
+    for process in family:
+        with suppress(psutil.Error):
+            process.kill()
+    for process in family:
+        with suppress(ChildProcessError):
+            os.waitpid(process.pid, 0)
+    return code
+
+
+def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
+    from bsmscout.workers.worker import serve
+
+    (home / "signals").write_bytes(bytes(24))
+    if pid := os.fork():
+        os.close(descriptor)
+        return pid
+    try:
+        control.close()
+        os.setsid()
+        os.set_inheritable(descriptor, False)
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        serve(Connection(descriptor), home)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def main(descriptor: int) -> None:
+    for number in _SIGNALS:  # a queue signals every process of a job; the driver decides what follows
+        signal.signal(number, signal.SIG_IGN)
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+    control = socket.socket(fileno=descriptor)
+    homes: dict[int, Path] = {}
+
+    def end(pid: int) -> tuple[int, str]:
+        home = homes.pop(pid)
+        code, output = _kill(pid, set(homes)), b""
+        with suppress(OSError), (home / "output.txt").open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 20_000))
+            output = file.read()
+        shutil.rmtree(home, ignore_errors=True)
+        return code, output.decode(errors="replace")
+
+    try:
+        while (message := socket.recv_fds(control, 8, 1))[0]:
+            answer: Any
+            if pid := int.from_bytes(message[0]):
+                answer = end(pid)
+            else:
+                home = Path(tempfile.mkdtemp(prefix="bsmscout-"))
+                pid = _fork(control, message[1][0], home)
+                homes[pid], answer = home, (pid, str(home))
+            control.sendall(json.dumps(answer).encode() + b"\n")
+    except ConnectionError:
+        pass
+    finally:
+        for pid in list(homes):
+            end(pid)
+        os._exit(0)  # nothing is left to tidy, and the driver is waiting

@@ -1,0 +1,76 @@
+"""Finding a user's source files, and importing them as they were when the scan began."""
+
+import ast
+import importlib.util
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+
+def _imported_names(path: Path) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError):  # the import itself will say where
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def neighbours(path: Path) -> list[Path]:
+    """The modules and packages beside a file that it imports, directly or through each other."""
+    found, seen = [path], set()
+    for file in found:
+        for name in _imported_names(file) if file.suffix == ".py" else ():
+            if name not in seen:
+                seen.add(name)
+                suffixes = (".py", *EXTENSION_SUFFIXES)
+                modules = [path.with_name(name + suffix) for suffix in suffixes]
+                package = sorted(each for each in path.with_name(name).rglob("*") if each.name.endswith(suffixes))
+                found.extend(each for each in (*modules, *package) if each.is_file() and each not in found)
+    return found[1:]
+
+
+class _Frozen(SourceFileLoader):
+    """Runs source that was read earlier, under the name of the user's own file."""
+
+    def __init__(self, name: str, path: str, source: bytes) -> None:
+        super().__init__(name, path)
+        self.source = source
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.source, self.path, "exec", dont_inherit=True)
+
+
+class _Finder:
+    def __init__(self, sources: Mapping[str, bytes]) -> None:
+        self.sources = sources
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path)
+        if spec is None or spec.origin not in self.sources:
+            return None
+        spec.loader = _Frozen(name, spec.origin, self.sources[spec.origin])
+        return spec
+
+
+def import_file(path: Path, origin: Path) -> ModuleType:
+    """Import `path`, which may be the scan's copy of `origin`.
+
+    Editing the original during a scan changes nothing, yet `__file__` still leads to the data that lies beside it.
+    """
+    home = origin.parent if origin.is_file() else path.parent
+    files = [file for file in (path, *neighbours(path)) if file.suffix == ".py" or file == path]
+    sources = {str(home / file.relative_to(path.parent)): file.read_bytes() for file in files}
+    sys.path[:0] = dict.fromkeys([str(home), str(path.parent)])
+    sys.meta_path.insert(0, _Finder(sources))
+    name, place = path.stem if path.stem not in sys.modules else f"{path.stem}_", str(home / path.name)
+    loader = _Frozen(name, place, sources[place])
+    spec = importlib.util.spec_from_file_location(name, place, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
