@@ -1,0 +1,95 @@
+"""Regions of the unit cube whose volumes are known exactly. Each loss is 0 inside, and NaN where unphysical."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Region:
+    dimension: int
+    log10_volume: float
+    loss: Callable[[np.ndarray], np.ndarray]
+    """From points of shape (n, dimension) to violations of shape (n,) or (constraints, n)."""
+    island: Callable[[np.ndarray], np.ndarray] | None = None
+    """Which points belong to the smaller island, whose share of the region is `share`."""
+    share: float = 0.0
+
+
+def radius(dimension, log10_volume):
+    """Of the ball with this volume."""
+    log_unit_ball = dimension / 2 * math.log(math.pi) - math.lgamma(dimension / 2 + 1)
+    return math.exp((log10_volume * math.log(10) - log_unit_ball) / dimension)
+
+
+def beyond(x, centre, size):
+    return np.maximum(np.linalg.norm(x - centre, axis=1) - size, 0)
+
+
+def ball(dimension, log10_volume, free=0):
+    """With `free` more parameters on which nothing depends."""
+    size = radius(dimension, log10_volume)
+    assert size < 0.45
+    return Region(dimension + free, log10_volume, lambda x: beyond(x[:, :dimension], 0.55, size))
+
+
+def corner(dimension, log10_volume):
+    """A simplex in a corner of the box: sum(x) < c has the volume c^d / d!."""
+    size = math.exp((log10_volume * math.log(10) + math.lgamma(dimension + 1)) / dimension)
+    assert size < 1
+    return Region(dimension, log10_volume, lambda x: np.maximum(x.sum(axis=1) - size, 0))
+
+
+def shell(dimension, log10_volume):
+    inner = (0.4**dimension - radius(dimension, log10_volume) ** dimension) ** (1 / dimension)
+
+    def loss(x):
+        distance = np.linalg.norm(x - 0.5, axis=1)
+        return np.maximum(distance - 0.4, 0) + np.maximum(inner - distance, 0)
+
+    return Region(dimension, log10_volume, loss)
+
+
+def filament(dimension, log10_volume):
+    """A tube round a curve, which is a sheared cylinder."""
+    size = radius(dimension - 1, log10_volume)
+    assert size < 0.25
+
+    def loss(x):
+        return beyond(x[:, 1:], 0.5 + 0.25 * np.sin(3 * x[:, :1] + np.arange(dimension - 1)), size)
+
+    return Region(dimension, log10_volume, loss)
+
+
+def islands(dimension, log10_volume, share=0.2):
+    small, large = (radius(dimension, log10_volume + math.log10(part)) for part in (share, 1 - share))
+    assert large < 0.25
+
+    def loss(x):
+        return np.minimum(beyond(x, 0.25, small), beyond(x, 0.75, large))
+
+    return Region(dimension, log10_volume, loss, lambda x: x[:, 0] < 0.5, share)
+
+
+def terraces(dimension, log10_volume):
+    """A ball below plateaus, each with 30 times the volume of the last."""
+    size = radius(dimension, log10_volume)
+
+    def loss(x):
+        return np.maximum(np.ceil(dimension * np.log(np.linalg.norm(x - 0.5, axis=1) / size) / math.log(30)), 0)
+
+    return Region(dimension, log10_volume, loss)
+
+
+def unphysical(dimension, log10_volume):
+    """A ball within the thousandth of the box that is physical."""
+    size, physical = radius(dimension, log10_volume), radius(dimension, -3)
+    return Region(dimension, log10_volume, lambda x: np.where(beyond(x, 0.5, physical), np.nan, beyond(x, 0.5, size)))
+
+
+def scales(dimension, log10_volume):
+    """A cube whose sides are violated on scales from 1e-45 to 1e10."""
+    half, factors = 10 ** (log10_volume / dimension) / 2, np.logspace(-45, 10, dimension)
+    return Region(dimension, log10_volume, lambda x: (np.maximum(np.abs(x - 0.4) - half, 0) * factors).T)
