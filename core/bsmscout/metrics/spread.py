@@ -1,0 +1,79 @@
+"""How widely each run's valid points lie in the unit cube. Both measures take the points block by block."""
+
+from typing import Any
+
+import numpy as np
+
+from bsmscout.plugin.arrays import Floats, Ints
+
+
+def box_of(result: Any) -> Any:
+    return result._read[1].box
+
+
+def scrambled(point: Ints) -> Floats:
+    """A number in [0, 1) for each point, which looks random and depends on its id alone (splitmix64's finalizer)."""
+    z = point.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (z >> np.uint64(11)).astype(np.int64) * 2.0**-53
+
+
+class Wasserstein:
+    """W1 = integral of |F(u) - u| du for each run and parameter, with F known at the edges of narrow bins."""
+
+    def __init__(self, runs: int, dimension: int) -> None:
+        self.bins = min(max(2_000_000 // (runs * dimension), 64), 1024)
+        self.counts = np.zeros((dimension, runs, self.bins), dtype=np.int64)
+
+    def add(self, run: Ints, unit: Floats) -> None:
+        offset = run.astype(np.int64) * self.bins
+        for counts, u in zip(self.counts, unit, strict=True):
+            with np.errstate(invalid="ignore"):  # NaN, from a dependent range of no width, lands in an end bin
+                place = (u * self.bins).astype(np.int64)
+            np.clip(place, 0, self.bins - 1, out=place)
+            place += offset
+            np.add.at(counts.reshape(-1), place, 1)
+
+    def distances(self) -> Floats:
+        """Shape (runs, dimension); NaN for a run with no points."""
+        edges = np.arange(1, self.bins + 1) / self.bins
+        below = (counts.cumsum(axis=1) for counts in self.counts)
+        with np.errstate(invalid="ignore"):
+            return np.stack([np.abs(total / total[:, -1:] - edges).mean(axis=1) for total in below], axis=1)
+
+
+class PairDistance:
+    """The mean Euclidean distance between two points of a run: over all pairs if they are few, or else a sample."""
+
+    POINTS = 30_000
+    PAIRS = 120_000
+
+    def __init__(self, valid: Floats) -> None:
+        self.share = max(self.POINTS / len(valid), 32) / np.maximum(valid, 1)
+        self.kept: list[tuple[Ints, Floats, Floats]] = []
+
+    def add(self, run: Ints, point: Ints, unit: Floats) -> None:
+        key = scrambled(point)
+        rows = np.flatnonzero(key < self.share[run])
+        self.kept.append((run[rows], key[rows], np.nan_to_num(unit[:, rows])))
+
+    def distances(self) -> Floats:
+        """Shape (runs,); NaN for a run with fewer than two points."""
+        runs = len(self.share)
+        if not any(len(run) for run, _, _ in self.kept):
+            return np.full(runs, np.nan)
+        run, key, unit = (np.concatenate(parts, axis=-1) for parts in zip(*self.kept, strict=True))
+        order = np.lexsort((key, run))
+        run, sizes = run[order], np.bincount(run, minlength=runs)
+        # A run's points stand in a ring, in random order, and each is paired with the next few.
+        size, start = sizes[run], (sizes.cumsum() - sizes)[run]
+        reach = min(max(self.PAIRS // len(run), 4), sizes.max())
+        first, step = np.nonzero(np.arange(1, reach + 1) < size[:, None])
+        second = start[first] + (first - start[first] + step + 1) % size[first]
+        squares = np.zeros(len(first))
+        for u in unit:
+            u = u[order]
+            squares += (u[first] - u[second]) ** 2
+        with np.errstate(invalid="ignore"):
+            return np.bincount(run[first], np.sqrt(squares), runs) / np.bincount(run[first], minlength=runs)

@@ -1,0 +1,83 @@
+"""Every metric of a scan, from its history and one pass over its valid points."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bsmscout.metrics.bootstrap import average
+from bsmscout.metrics.cells import Cells, names_of, spans
+from bsmscout.metrics.spread import PairDistance, Wasserstein, box_of
+from bsmscout.plugin.arrays import Columns, Floats
+
+if TYPE_CHECKING:
+    from bsmscout.result import Result
+
+_LISTED = ("efficiency", "first_valid_generation", "first_valid_seconds", "pair_distance", "wasserstein")
+
+
+def _from_history(history: Columns, runs: int) -> dict[str, Floats]:
+    run = history["run"]
+    evaluations, valid = (np.bincount(run, history[name], runs).astype(float) for name in ("evaluations", "valid"))
+    with np.errstate(invalid="ignore"):
+        table = {"evaluations": evaluations, "valid": valid, "efficiency": valid / evaluations}
+    found = history["valid"] > 0
+    for name in ("generation", "seconds"):
+        first = table[f"first_valid_{name}"] = np.full(runs, np.inf)
+        np.minimum.at(first, run[found], history[name][found].astype(float))
+        first[valid == 0] = np.nan
+    return table
+
+
+def _measure(result: Result) -> tuple[dict[str, Floats], Cells]:
+    runs, parameters = result.manifest["run"]["runs"], list(result.parameters)
+    planes = [(x, y) for x, y in result.planes]
+    table = _from_history(result.history_columns(), runs)
+    cells = Cells(planes, spans(result, names_of(planes)), runs)
+    wasserstein, pairs = Wasserstein(runs, len(parameters)), PairDistance(table["valid"])
+    axes = [result.axes[name] for name in names_of(planes)]
+    for block in result.blocks(["point", "run", *parameters, *names_of(planes)], status="valid"):
+        unit = box_of(result).to_unit(block)
+        wasserstein.add(block["run"], unit)
+        pairs.add(block["run"], block["point"], unit)
+        placed = {a.name: a.coordinates(block[a.name]) if a.dimension is None else unit[a.dimension] for a in axes}
+        cells.add(block | placed)
+    distances = wasserstein.distances()
+    table |= {"pair_distance": pairs.distances(), "wasserstein": distances.sum(axis=1)}
+    table |= {f"wasserstein({name})": values for name, values in zip(parameters, distances.T, strict=True)}
+    table |= {f"cells({x}, {y})": cells.by_run((x, y)) for x, y in planes}
+    return table, cells
+
+
+def per_run(result: Result) -> dict[str, Floats]:
+    """Each metric for each run, ready for `pandas.DataFrame`. NaN where a run has too few valid points."""
+    return _measure(result)[0]
+
+
+def _json(values: Any) -> list[float | None]:
+    return [value if value == value else None for value in np.asarray(values).tolist()]
+
+
+def summarize(result: Result) -> dict[str, Any]:
+    """The metrics as JSON values, for `summary.json`."""
+    table, cells = _measure(result)
+    averages = {}
+    for name, *estimate in zip(table, *average(np.stack(list(table.values()), axis=1)), strict=True):
+        mean, low, high = _json(estimate)
+        averages[name] = {"mean": mean, "interval": None if low is None else [low, high]}
+    return {
+        "runs": len(table["valid"]),
+        "runs_converged": int(np.count_nonzero(table["valid"])),
+        **{name: {**averages[name], "per_run": _json(table[name])} for name in _LISTED},
+        "wasserstein_by_parameter": {name: averages[f"wasserstein({name})"] for name in result.parameters},
+        "coverage": [
+            {
+                "plane": [x, y],
+                "cells": len(cells.arrivals((x, y))),
+                "fixed_grid": result.axes[x].bounded and result.axes[y].bounded,
+                "cells_per_run": averages[f"cells({x}, {y})"],
+            }
+            for x, y in cells.first
+        ],
+    }
