@@ -1,0 +1,101 @@
+"""Figures in one style, each kept as an image for the page and a PDF file for a paper."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import matplotlib.style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from PIL import Image
+
+from bsmscout.report.labels import literal
+
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
+DASHES = ("-", "--", "-.", ":")
+COLUMN_WIDTH, PAGE_WIDTH = 3.4, 7.0
+"""Inches, as in a two-column journal."""
+
+_DPI = 200
+_STYLE = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "font.size": 10,
+    "mathtext.fontset": "stix",
+    "axes.linewidth": 0.6,
+    "axes.titlesize": 10,
+    "axes.formatter.use_mathtext": True,
+    "axes.formatter.limits": (-3, 5),
+    "lines.linewidth": 1.2,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
+    "pdf.fonttype": 42,
+}
+
+
+def pen(place: int) -> dict[str, Any]:
+    """The colour and the dashes of the scan at this place."""
+    return {"color": COLOURS[place % len(COLOURS)], "linestyle": DASHES[(place + place // len(COLOURS)) % len(DASHES)]}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our style, whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def canvas(width: float, height: float) -> Figure:
+    return Figure((width, height), dpi=_DPI, layout="constrained")
+
+
+def legend(figure: Figure, scans: Sequence[str]) -> None:
+    """Name the scans above the figure, if there are several."""
+    if len(scans) > 1:
+        columns = max(1, int(figure.get_figwidth() / (0.6 + 0.065 * max(len(literal(name)) for name in scans))))
+        lines = [Line2D([], [], **pen(place)) for place in range(len(scans))]
+        figure.legend(lines, list(map(literal, scans)), loc="outside upper center", ncols=columns)
+        figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(scans) // columns))
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: str
+    """A PNG file in base 64."""
+    link: str
+    caption: str
+    inches: float
+
+
+class Gallery:
+    """A folder of PDF files beside the page."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._taken: set[str] = set()
+
+    def add(self, figure: Figure, name: str, caption: str) -> Picture:
+        name = re.sub(r"[^\w-]+", "_", name, flags=re.ASCII)[:120]
+        while name.lower() in self._taken:  # some file systems cannot tell mh from mH
+            name += "_"
+        self._taken.add(name.lower())
+        agg = FigureCanvasAgg(figure)
+        agg.draw()
+        png = io.BytesIO()
+        pixels = Image.frombuffer("RGBA", agg.get_width_height(), agg.buffer_rgba())
+        pixels.convert("RGB").save(png, "png", compress_level=4)
+        figure.set_layout_engine(None)  # the PDF keeps the layout just found
+        figure.savefig(self.folder / f"{name}.pdf", dpi=400, metadata={"CreationDate": None})
+        link = quote(f"{self.folder.name}/{name}.pdf")
+        return Picture(base64.b64encode(png.getvalue()).decode(), link, caption, figure.get_figwidth())

@@ -1,0 +1,77 @@
+"""Efficiency, loss and coverage against evaluations."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
+
+from bsmscout.metrics import Band, rolling
+from bsmscout.metrics.cells import Plane
+from bsmscout.plugin import Ints
+from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, legend, pen
+from bsmscout.report.study import Study
+
+_STEPS = 200
+
+
+def _along_evaluations(axes: Axes, label: str) -> None:
+    axes.set(xlabel=label, xlim=(0, None))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.locator_params("x", nbins=5, integer=True)
+
+
+def _band(axes: Axes, band: Band, place: int) -> None:
+    axes.plot(band.evaluations, band.mean, marker="o" if len(band.mean) < 3 else "", **pen(place))
+    axes.fill_between(band.evaluations, band.low, band.high, color=pen(place)["color"], alpha=0.25, linewidth=0)
+
+
+def draw_search(study: Study, gallery: Gallery) -> Iterator[Picture]:
+    longest = max(survey.summary["evaluations"] // survey.summary["runs"] for survey in study.surveys)
+    if not longest:
+        return
+    window = max(50, -(-longest // _STEPS))  # wide enough that no evaluation falls between two windows
+    curves = [rolling(survey.result, window, _STEPS) for survey in study.surveys]
+    figure = canvas(PAGE_WIDTH, 2.5)
+    for axes, name in zip(figure.subplots(1, 2), ("efficiency", "loss"), strict=True):
+        for place, curve in enumerate(curves):
+            _band(axes, curve[name], place)
+        _along_evaluations(axes, "evaluations of each run")
+        means = np.concatenate([curve[name].mean for curve in curves])
+        positive = means[means > 0]
+        if name == "loss" and len(positive) and positive.max() > 30 * positive.min():
+            axes.set(yscale="log", ylim=(positive.min() / 2, positive.max() * 2))
+        else:
+            axes.set(ylim=(0, None if len(positive) else 1))
+        axes.set(ylabel="mean loss" if name == "loss" else name)
+    legend(figure, [survey.name for survey in study.surveys])
+    caption = f"The share of valid points and the mean loss over the last {window:,} evaluations."
+    if any(survey.summary["runs"] > 1 for survey in study.surveys):
+        caption += " Lines are means over runs, and bands their 95% bootstrap intervals."
+    else:
+        caption += " One run gives no interval: set run.runs for 95% bands."
+    yield gallery.add(figure, "search", caption)
+
+
+def draw_coverage(study: Study, gallery: Gallery, covered: list[Mapping[Plane, Ints]]) -> Iterator[Picture]:
+    planes = [plane for plane in study.planes if any(len(each.get(plane, ())) for each in covered)]
+    if not planes:
+        return
+    columns = min(len(planes), 3 if len(planes) in (5, 6, 9) else 4)
+    rows = -(-len(planes) // columns)
+    figure = canvas(COLUMN_WIDTH if columns == 1 else PAGE_WIDTH, 0.6 + 1.6 * rows)
+    for index, plane in enumerate(planes):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        for place, survey in study.having(*plane):
+            evaluations = np.unique(np.linspace(0, survey.summary["evaluations"], _STEPS).round())
+            axes.plot(evaluations, np.searchsorted(covered[place][plane], evaluations, side="right"), **pen(place))
+        _along_evaluations(axes, "evaluations")
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.locator_params("y", nbins=4, integer=True)
+        axes.set(ylabel="" if index % columns else "occupied cells", ylim=(0, None))
+        axes.set_title(", ".join(study.scale(name).label.split(" [")[0] for name in plane))
+    legend(figure, [survey.name for survey in study.surveys])
+    caption = (
+        "Cells of a 100 by 100 grid that hold a valid point of any run. A curve that still rises means more to find."
+    )
+    yield gallery.add(figure, "coverage", caption)
