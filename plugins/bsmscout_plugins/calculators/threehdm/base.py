@@ -29,7 +29,7 @@ class ThreeHDMCalculator(Calculator):
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         parameters = np.array([columns[name] for name in PARAMETERS], dtype=np.float64)
-        outcome = Outcome(np.empty((len(self.provides), n)))
+        outcome = Outcome(np.empty((len(self.provides), parameters.shape[1])))
         self.fill(parameters, outcome.values)
         masses = parameters[_MASSES]
         for wrong, status, reason in (

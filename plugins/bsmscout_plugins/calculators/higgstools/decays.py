@@ -1,0 +1,50 @@
+"""Giving a particle its partial widths, in a way that HiggsTools neither loses nor distorts."""
+
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+from bsmscout.plugin import PointFailed
+
+from .installation import module
+
+Channel: TypeAlias = tuple[Any, ...]
+"""The leading arguments of `setDecayWidth`."""
+
+NARROW = 1e-6
+"""HiggsTools 1.2 drops each channel that is set while the total is under 1e-10 GeV. Above this, that is harmless."""
+MAGNIFY = 1e6
+"""A factor for the couplings that lifts the widths of a narrow state well clear of that."""
+_NARROWEST = 2e-10  # that HiggsTools can hold; no search resolves it
+_PROMPT = 1e-12  # a decay length of 0.2 mm; the searches assume no more
+_UNSEEN: Channel = ("unseen decay", "unseen decay")
+_SM_DECAYS = ("uu", "dd", "cc", "ss", "tt", "bb", "ee", "mumu", "tautau", "WW", "ZZ", "Zgam", "gamgam", "gg")
+_ROUNDING = 1e-3
+
+
+def set_widths(particle: Any, widths: Mapping[Channel, float]) -> None:
+    """The largest goes first, so that the total is never small on the way."""
+    for channel, width in sorted(widths.items(), key=itemgetter(1), reverse=True):
+        if width or len(channel) == 1:  # a zero may still replace what the couplings gave
+            particle.setDecayWidth(*channel, width)
+
+
+def set_narrow_widths(particle: Any, widths: Mapping[Channel, float], magnified: Any | None) -> None:
+    """Start again, with all widths enlarged. `magnified` has the decays of the couplings times `MAGNIFY`."""
+    large = {channel: width * MAGNIFY**2 for channel, width in widths.items()}
+    if magnified is not None:
+        for decay in map(module("predictions").Decay, _SM_DECAYS):
+            large.setdefault((decay,), magnified.br(decay) * magnified.totalWidth())
+    particle.setTotalWidth(0.0)
+    set_widths(particle, large)
+    total = particle.totalWidth() / MAGNIFY**2
+    particle.setTotalWidth(max(total, _NARROWEST) if total >= _PROMPT else 0.0)
+
+
+def fill_up(particle: Any, total: float) -> None:
+    """Make the total width up to `total`, with a decay that no search sees."""
+    rest = total - particle.totalWidth()
+    if rest < -_ROUNDING * total:
+        raise PointFailed(f"the partial widths of {particle.id()} add up to more than its total width")
+    if rest > 0:
+        particle.setDecayWidth(*_UNSEEN, rest)

@@ -1,0 +1,70 @@
+"""From the columns of one point to HiggsTools' `Predictions`."""
+
+import math
+from itertools import chain
+from typing import Any
+
+from bsmscout.plugin import Expression, PointFailed
+
+from .installation import module
+from .options import HiggsToolsOptions, Source, sources
+from .particles import Particle, Values
+
+
+class Inputs:
+    """The numbers, columns and expressions in the options. This needs no HiggsTools."""
+
+    def __init__(self, options: HiggsToolsOptions) -> None:
+        given = dict.fromkeys(sources(options.scalars, options.pairs))
+        parsed = {text: Expression(text) for text in given if isinstance(text, str)}
+        self.columns = tuple(dict.fromkeys(name for expression in parsed.values() for name in expression.names))
+        self.expressions = {text: expression for text, expression in parsed.items() if expression.names != (text,)}
+        self.numbers = {number: number for number in (0.0, *given) if isinstance(number, float)}
+        rates = [(s.widths, s.total_width, s.cross_sections, s.mass_uncertainty) for s in options.scalars.values()]
+        self.rates = [*sources(*chain(*rates), options.pairs)]
+
+    def at(self, point: dict[str, float]) -> Values:
+        """Each one's value. HiggsTools would allow a point with a NaN, and accepts a negative cross section."""
+        values: dict[Source, float] = {**point, **self.numbers}  # type: ignore[dict-item]
+        for text, expression in self.expressions.items():
+            values[text] = float(expression(point))
+        if not all(map(math.isfinite, values.values())):
+            raise PointFailed(f"{next(key for key, value in values.items() if not math.isfinite(value))} is not finite")
+        if min(map(values.__getitem__, self.rates)) < 0:
+            raise PointFailed(f"{min(self.rates, key=values.__getitem__)} is negative")
+        return values
+
+
+class Model:
+    """The scalars of the manifest."""
+
+    def __init__(self, options: HiggsToolsOptions) -> None:
+        self.options, self.hp = options, module("predictions")
+        self.particles = [Particle(name, scalar, options.reference) for name, scalar in options.scalars.items()]
+        self.pairs = [
+            (self.hp.Collider(collider), *key.split(), value)
+            for collider, table in (options.pairs or {}).items()
+            for key, value in table.items()
+        ]
+        self.with_w = [
+            (name, partner, scalar.mass, options.scalars[partner].mass, value)
+            for name, scalar in options.scalars.items()
+            for partner, value in scalar.w_couplings.items()
+        ]
+
+    def predictions(self, values: Values) -> Any:
+        """A new object for each point, as a reused one keeps old cross sections."""
+        predictions, lhc13 = self.hp.Predictions(), self.hp.Collider.LHC13
+        for particle in self.particles:
+            stable = particle.add_to(predictions, values).totalWidth() == 0
+            if stable and any(values[value] for value in self.options.producers(particle.name)):
+                raise PointFailed(f"{particle.name} is produced but has no prompt decays, so no limit tests it")
+        for collider, first, second, value in self.pairs:
+            predictions.setBsmPairCxn(collider, first, second, values[value])
+        with_neutral = self.hp.EffectiveCouplingCxns.ppHpmPhi
+        for charged, neutral, mass, partner_mass, coupling in self.with_w:
+            rate = with_neutral(lhc13, values[mass], values[partner_mass], values[coupling])
+            predictions.setBsmPairCxn(lhc13, charged, neutral, rate)
+        if predictions.brTopWb() <= 0:
+            raise PointFailed("the new decays of the top quark add up to 1 or more")
+        return predictions

@@ -1,0 +1,125 @@
+"""From a scalar's values at one point to a HiggsTools particle that the limits really see."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from bsmscout.plugin import OptionError, PointFailed, suggest
+
+from . import decays
+from .installation import has_self_coupling, module
+from .options import BOSONS, Scalar, Source
+
+Values: TypeAlias = Mapping[Source, float]
+
+_WIDTH_TABLES = (1.0, 1000.0)
+"""The masses at which couplings give decays, in GeV."""
+_COMPUTED_MODES = ("H", "vbfH", "HW", "HZ", "Htt", "Ht", "HtW")
+
+
+def set_cross_section(particle: Any, collider: Any, mode: Any, value: float) -> None:
+    if collider.name == "LEP":
+        particle.setNormalizedCxn(collider, mode, value, "SMHiggs")
+    else:
+        particle.setCxn(collider, mode, value)
+
+
+class Particle:
+    """One scalar of the manifest, with its names turned into those of HiggsTools once."""
+
+    def __init__(self, name: str, scalar: Scalar, reference: str) -> None:
+        self.name, self.scalar = name, scalar
+        self.hp = hp = module("predictions")
+        self.blank = hp.BsmParticle(name, scalar.charge, scalar.cp or "undefined")
+        self.reference, self.reference_model = hp.ReferenceModel(reference), getattr(hp, reference)
+        self.lhc13, self.with_top = hp.Collider.LHC13, hp.Production.Hpmtb
+        self.widths = {self._channel(key): value for key, value in scalar.widths.items()}
+        self.cross_sections = [
+            (hp.Collider(collider), self._mode(collider, mode), value)
+            for collider, modes in scalar.cross_sections.items()
+            for mode, value in modes.items()
+        ]
+        if couplings := scalar.couplings:
+            self.yukawas = [(key, value.even, value.odd) for key, value in couplings.yukawas().items()]
+            self.bosonic = couplings.bosonic() | ({"lam": couplings.lam} if has_self_coupling() else {})
+            self.derived = couplings.gg is None, couplings.gamgam is None
+            self.computed = [hp.Production(mode) for mode in _COMPUTED_MODES]
+
+    def _channel(self, key: str) -> decays.Channel:
+        if len(names := sorted(key.split(), key=lambda name: name not in BOSONS)) == 2:
+            return (self.hp.ChainDecay(names[0]), names[1]) if names[0] in BOSONS else tuple(names)
+        return (self._member("widths", self.hp.Decay, key, lambda probe, decay: probe.setDecayWidth(decay, 1.0)),)
+
+    def _mode(self, collider: str, key: str) -> Any:
+        def attempt(probe: Any, mode: Any) -> None:
+            set_cross_section(probe, self.hp.Collider(collider), mode, 1.0)
+
+        return self._member(f"cross_sections.{collider}", self.hp.Production, key, attempt)
+
+    def _member(self, option: str, enum: Any, key: str, attempt: Any) -> Any:
+        """The member of that name, among those that HiggsTools accepts for this particle and does not ignore."""
+        known = {}
+        for name, member in enum.__members__.items():
+            try:
+                attempt(self.hp.Predictions().addParticle(self.blank), member)
+            except (RuntimeError, ValueError):
+                continue
+            if name not in ("none", "inv"):
+                known[name] = member
+        if key not in known:
+            cause = f"HiggsTools cannot set '{key}' here, for a scalar of charge \"{self.scalar.charge}\""
+            raise OptionError(f"scalars.{self.name}.{option}", cause, suggest(key, known))
+        return known[key]
+
+    def add_to(self, predictions: Any, values: Values) -> Any:
+        scalar, particle = self.scalar, predictions.addParticle(self.blank)
+        if values[scalar.mass] <= 0:
+            raise PointFailed(f"the mass of {self.name} is not positive")
+        particle.setMass(values[scalar.mass])
+        particle.setMassUnc(values[scalar.mass_uncertainty])
+        if scalar.couplings:
+            self._couple(particle, values)
+        self._decay(particle, values)
+        for collider, mode, value in self.cross_sections:
+            set_cross_section(particle, collider, mode, values[value])
+        if scalar.tb:
+            top_decay = values[scalar.cross_sections["LHC13"]["brtHpb"]]
+            arguments = particle.mass(), values[scalar.tb.right], values[scalar.tb.left], top_decay
+            particle.setCxn(self.lhc13, self.with_top, self.hp.EffectiveCouplingCxns.ppHpmtb(self.lhc13, *arguments))
+        if scalar.couplings and not math.isfinite(sum([particle.cxn(self.lhc13, mode) for mode in self.computed])):
+            raise PointFailed(f"HiggsTools has no cross sections at the mass of {self.name}")
+        if not math.isfinite(particle.totalWidth()):
+            raise PointFailed(f"the width of {self.name} is not finite")
+        return particle
+
+    def _couple(self, particle: Any, values: Values, factor: float = 1.0) -> None:
+        couplings = {key: factor * complex(values[even], values[odd]) for key, even, odd in self.yukawas}
+        bosonic = {key: factor * values[value] for key, value in self.bosonic.items()}
+        given = self.hp.NeutralEffectiveCouplings(**couplings, **bosonic)
+        self.hp.effectiveCouplingInput(particle, given, self.reference, *self.derived)
+        if self.scalar.decays_from_couplings:
+            self._check_sm_decays(particle)
+        else:
+            particle.setTotalWidth(0.0)
+
+    def _check_sm_decays(self, particle: Any) -> None:
+        mass = particle.mass()
+        if not _WIDTH_TABLES[0] <= mass <= _WIDTH_TABLES[1]:
+            raise PointFailed(f"couplings give {self.name} decays only from 1 to 1000 GeV; see decays_from_couplings")
+        if not 120 <= mass <= 130:  # where version 1.1.3 keeps the total width of two references at its edge value
+            particle.setTotalWidth(
+                particle.totalWidth() * self.hp.SMHiggs(mass).totalWidth() / self.reference_model(mass).totalWidth()
+            )
+
+    def _decay(self, particle: Any, values: Values) -> None:
+        widths = {channel: values[value] for channel, value in self.widths.items()}
+        decays.set_widths(particle, widths)
+        if particle.totalWidth() < decays.NARROW:
+            magnified = None
+            if self.scalar.couplings:
+                magnified = self.hp.BsmParticle(self.name, "neutral", self.scalar.cp)
+                magnified.setMass(particle.mass())
+                self._couple(magnified, values, decays.MAGNIFY)
+            decays.set_narrow_widths(particle, widths, magnified)
+        if self.scalar.total_width is not None:
+            decays.fill_up(particle, values[self.scalar.total_width])
