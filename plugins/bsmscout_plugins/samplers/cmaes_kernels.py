@@ -18,6 +18,10 @@ RIDGE = 1e-12
 LEAST_VARIANCE = 1e-24
 WIDEST_STEP = 1.0
 """Reflected into the box, a wider Gaussian is no more uniform."""
+WIDE = 0.3
+"""The Gaussian lives on a tiling of mirrored boxes. Along a parameter where it is narrower than this, it learns from
+its steps as drawn, which has no bias and converges on a face of the box. Where it is wider, a step across a face says
+little about direction, so it learns from the step to the same point within the box of its mean."""
 LEAST_STEP = 1e-12
 LEAST_FLAT_STEP = 1e-7
 """Below this step, equal losses mean the bottom of a local minimum, and not a plateau."""
@@ -82,9 +86,29 @@ def sample(
                 for j in range(d):
                     step += factor[i, j] * z[r, k, j]
                 y[r, k, i] = step
+            first = d  # the first coordinate whose step was changed
             for i in range(d):
                 x = mean[r, i] + sigma[r] * y[r, k, i]
-                unit[place, k, i] = abs(x - 2.0 * np.floor(0.5 * x + 0.5))
+                unit[place, k, i] = inside = abs(x - 2.0 * np.floor(0.5 * x + 0.5))
+                cell = np.floor(mean[r, i])
+                if np.floor(x) != cell and sigma[r] ** 2 * covariance[r, i, i] > WIDE**2:
+                    mirrored = cell != 2.0 * np.floor(0.5 * cell)
+                    y[r, k, i] = (cell + (1 - inside if mirrored else inside) - mean[r, i]) / sigma[r]
+                    first = min(first, i)
+            if first == d:
+                continue
+            for i in range(first, d):  # z follows, and an unlikely step is shortened (arXiv:1110.4181)
+                rest = y[r, k, i]
+                for j in range(i):
+                    rest -= factor[i, j] * z[r, k, j]
+                z[r, k, i] = rest / factor[i, i]
+            length = 0.0
+            for i in range(d):
+                length += z[r, k, i] * z[r, k, i]
+            shorter = min(1.0, (math.sqrt(d) + 2 * d / (d + 2)) / math.sqrt(length))
+            for i in range(d):
+                z[r, k, i] *= shorter
+                y[r, k, i] *= shorter
 
 
 @compiled(fastmath=FAST)
