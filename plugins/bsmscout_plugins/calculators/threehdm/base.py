@@ -23,8 +23,7 @@ class ThreeHDMCalculator(Calculator):
         """From shape (16, n) into shape (len(provides), n)."""
 
     def setup(self) -> Mapping[str, str]:
-        with self.context.preparing(f"Compiling '{self.context.name}' (only the first time)"):
-            self.evaluate(dict.fromkeys(PARAMETERS, np.empty(0)), 0)
+        self.evaluate(dict.fromkeys(PARAMETERS, np.empty(0)), 0)  # compiles the kernel, or loads it
         return {}
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:

@@ -1,0 +1,150 @@
+"""The figures of docs/higgstools.md. Needs HiggsTools, BSMSCOUT_HBDATASET and BSMSCOUT_HSDATASET.
+
+python tests/benchmarks/higgstools.py glue            our share of the time per point
+python tests/benchmarks/higgstools.py gating          CPU time to the first point that passes all 67 constraints
+python tests/benchmarks/higgstools.py survival        the paper's scans, tested against HiggsBounds afterwards
+python tests/benchmarks/higgstools.py plane SCAN PNG  the charged masses of a scan with the limits in the loop
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bsmscout
+from bsmscout.plugin import CalculatorContext
+from bsmscout_plugins.calculators.higgstools import HiggsTools
+from bsmscout_plugins.calculators.threehdm.collider import ColliderInputs
+
+SCANS = ("no-novelty", "parameters", "observables", "angles", "signal-strengths", "charged-masses")
+MANIFEST = Path(__file__).parents[2] / "manifests/3hdm/hb-model.toml"
+
+
+def paper_scan(name, folder, **settings):
+    return bsmscout.run(f"3hdm/{name}", out=folder / name, set={"run.seed": 1} | settings, workers=1, quiet=True)
+
+
+def glue(arguments, folder):
+    """All but the calls of HiggsBounds and HiggsSignals counts as ours, so also filling their `Predictions`."""
+    points = paper_scan("parameters", folder, **{"run.runs": 20, "run.evaluations": 300_000}).points()
+    points = points.sample(arguments.points, random_state=1)
+    table = tomllib.loads(MANIFEST.read_text())["calculators"]["higgstools"]
+    options = HiggsTools.options_model(**{key: table[key] for key in table if key not in ("use", "when")})
+    collider, limits = ColliderInputs(None, CalculatorContext()), HiggsTools(options, CalculatorContext())
+    collider.setup()
+    limits.setup()
+    seconds = dict.fromkeys(("collider inputs", "glue", "HiggsBounds", "HiggsSignals"), 0.0)
+
+    def timed(name, function, *given):
+        start = time.thread_time()
+        result = function(*given)
+        seconds[name] += time.thread_time() - start
+        return result
+
+    bounds, signals = limits.bounds, limits.signals
+    limits.bounds = lambda predictions: timed("HiggsBounds", bounds, predictions)
+    limits.signals = lambda predictions: timed("HiggsSignals", signals, predictions)
+    for start in range(0, len(points), 10):
+        batch = points.iloc[start : start + 10]
+        columns = {name: batch[name].to_numpy() for name in batch}
+        inputs = timed("collider inputs", collider.evaluate, columns, len(batch))
+        timed("glue", limits.evaluate, columns | dict(zip(collider.provides, inputs.values, strict=True)), len(batch))
+    theirs = seconds["HiggsBounds"] + seconds["HiggsSignals"]
+    seconds["glue"] -= theirs
+    for name, total in seconds.items():
+        print(f"{name:16}{total / len(points) * 1e3:7.3f} ms per point")
+    print(f"ours adds {(seconds['collider inputs'] + seconds['glue']) / theirs:.1%} (target: at most 15%)")
+
+
+def first_point(out, settings):
+    """The CPU seconds of a whole process and its workers, and whether it found a point."""
+    settings = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+    command = [Path(sys.executable).with_name("bsmscout"), "run", "3hdm/hb-charged-masses", "--out", out, *settings]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([*command, "--set", "run.stop_after_valid=1", "--workers", "1", "--quiet"], check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return seconds, bsmscout.load(out).summary["counts"]["valid"] > 0
+
+
+def gating(arguments, folder):
+    """A search that finds nothing is charged to those that do, as a user would start it again."""
+    single = {"run.runs": 1, "run.evaluations": arguments.evaluations}
+    always = {f"calculators.{name}.when": "always" for name in ("collider", "higgstools")}
+    cases = {
+        "as shipped, 200 runs": ({}, arguments.seeds // 2),
+        "one run, gated": (single, arguments.seeds),
+        "one run, ungated": (single | always, arguments.ungated_seeds),
+    }
+    for name, (settings, seeds) in cases.items():
+        tries = [first_point(folder / f"{name} {seed}", settings | {"run.seed": seed}) for seed in range(seeds)]
+        seconds, found = np.array(tries).T
+        print(
+            f"{name:21} {found.sum():.0f} of {seeds} seeds found a point; {seconds.sum() / max(found.sum(), 1):.1f} s "
+            f"for each point found; a search took {seconds.min():.1f} to {seconds.max():.1f} s",
+            flush=True,
+        )
+
+
+def survival(arguments, folder):
+    manifest = {"extends": ["3hdm/hb-model", "3hdm/alignment"], "calculators": {"higgstools": {"signals": False}}}
+    rows = {}
+    for name in SCANS:
+        scan = paper_scan(name, folder)
+        tested = bsmscout.evaluate(manifest, scan.folder, sample=arguments.points, workers=1, quiet=True)
+        alive = tested[tested["status"] == "valid"]
+        rows[name] = {
+            "valid points": scan.summary["counts"]["valid"],
+            "failed": (tested["status"] == "failed").sum(),
+            "survivors": len(alive),
+            "share": len(alive) / len(tested),
+            "from runs": alive["run"].nunique(),
+            "in AL-1": alive["within_al1"].mean(),
+            "in AL-2": alive["within_al2"].mean(),
+            "h excluded": (alive["hb_ratio_h"] >= 1).mean(),
+        }
+    print(pd.DataFrame(rows).T.to_string(float_format="{:.4g}".format))
+
+
+def plane(arguments, folder):
+    from matplotlib.figure import Figure
+
+    scan = bsmscout.load(arguments.scan)
+    points = scan.points(["mC1", "mC2"], status="valid")
+    counts, *edges = np.histogram2d(points["mC1"], points["mC2"], bins=100, range=[(100, 1000)] * 2)
+    print(f"{len(points):,} valid of {scan.summary['evaluations']:,}; {np.count_nonzero(counts):,} of 10,000 cells")
+    print(f"both below 150 GeV: {(points.max(axis=1) < 150).sum():,}; lightest: {points.min(axis=None):.1f} GeV")
+    figure = Figure(figsize=(4.2, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.pcolormesh(*edges, counts.T > 0, cmap="Blues", vmin=0, vmax=1.3)
+    axes.set(xlabel=r"$m_{H_1^\pm}$ [GeV]", ylabel=r"$m_{H_2^\pm}$ [GeV]", aspect="equal")
+    figure.savefig(arguments.png, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(required=True)
+    for function, options in (
+        (glue, {"--points": 500}),
+        (gating, {"--seeds": 20, "--ungated-seeds": 10, "--evaluations": 12_000}),
+        (survival, {"--points": 4000}),
+        (plane, {"scan": None, "png": None}),
+    ):
+        command = commands.add_parser(function.__name__)
+        command.set_defaults(function=function)
+        for option, default in options.items():
+            command.add_argument(option, default=default, type=Path if default is None else int)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        arguments.function(arguments, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
