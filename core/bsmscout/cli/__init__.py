@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` answers at once."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -8,7 +9,11 @@ import typer
 
 from bsmscout.cli.check import check
 from bsmscout.cli.evaluate import evaluate
+from bsmscout.cli.export import export
+from bsmscout.cli.list import list_plugins
+from bsmscout.cli.new import new
 from bsmscout.cli.scan import resume, run
+from bsmscout.cli.schema import schema
 from bsmscout.cli.terminal import say
 from bsmscout.errors import BsmscoutError
 
@@ -23,6 +28,10 @@ app.command()(run)
 app.command()(resume)
 app.command()(check)
 app.command("eval")(evaluate)
+app.command()(export)
+app.command("list")(list_plugins)
+app.command()(schema)
+app.add_typer(new, name="new")
 
 
 def _print_version(asked: bool) -> None:
@@ -46,8 +55,11 @@ def _top(
 def main() -> None:
     # The driver's matrices are small: threads in BLAS would only spin, and take the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)  # imports make many objects and little garbage
     try:
         app(prog_name="bsmscout")
     except (BsmscoutError, OSError) as error:
         say(f"Error: {error}", error=True)
         sys.exit(getattr(error, "exit_status", 1))
+    finally:
+        gc.freeze()  # spares the interpreter a last walk through all of them

@@ -1,14 +1,16 @@
 """What the calculators that run a program share: finding it, a clean folder per point, and launching it."""
 
+# ruff: noqa: PTH102, PTH103, PTH106, PTH108, PTH120, PTH123, PTH208
+
 import os
 import shutil
 import signal
+import stat
 import subprocess
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from bsmscout.plugin import OptionError, PointFailed
 
@@ -36,21 +38,47 @@ def describe_exit(code: int) -> str:
     return f"was ended by signal {-code} ({signal.strsignal(-code)})"
 
 
-def _bounded(descriptor: int, name: str) -> bytes:
-    size = os.fstat(descriptor).st_size
-    if size > MAX_BYTES:
+def _whole(descriptor: int, name: str) -> bytes | None:
+    status = os.fstat(descriptor)
+    if status.st_size > MAX_BYTES:
         raise PointFailed(f"{name} is larger than {MAX_BYTES >> 20} MiB")
-    return os.pread(descriptor, size, 0)
+    return os.pread(descriptor, status.st_size, 0) if stat.S_ISREG(status.st_mode) else None
 
 
-@dataclass
+def _tail(descriptor: int) -> bytes:
+    size = os.fstat(descriptor).st_size
+    return os.pread(descriptor, min(size, _EVIDENCE_BYTES), max(0, size - _EVIDENCE_BYTES)) if size else b""
+
+
 class Workplace:
-    """The folder of one point. It never held another's files, so no stale output can be read."""
+    """The folder of one point, for a `with` block. It never held another's files, so no stale output can be read.
 
-    folder: str
-    code: int = 0
-    stdout: bytes = b""
-    stderr: bytes = b""
+    A `PointFailed` raised in the block takes the folder's contents as its evidence. Paths are plain text here, as
+    pathlib and `shutil.rmtree` would double our share of a point's time.
+    """
+
+    def __init__(self, scratch: Path, files: Mapping[str, bytes]) -> None:
+        self.folder = f"{scratch}/{os.urandom(6).hex()}"
+        self.code, self.stdout, self.stderr = 0, b"", b""
+        os.mkdir(self.folder)
+        for name, data in files.items():
+            if "/" in name:
+                os.makedirs(os.path.dirname(f"{self.folder}/{name}"), exist_ok=True)
+            with open(f"{self.folder}/{name}", "wb") as file:
+                file.write(data)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, PointFailed):
+                error.evidence = self._evidence()
+            for name in os.listdir(self.folder):
+                os.unlink(f"{self.folder}/{name}")
+            os.rmdir(self.folder)
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def read(self, name: str) -> bytes | None:
         """The contents of a file in the folder, or None."""
@@ -59,15 +87,9 @@ class Workplace:
         except (FileNotFoundError, NotADirectoryError):
             return None
         try:
-            return _bounded(descriptor, name)
+            return _whole(descriptor, name)
         finally:
             os.close(descriptor)
-
-    def write(self, name: str, data: bytes) -> None:
-        path = Path(self.folder, name)
-        if "/" in name:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
 
     def run(
         self,
@@ -77,23 +99,31 @@ class Workplace:
         env: Mapping[str, str] | None = None,
     ) -> None:
         """Run a program to its end. Its streams go to files: a child that it leaves behind would hold a pipe open."""
-        watch, held = os.pipe()  # every descendant inherits `held`, so `watch` ends only when the last one has
-        with (
-            os.fdopen(watch, "rb", buffering=0) as watcher,
-            os.fdopen(held, "wb", buffering=0) as holder,
-            open(f"{self.folder}/{stdin}" if stdin else os.devnull, "rb", buffering=0) as given,  # noqa: PTH123
-            tempfile.TemporaryFile(buffering=0, dir=self.folder) as out,
-            tempfile.TemporaryFile(buffering=0, dir=self.folder) as err,
-        ):
+        opened: list[int] = []
+        try:
+            opened.append(os.open(f"{self.folder}/{stdin}" if stdin else os.devnull, os.O_RDONLY))
+            opened += (self._nameless(), self._nameless())
+            opened += os.pipe()  # what the program starts inherits `held`, so `watch` ends only with the last of them
+            given, out, err, watch, held = opened
             self.code = subprocess.call(
                 arguments, cwd=self.folder, stdin=given, stdout=out, stderr=err, env=env, pass_fds=[held]
             )
-            holder.close()
+            os.close(opened.pop())
             os.set_blocking(watch, False)
-            if watcher.read(1) != b"":
+            try:
+                os.read(watch, 1)
+            except BlockingIOError:
                 self._end_strays()
-            self.stdout = _bounded(out.fileno(), "stdout") if whole_stdout else _tail(out.fileno())
-            self.stderr = _tail(err.fileno())
+            self.stdout = (_whole(out, "stdout") or b"") if whole_stdout else _tail(out)
+            self.stderr = _tail(err)
+        finally:
+            for descriptor in opened:
+                os.close(descriptor)
+
+    def _nameless(self) -> int:
+        descriptor = os.open(path := f"{self.folder}/.stream", os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND)
+        os.unlink(path)
+        return descriptor
 
     def _end_strays(self) -> None:
         """End what the program left running in this folder."""
@@ -105,30 +135,10 @@ class Workplace:
                 if os.getpgid(process.pid) == os.getpgrp() and Path(process.cwd()).is_relative_to(folder):
                     process.kill()
 
-    def evidence(self) -> dict[str, bytes]:
+    def _evidence(self) -> dict[str, bytes]:
         """What the program printed, and the end of each of the first files in the folder."""
         files = {"stdout.txt": self.stdout[-_EVIDENCE_BYTES:], "stderr.txt": self.stderr}
         for path in sorted(path for path in Path(self.folder).iterdir() if path.is_file())[:20]:
             with suppress(OSError), path.open("rb") as file:
                 files[path.name] = _tail(file.fileno())
         return {name: data for name, data in files.items() if data}
-
-
-def _tail(descriptor: int) -> bytes:
-    size = os.fstat(descriptor).st_size
-    return os.pread(descriptor, min(size, _EVIDENCE_BYTES), max(0, size - _EVIDENCE_BYTES))
-
-
-@contextmanager
-def workplace(scratch: Path, files: Mapping[str, bytes]) -> Iterator[Workplace]:
-    """A new folder that holds `files`. A `PointFailed` raised inside takes the folder's contents as its evidence."""
-    place = Workplace(tempfile.mkdtemp(dir=scratch))
-    try:
-        for name, data in files.items():
-            place.write(name, data)
-        yield place
-    except PointFailed as failure:
-        failure.evidence = place.evidence()
-        raise
-    finally:
-        shutil.rmtree(place.folder, ignore_errors=True)

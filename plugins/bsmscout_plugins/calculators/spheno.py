@@ -23,7 +23,7 @@ from bsmscout.plugin import (
 )
 from bsmscout.slha import Document, Entry, write_card
 from bsmscout_plugins.calculators.outputs import OutputOptions
-from bsmscout_plugins.calculators.programs import Workplace, describe_exit, installation, is_program, workplace
+from bsmscout_plugins.calculators.programs import Workplace, describe_exit, installation, is_program
 
 CARD, SPECTRUM, MESSAGES = "LesHouches.in", "SPheno.spc", "Messages.out"
 _ADVICE = "Install SPheno from https://spheno.hepforge.org, and set BSMSCOUT_SPHENO to its folder or its executable"
@@ -40,7 +40,7 @@ _CHARGED_OR_COLOURED = {
 _COUNTED_ERROR = re.compile(r"^ ?(\w[\w ,]*: \S.*?):? {2,}\d+ *$", re.MULTILINE)
 _TACHYON = re.compile(r"routine (\w+)!\s+in the calculation of the masses\s+occurred a (negative mass squared)")
 _IGNORED_INPUT = re.compile(r".*(?:[Ii]gnor(?:ed|ing)|Unknown entry|is unknown)(?:\n ?BLOCK.*|.*)")
-_HARMLESS = "model has not been specified completly"  # SPheno says so of complete cMSSM cards too
+_INCOMPLETE = "model has not been specified completly"
 
 
 class SPhenoOptions(OutputOptions):
@@ -153,10 +153,10 @@ class SPheno(PointCalculator):
             for block, entries in self.card.items()
         }
         card = write_card(filled).encode()
-        with workplace(self.context.scratch, {CARD: card}) as place:
+        with Workplace(self.context.scratch, {CARD: card}) as place:
             place.run([self.program, CARD, SPECTRUM])
             data = place.read(SPECTRUM)
-            spectrum = _spectrum(place, data)
+            spectrum = _spectrum(place, data, general=self.card["MODSEL"].get((1,)) == 0)
             code, mass = self._lightest(spectrum)
             self.refusals[-1] = self._refusal(code)
             if not self.refusals[-1] and (warnings := spectrum.texts("SPINFO", 3)):  # such spectra hold NaN
@@ -183,11 +183,13 @@ class SPheno(PointCalculator):
         return "" if allowed == "neutral" else f"the LSP is {code}"
 
 
-def _spectrum(place: Workplace, data: bytes | None) -> Document:
+def _spectrum(place: Workplace, data: bytes | None, general: bool) -> Document:
     """The spectrum, if SPheno gave a whole one. Otherwise raises, in SPheno's own words where it has any."""
     messages = (place.read(MESSAGES) or b"").decode(errors="replace")
     if ("gnor" in messages or "nknown" in messages) and (ignored := _IGNORED_INPUT.search(messages)):
         raise PointFailed(f"SPheno ignored some input: {_without_decimals(ignored[0])}")
+    if general and _INCOMPLETE in messages:  # of a cMSSM card, SPheno says so at every failure
+        raise PointFailed(f"LesHouches_Input: {_INCOMPLETE}")
     if place.code not in (0, _EXIT_ON_PROBLEM):
         said = re.search(r"Fortran runtime error: .*", place.stderr.decode(errors="replace"))
         raise PointFailed(said[0] if said else f"SPheno {describe_exit(place.code)}")
@@ -202,7 +204,7 @@ def _spectrum(place: Workplace, data: bytes | None) -> Document:
     except InputError as error:
         raise PointFailed(str(error)) from error
     if problems := spectrum.texts("SPINFO", 4):
-        errors = [" ".join(error.split()) for error in _COUNTED_ERROR.findall(messages) if _HARMLESS not in error]
+        errors = [" ".join(error.split()) for error in _COUNTED_ERROR.findall(messages) if _INCOMPLETE not in error]
         if mistakes := [error for error in errors if re.search(r"LesHouches_Input|Read(Matrix|Vector|Tensor)", error)]:
             raise PointFailed(mistakes[0])
         raise Unphysical(errors[-1] if errors else problems[0] or "SPheno reports a problem in SPINFO 4")

@@ -21,7 +21,7 @@ from bsmscout_plugins.calculators.command import arguments
 from bsmscout_plugins.calculators.command.formats import FORMATS, format_of
 from bsmscout_plugins.calculators.command.template import Template
 from bsmscout_plugins.calculators.outputs import OutputOptions
-from bsmscout_plugins.calculators.programs import Workplace, describe_exit, workplace
+from bsmscout_plugins.calculators.programs import Workplace, describe_exit
 
 STDOUT = "stdout"
 
@@ -122,11 +122,11 @@ class Command(PointCalculator):
         self.provides_files = list(self.made)
 
     def setup(self) -> Mapping[str, str]:
+        program = arguments.executable(self.options.run[0])
         self.command = [
-            str(arguments.in_place(Path(word), self.context.origins)) if isinstance(word, arguments.Local) else word
-            for word in self.words
+            arguments.Script(Path(word), self.context) if isinstance(word, str) and arguments.is_physics(word) else word
+            for word in (program, *self.words[1:])
         ]
-        self.command[0] = arguments.executable(str(self.command[0]))
         self.copies = {name: path.read_bytes() for name, path in self.options.copies.items()}
         self.environment = {**os.environ, **self.options.env} if self.options.env else None
         return {}
@@ -141,7 +141,7 @@ class Command(PointCalculator):
             **self.copies,
         }
         command = [word if isinstance(word, str) else word.fill(point) for word in self.command]
-        with workplace(self.context.scratch, given) as place:
+        with Workplace(self.context.scratch, given) as place:
             place.run(command, options.stdin, STDOUT in self.made, self.environment)
             files = {key: place.stdout if name == STDOUT else place.read(name) for key, name in self.made.items()}
             output = files[PurePath(options.read).name]

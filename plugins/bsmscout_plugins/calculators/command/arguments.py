@@ -3,12 +3,14 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Collection, Mapping
+import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from bsmscout.plugin import OptionError, Saver, locate
+from bsmscout.plugin import CalculatorContext, OptionError, Saver, locate
 from bsmscout_plugins.calculators.programs import is_program
+from bsmscout_plugins.calculators.python.loading import neighbours
 
 _SCRIPTS = {".py", ".sh", ".jl", ".m", ".wl", ".wls", ".r", ".pl", ".rb", ".js", ".awk"}
 _MAX_KEPT_BYTES = 16 * 2**20
@@ -40,28 +42,42 @@ def resolve(word: Any, first: bool, in_folder: Collection[str]) -> Any:
     return str(word)
 
 
-def _is_text(path: Path) -> bool:
+def is_physics(word: str) -> bool:
+    """Scripts and tables beside the manifest are physics. Compiled and installed programs belong to the machine."""
+    path = Path(word)
+    if not isinstance(word, Local) or not path.is_file() or path.stat().st_size > _MAX_KEPT_BYTES:
+        return False
     with path.open("rb") as file:
         return b"\0" not in file.read(4096)
 
 
 def saved(word: str, first: bool, saver: Saver) -> str:
-    """Scripts and tables beside the manifest are physics. Compiled and installed programs belong to the machine."""
-    path = Path(word)
-    if isinstance(word, Local) and path.is_file() and path.stat().st_size <= _MAX_KEPT_BYTES and _is_text(path):
-        modules = tuple(sorted(set(path.parent.glob("*.py")) - {path})) if path.suffix == ".py" else ()
-        kept = saver.keep(path, modules)
-        return kept if "/" in kept else f"./{kept}"
-    return saver.machine(path) if isinstance(word, Local) or (first and path.is_absolute()) else word
+    if is_physics(word):
+        return saver.keep(Path(word), tuple(neighbours(Path(word))))
+    return saver.machine(Path(word)) if isinstance(word, Local) or (first and Path(word).is_absolute()) else word
 
 
-def in_place(copy: Path, origins: Mapping[Path, Path]) -> Path:
-    """The user's own script, which may look for files around it, while it is the same as the scan's copy."""
-    origin = origins.get(copy)
-    if origin is None or not origin.is_file():
-        return copy
-    kept = [(file, own) for file, own in origins.items() if file.parent == copy.parent and own.parent == origin.parent]
-    return origin if all(own.is_file() and filecmp.cmp(file, own, shallow=False) for file, own in kept) else copy
+class Script:
+    """The user's own file, which may look for others around it. Once it is edited, a copy made before serves."""
+
+    def __init__(self, path: Path, context: CalculatorContext) -> None:
+        self.own, self.copy = context.origins.get(path, path), path
+        names = [file.relative_to(path.parent) for file in (path, *neighbours(path))]
+        self.watched = [self.own.parent / name for name in names]
+        self.stamps: list[int | None] = self._stamps()
+        if self.own == path:
+            self.copy = Path(tempfile.mkdtemp(dir=context.scratch), path.name)
+            for name in names:
+                (self.copy.parent / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path.parent / name, self.copy.parent / name)
+        elif any(filecmp.cmpfiles(self.own.parent, path.parent, names, shallow=False)[1:]):
+            self.own = path
+
+    def _stamps(self) -> list[int | None]:
+        return [file.stat().st_mtime_ns if file.exists() else None for file in self.watched]
+
+    def fill(self, point: object) -> str:
+        return str(self.own if self._stamps() == self.stamps else self.copy)
 
 
 def executable(word: str) -> str:

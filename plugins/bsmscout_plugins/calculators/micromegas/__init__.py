@@ -23,7 +23,7 @@ from bsmscout.plugin import (
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.micromegas import build
 from bsmscout_plugins.calculators.outputs import named_outputs
-from bsmscout_plugins.calculators.programs import Workplace, describe_exit, workplace
+from bsmscout_plugins.calculators.programs import Workplace, describe_exit
 
 _MARK = b"@bsmscout "
 _NO_LIBRARY = re.compile(rb"Can not (?:compile|load)")  # micrOMEGAs carries on without that channel
@@ -92,7 +92,7 @@ class MicrOMEGAs(PointCalculator):
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         data = point[self.options.spectrum]
-        with workplace(self.context.scratch, {self.file: data}) as place:
+        with Workplace(self.context.scratch, {self.file: data}) as place:
             try:
                 spectrum = Document(data, self.file)
                 if problems := spectrum.texts("SPINFO", 4):

@@ -11,7 +11,7 @@
 #include "../include/micromegas_aux.h"
 
 #define MARK "\n@bsmscout "
-#define SAY(...) (printf(MARK __VA_ARGS__), printf("\n"), fflush(stdout))
+#define SAY(...) (printf(MARK __VA_ARGS__), printf("\n"))
 #define NUCLEON_MASS 0.939     /* GeV */
 #define PB_GEV2 3.8937966e8    /* (hbar c)^2 */
 
@@ -34,6 +34,7 @@ int system(const char *command) {
   }
   if (shell > 0) waitpid(shell, &status, 0);
   if (compiling) SAY("compiled");
+  fflush(stdout);
   return status;
 }
 

@@ -1,0 +1,112 @@
+"""`export`, on scans of a made-up program."""
+
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import bsmscout
+from bsmscout import slha
+from bsmscout.errors import InputError, ScanError
+from bsmscout.export import export
+from bsmscout.tables import read_table
+from programs.fixtures import script
+
+WRITES_SLHA = r"printf 'BLOCK MASS\n 25 %s\nBLOCK ONLYHERE\n 1 7\n' $1 > out.slha"
+
+
+def scan(folder, body, **options):
+    tool = {"use": "command", "run": [script(folder / "code", body), "{x}"], **options}
+    manifest = {
+        "parameters": {"x": {"range": [0, 1]}, "sign": -1},
+        "calculators": {"tool": tool},
+        "derived": {"root": "sqrt(x - 0.3)"},
+        "constraints": {"mh": {"max": 0.6}},
+        "sampler": {"use": "random"},
+        "run": {"evaluations": 20, "seed": 1},
+    }
+    return bsmscout.run(manifest, out=folder / "scan", workers=1, quiet=True)
+
+
+@pytest.fixture(scope="module")
+def kept(tmp_path_factory):
+    options = {"read": "out.slha", "outputs": {"mh": "MASS[25]"}, "keep_files": ["out.slha"]}
+    return scan(tmp_path_factory.mktemp("kept"), WRITES_SLHA, **options)
+
+
+def entries(folder, entry):
+    return {int(path.stem): slha.read(path)[entry] for path in folder.iterdir()}
+
+
+def column(result, name, where=None):
+    return result.points(where=where, status="valid").set_index("point")[name].to_dict()
+
+
+def test_tables_hold_the_valid_points_exactly(kept, tmp_path):
+    points = kept.points()
+    expected = points[(points.status == "valid") & (points.x > 0.2)].reset_index(drop=True)
+    assert export(kept.folder, tmp_path / "a.parquet", where="x > 0.2") == len(expected) > 0
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "a.parquet"), expected)
+    command = ["export", kept.folder, "--out", tmp_path / "a.csv", "--where", "x > 0.2", "--columns", "point,mh"]
+    subprocess.run([sys.executable, "-m", "bsmscout", *command], check=True)
+    table = read_table(tmp_path / "a.csv").reset_index(drop=True)
+    pd.testing.assert_frame_equal(table, expected[["point", "mh"]])
+
+
+def test_no_point_gives_a_header_or_an_empty_folder(kept, tmp_path):
+    assert (
+        export(kept.folder, tmp_path / "a.csv", where="x > 2")
+        == export(kept.folder, tmp_path / "a", where="x > 2")
+        == 0
+    )
+    assert list(pd.read_csv(tmp_path / "a.csv").columns) == kept.columns
+    assert not list((tmp_path / "a").iterdir())
+
+
+def test_spectra_are_kept_ones_or_made_again_by_the_same_program(kept, tmp_path):
+    program = kept.folder.parent / "code"
+    script(program, "exit 1")
+    export(kept.folder, tmp_path / "kept.slha")
+    assert entries(tmp_path / "kept.slha", "MASS[25]") == column(kept, "x")
+
+    bare = shutil.copytree(kept.folder, tmp_path / "bare", ignore=shutil.ignore_patterns("files"))
+    script(program, WRITES_SLHA.replace("$1", "0.5"))
+    with pytest.raises(ScanError, match=r"now has 0\.5"):
+        export(bare, tmp_path / "made", workers=1)
+    program.unlink()
+    with pytest.raises(InputError, match="cannot make it again"):
+        export(bare, tmp_path / "made", workers=1)
+    assert not list(tmp_path.glob("*made*"))
+    script(program, WRITES_SLHA)
+    export(bare, tmp_path / "made", where="x < 0.4", workers=1)
+    assert entries(tmp_path / "made", "MASS[25]") == column(kept, "x", "x < 0.4")
+    assert set(entries(tmp_path / "made", "ONLYHERE[1]").values()) == {7}
+
+
+def test_without_a_spectrum_the_columns_become_blocks(tmp_path):
+    result = scan(tmp_path, "echo $1", format="table", outputs={"mh": "1"})
+    export(result.folder, tmp_path / "cards", workers=1)
+    assert (
+        entries(tmp_path / "cards", "PARAMETERS[1]")
+        == entries(tmp_path / "cards", "OBSERVABLES[1]")
+        == column(result, "x")
+    )
+    roots = {point: None if value != value else value for point, value in column(result, "root").items()}
+    assert entries(tmp_path / "cards", "OBSERVABLES[2]") == roots and None in roots.values()
+
+
+@pytest.mark.parametrize(
+    ("out", "options", "message"),
+    [
+        ("points/a.parquet", {}, "part of the scan"),
+        ("..", {}, "new or empty"),
+        ("a.xlsx", {}, "must end in"),
+        ("a.csv", {"where": "y > 1"}, "no column 'y'"),
+        ("a.slha", {"file": "tool/other"}, "tool/out.slha"),
+    ],
+)
+def test_mistakes(kept, out, options, message):
+    with pytest.raises(InputError, match=message):
+        export(kept.folder, kept.folder / out, **options)
