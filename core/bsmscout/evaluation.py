@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ from bsmscout.workers.crew import Crew
 
 log = logging.getLogger("bsmscout")
 
-Points = str | os.PathLike[str] | pd.DataFrame
+Points: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _VERDICT = ("status", "reason", "loss")
 
 
@@ -112,7 +112,7 @@ class _Evaluation:
         if plan.cluster:
             from bsmscout.workers.cluster import join_cluster
 
-            join_cluster(crew, plan.cluster, source, plan)
+            join_cluster(crew, plan)
         self.model, self.fingerprint = plan.model, _fingerprint(source, plan, all_stages)
         self.pipeline = Pipeline(plan.model, plan.loss, crew.dispatchers, gating=not all_stages)
         self.pipeline.watcher = self._watch

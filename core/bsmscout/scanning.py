@@ -10,8 +10,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from bsmscout.display import Display, displaying
 from bsmscout.engine.driver import Driver
 from bsmscout.engine.inspection import CrewInspector
@@ -20,7 +18,7 @@ from bsmscout.engine.search import seed_unit
 from bsmscout.engine.signals import stop_requests
 from bsmscout.errors import InputError, Interrupted, ScanError
 from bsmscout.manifest.changes import MACHINE, refuse_changes
-from bsmscout.manifest.resolved import SEEDS, calculator_options, resolve
+from bsmscout.manifest.resolved import SEEDS, calculator_options, resolve, to_toml
 from bsmscout.manifest.source import ManifestLike, Settings, read_source
 from bsmscout.preparation import Prepared, prepare
 from bsmscout.registry import Registry
@@ -126,7 +124,7 @@ def _save_manifest(folder: Path, prepared: Prepared, tables: dict[str, Any], cop
         "outputs": {stage.name: stage.interface.provides for stage in prepared.plan.model.stages},
     }
     files = [
-        (folders.MANIFEST, tomli_w.dumps(tables).encode()),
+        (folders.MANIFEST, to_toml(tables).encode()),
         (folders.RECORD, json.dumps(record, indent=1).encode()),
     ]
     # Whichever write a kill cuts off, the folder resumes: the manifest marks a new scan, and leads an extension.
@@ -153,7 +151,7 @@ def _scan(
         if plan.cluster:
             from bsmscout.workers.cluster import join_cluster
 
-            join_cluster(crew, plan.cluster, prepared.source, plan)
+            join_cluster(crew, plan)
         with closing(Recorder(folder, plan)) as recorder:
             pipeline = Pipeline(plan.model, plan.loss, crew.dispatchers)
             driver = Driver(plan, prepared.search, pipeline, recorder, prepared.about)

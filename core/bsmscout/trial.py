@@ -61,7 +61,8 @@ def check(
     with displaying(quiet), Crew(workers) as crew:
         registry = Registry(plugins)
         prepared = prepare(read_source(manifest, set, registry), registry, CrewInspector(crew))
-        plan, width = prepared.plan, crew.width
+        plan = prepared.plan
+        width = (plan.cluster and plan.cluster.workers) or crew.width
         crew.width = 1
         tally, costs, shares = _try_points(plan, crew)
     cost = sum(costs[name] * shares[name] for name in costs)
@@ -69,9 +70,9 @@ def check(
     step = len(proposed[1]) if proposed else 1
     advice = [
         *prepared.search.sampler.advice(cost),
-        *_advice(plan, costs, step, plan.cluster.workers if plan.cluster else width),
+        *_advice(plan, costs, step, width),
     ]
-    width = min(step, plan.cluster.workers if plan.cluster else width) if cost * step > 0.01 else 1
+    width = min(step, width) if cost * step > 0.01 else 1
     return Check(
         parameters=list(plan.model.box.names),
         stages=[stage.name for stage in plan.model.stages],

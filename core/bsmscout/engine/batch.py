@@ -37,7 +37,7 @@ class Batch(Matrix):
         self.status = np.zeros(n, dtype=np.int8)
         self.skipped = np.zeros(n, dtype=np.int64)
         self.violations = np.empty((len(model.bounds), n))
-        self.terms = np.empty_like(self.violations)
+        self.terms = self.violations
         """The violations after the loss's transform."""
         self.loss = np.empty(n)
         self.worst = np.empty(n, dtype=np.int64)

@@ -4,7 +4,6 @@ import math
 import sys
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bsmscout.engine.batch import Batch
 from bsmscout.errors import ScanError
@@ -14,7 +13,7 @@ from bsmscout.plugin import Bools, Bound, Floats, Interval, Ints, Status, compil
 
 LARGEST = sys.float_info.max / 1e8
 """The cap on a violation, which keeps sums of them finite."""
-_VALID, _EXCLUDED = Status.VALID.value, Status.EXCLUDED.value
+_EXCLUDED = Status.EXCLUDED.value
 
 
 @compiled
@@ -36,44 +35,33 @@ def _test_intervals(values: Floats, rows: Ints, ends: Floats, places: Ints, live
 
 @compiled
 def _weigh(
-    violations: Floats,
-    weights: Floats,
-    logarithm: bool,
-    largest: bool,
-    status: NDArray[np.int8],
-    terms: Floats,
-    loss: Floats,
-    worst: Ints,
-    broken: Ints,
-    checks: Ints,
-    peak: Floats,
+    terms: Floats, weights: Floats, largest: bool, loss: Floats, worst: Ints, broken: Ints, checks: Ints
 ) -> None:
-    """The loss of arXiv:2206.09223 (the sum of C) or of arXiv:2402.07661 (the sum of ln(1 + C)), before scaling."""
-    n = len(status)
+    """The loss of arXiv:2206.09223 (the sum of C) or of arXiv:2402.07661 (the sum of ln(1 + C)), before scaling.
+
+    The inner loops have no branches, so that they vectorise.
+    """
+    n = len(loss)
+    peak = np.empty(n)
     for i in range(n):
         loss[i], peak[i], worst[i], broken[i] = 0.0, -1.0, -1, 0
     for k in range(len(weights)):
-        row, out = violations[k], terms[k]
+        row, weight = terms[k], weights[k]
         evaluated = rejected = 0
         for i in range(n):
-            out[i] = row[i]
             evaluated += row[i] == row[i]
             rejected += row[i] > 0.0
         checks[0, k], checks[1, k] = evaluated, rejected
         for i in range(n if rejected else 0):
-            if row[i] > 0.0:
-                if logarithm:
-                    out[i] = math.log1p(row[i])
-                share = weights[k] * out[i]
-                loss[i] = max(loss[i], share) if largest else loss[i] + share
-                broken[i] += 1
-                if share > peak[i]:
-                    peak[i], worst[i] = share, k
-    for i in range(n):
-        if status[i] > _EXCLUDED:
-            loss[i] = math.inf
-        elif broken[i]:
-            status[i] = _EXCLUDED
+            fails = row[i] > 0.0
+            share = weight * row[i] if fails else 0.0
+            loss[i] += share
+            broken[i] += fails
+            higher = fails & (share > peak[i])
+            peak[i] = share if higher else peak[i]
+            worst[i] = k if higher else worst[i]
+    for i in range(n if largest else 0):
+        loss[i] = max(peak[i], 0.0)
 
 
 def _violation(bound: Bound, batch: Batch, live: Bools) -> Floats:
@@ -125,7 +113,7 @@ class Judge:
     def __init__(self, model: Model, loss: LossTable) -> None:
         self.model = model
         self.weights = np.array([bound.weight for bound in model.bounds], dtype=float)
-        self.form = (loss.transform == "log1p", loss.aggregate == "max")
+        self.loss = loss
 
     def conclude(self, batch: Batch) -> None:
         """Give each point its final status and its loss."""
@@ -133,5 +121,9 @@ class Judge:
             np.copyto(batch.violations, np.nan, where=batch.status > _EXCLUDED)
         for bound, flag in zip(self.model.noted, self.model.flags, strict=True):
             batch[flag] = _violation(bound, batch, batch.status <= _EXCLUDED) == 0
-        results = (batch.status, batch.terms, batch.loss, batch.worst, batch.broken, batch.checks)
-        _weigh(batch.violations, self.weights, *self.form, *results, np.empty(batch.n))
+        batch.terms = np.log1p(batch.violations) if self.loss.transform == "log1p" else batch.violations
+        largest = self.loss.aggregate == "max"
+        _weigh(batch.terms, self.weights, largest, batch.loss, batch.worst, batch.broken, batch.checks)
+        np.maximum(batch.status, batch.broken > 0, out=batch.status)  # VALID becomes EXCLUDED
+        if batch.reasons:
+            batch.loss[batch.status > _EXCLUDED] = np.inf

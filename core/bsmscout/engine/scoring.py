@@ -10,26 +10,24 @@ from bsmscout.plugin import Bools, Floats, Ints, compiled
 
 
 @compiled
-def _rescale(terms: Floats, weights: Floats, run: Ints, largest: bool, loss: Floats) -> None:
+def _rescale(terms: Floats, weights: Floats, edges: Ints, largest: bool, loss: Floats) -> None:
     """arXiv:2402.07661: within one generation of one run, each constraint spans [0, 1]. NaN is left out."""
-    n = len(run)
-    for k in range(len(weights)):
-        row = terms[k]
-        broken = 0
-        for i in range(n):
-            broken += row[i] > 0.0
-        start = 0
-        while broken and start < n:
-            stop, low, high = start, math.inf, 0.0
-            while stop < n and run[stop] == run[start]:
-                low = row[stop] if row[stop] < low else low
-                high = row[stop] if row[stop] > high else high
-                stop += 1
-            for i in range(start, stop if high > low else start):
-                share = weights[k] * ((row[i] - low) / (high - low))
-                if share > 0.0:
+    count = len(weights)
+    low, high = np.empty(count), np.empty(count)
+    for group in range(len(edges) - 1):  # a run's terms are read across the constraints, which vectorises
+        for k in range(count):
+            low[k], high[k] = math.inf, 0.0
+        for i in range(edges[group], edges[group + 1]):
+            for k in range(count):
+                term = terms[i, k]
+                low[k] = term if term < low[k] else low[k]
+                high[k] = term if term > high[k] else high[k]
+        for k in range(count):
+            if high[k] > low[k]:
+                for i in range(edges[group], edges[group + 1]):
+                    share = weights[k] * ((terms[i, k] - low[k]) / (high[k] - low[k]))
+                    share = share if share > 0.0 else 0.0
                     loss[i] = max(loss[i], share) if largest else loss[i] + share
-            start = stop
 
 
 class Scorer:
@@ -43,7 +41,8 @@ class Scorer:
     ) -> Floats:
         if self.loss.scale == "minmax":
             loss = np.where(np.isinf(loss), np.inf, 0.0)
-            _rescale(terms, self.weights, run, self.loss.aggregate == "max", loss)
+            edges = np.searchsorted(run, np.arange(run[0], run[-1] + 2))
+            _rescale(np.ascontiguousarray(terms.T), self.weights, edges, self.loss.aggregate == "max", loss)
         # Validity was decided before: the best point of an invalid generation can have a scaled loss of 0.
         excess = np.maximum(loss if penalty is None else loss + penalty, sys.float_info.min)
         if self.gated:  # first by the stages skipped; the logarithm fits any double between 0 and 1, in order

@@ -56,7 +56,7 @@ class Tally:
     def evaluations(self) -> int:
         return int(self.counts.sum())
 
-    def add(self, batch: Batch, run: Ints) -> dict[str, Floats]:
+    def add(self, batch: Batch, run: Ints) -> dict[str, Any]:
         """Count a batch. Returns its share of the history."""
         table = np.zeros((8, len(self.converged)))
         table = table[:, : _by_run(run, batch.status, batch.loss, table)]

@@ -54,7 +54,7 @@ class Box:
         for free in self.free:
             if not free.needs:
                 by_map.setdefault(type(free.map), []).append(free)
-        self._groups = [  # constant ranges, mapped with one call for each kind of map
+        self._groups: list[tuple[Any, ...]] = [  # constant ranges, mapped with one call for each kind of map
             (group, [free.dimension for free in group], *np.array([free.ends({})[:2] for free in group]).T[..., None])
             for group in by_map.values()
         ]

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.source import Source, located
@@ -45,6 +47,27 @@ def resolve(source: Source, plan: Plan, saver: Saver) -> dict[str, Any]:
         "cluster": dump(plan.cluster) if plan.cluster else {},
     }
     return {name: _plain(table) for name, table in tables.items() if table}
+
+
+def to_toml(tables: dict[str, Any]) -> str:
+    """One line for each parameter and constraint. `tomli_w` alone would move the fixed parameters before the free."""
+
+    def inline(value: Any) -> str:
+        if isinstance(value, dict):
+            return f"{{ {', '.join(entries(value))} }}"
+        return f"[{', '.join(map(inline, value))}]" if isinstance(value, list) else tomli_w.dumps({"v": value})[4:-1]
+
+    def entries(table: dict[str, Any]) -> list[str]:
+        return [f"{key_text(key)} = {inline(value)}" for key, value in table.items()]
+
+    def key_text(key: str) -> str:
+        return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
+
+    sections = {}
+    for name, table in tables.items():
+        apart = name in ("calculators", "novelty")
+        sections.update({f"{name}.{key_text(key)}": each for key, each in table.items()} if apart else {name: table})
+    return "\n".join("\n".join([f"[{name}]", *entries(table), ""]) for name, table in sections.items())
 
 
 def calculator_options(tables: dict[str, Any], folder: Path) -> dict[str, dict[str, Any]]:

@@ -38,10 +38,13 @@ class Space:
 
 
 def find_cycle(needs: Mapping[str, Iterable[str]]) -> Sequence[str]:
+    """Names of which each needs the next, from the first one defined back to itself."""
     try:
         graphlib.TopologicalSorter(needs).prepare()
     except graphlib.CycleError as error:
-        return error.args[1][::-1]
+        cycle = error.args[1][:0:-1]
+        first = cycle.index(next(name for name in needs if name in cycle))
+        return [*cycle[first:], *cycle[: first + 1]]
     return ()
 
 

@@ -167,7 +167,7 @@ class ReportTable(Options):
 
 
 class ClusterTable(Options):
-    """Dask workers on other machines. Any other key goes to dask-jobqueue as it is."""
+    """Dask workers on other machines. With `kind`, any other key, such as `cores`, goes to dask-jobqueue as it is."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -175,7 +175,7 @@ class ClusterTable(Options):
     """A running Dask scheduler, such as "tls://head:8786"."""
     kind: Literal["slurm", "htcondor", "pbs", "sge", "lsf", "oar", "moab"] | None = None
     """The queue to submit workers to."""
-    jobs: Count = Field(default=1, ge=1)
+    jobs: Count = Field(default=1, ge=1, le=10_000)
     """How many queue jobs to keep submitted."""
     tls: bool = True
     """If false, anyone who can reach the scheduler can run code as you."""
@@ -185,11 +185,13 @@ class ClusterTable(Options):
     """With `address`: your certificate."""
     tls_key: MachinePath | None = None
     """With `address`: your key."""
+    own_folders: bool = False
+    """Your word that a Python function which writes files or starts programs gives each point a folder of its own."""
 
     @property
     def workers(self) -> int:
-        """How many points it can evaluate at once, as far as the manifest says."""
-        return self.jobs * int((self.model_extra or {}).get("cores", 1))
+        """How many points it can evaluate at once, or 0 if the manifest does not say."""
+        return self.jobs * int((self.model_extra or {}).get("cores", 0))
 
 
 PLUGIN_TABLES: dict[str, type[Options]] = {

@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from bsmscout.plugin import State
 from bsmscout.store.packing import pack, read_state
@@ -63,19 +62,30 @@ class Commits:
             self.serial += 1
             self._moves[name] = str(self.serial)
         places = [(self._aside / self._moves[name], content) for name, content in files.items()]
-        self._later(lambda: [_write(path, content, durable) for path, content in places])
+
+        def write() -> None:
+            for path, content in places:
+                _write(path, content, durable)
+
+        self._later(write)
 
     def commit(self, state: State, then: Callable[[], None]) -> None:
         moves, self._moves = self._moves, {}
         content = pack({"state": state, "serial": self.serial, "moves": moves})
-        self._later(lambda: [replace_file(self.folder / CHECKPOINT, content), self._publish(moves), then()])  # type: ignore[func-returns-value]
+
+        def write() -> None:
+            replace_file(self.folder / CHECKPOINT, content)
+            self._publish(moves)
+            then()
+
+        self._later(write)
 
     def _publish(self, moves: dict[str, str]) -> None:
         for name, aside in moves.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self._aside / aside).replace(self.folder / name)
 
-    def _later(self, job: Callable[[], Any]) -> None:
+    def _later(self, job: Callable[[], None]) -> None:
         def unless_failed() -> None:
             if not self._failed:
                 self._failed = True

@@ -41,19 +41,23 @@ def write_parquet(path: Path, columns: Mapping[str, NDArray[Any] | Texts]) -> No
     )
 
 
+def _view(array: pa.Array) -> NDArray[Any]:
+    return np.from_dlpack(array)
+
+
 def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(array.type):
-        return np.array(array.dictionary.to_pylist(), dtype=object)[np.from_dlpack(array.indices)]
+        return np.array(array.dictionary.to_pylist(), dtype=object)[_view(array.indices)]
     if pa.types.is_boolean(array.type):
         bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
         return bits[array.offset : array.offset + len(array)].astype(bool)
-    return np.from_dlpack(array)
+    return _view(array)
 
 
 def rows_with(column: pa.ChunkedArray, texts: Sequence[str]) -> NDArray[np.bool_]:
     """Where a text column has one of these texts."""
-    each = [np.isin(chunk.dictionary.to_pylist(), texts)[np.from_dlpack(chunk.indices)] for chunk in column.chunks]
+    each = [np.isin(chunk.dictionary.to_pylist(), texts)[_view(chunk.indices)] for chunk in column.chunks]
     return np.concatenate(each) if each else np.zeros(0, dtype=bool)
 
 

@@ -11,7 +11,7 @@ from bsmscout.plugin import Floats, Ints, State, compiled
 from bsmscout.store.commits import Commits
 from bsmscout.store.parquet import part_name, read_part, to_numpy, write_parquet
 
-PART_BYTES = 24 << 20
+PART_BYTES = 16 << 20
 MAX_REWRITES = 256
 """A slow scan starts a new part after this many checkpoints, rather than write a large one again and again."""
 Kind = type | Sequence[str]
@@ -30,12 +30,14 @@ class Parts:
     def __init__(self, commits: Commits, name: str, kinds: Mapping[str, Kind]) -> None:
         self.commits, self.name, self.kinds = commits, name, kinds
         self._capacity = max(256, PART_BYTES // (8 * len(kinds)))
+        self._spare: list[Floats] = []
+        """Buffers whose parts are written. Fresh memory would cost more than filling it."""
         self._begin(0)
         self._changed = True  # an empty first part gives readers the columns
 
     def _begin(self, index: int) -> None:
         self._index, self._filled, self._rewrites, self._changed = index, 0, 0, False
-        self._buffer = np.empty((len(self.kinds), self._capacity))
+        self._buffer = self._spare.pop() if self._spare else np.empty((len(self.kinds), self._capacity))
         self._unusual: dict[int, str] = {}
 
     def append(self, first: Floats, rest: Floats, rows: Ints, reasons: Mapping[int, str]) -> None:
@@ -55,16 +57,17 @@ class Parts:
 
     def flush(self) -> None:
         if self._changed:
-            # Later rows go beyond this view, so the writing thread can use it uncopied.
-            write = functools.partial(self._write, self._buffer[:, : self._filled], dict(self._unusual))
-            self.commits.put({f"{self.name}/{part_name(self._index)}": write})
             self._rewrites, self._changed = self._rewrites + 1, False
-            if self._filled == self._capacity or self._rewrites >= MAX_REWRITES:
+            full = self._filled == self._capacity or self._rewrites >= MAX_REWRITES
+            # Later rows go beyond those filled now, so the writing thread can use the buffer uncopied.
+            write = functools.partial(self._write, self._buffer, self._filled, dict(self._unusual), full)
+            self.commits.put({f"{self.name}/{part_name(self._index)}": write})
+            if full:
                 self._begin(self._index + 1)
 
-    def _write(self, buffer: Floats, unusual: dict[int, str], path: Path) -> None:
+    def _write(self, buffer: Floats, filled: int, unusual: dict[int, str], full: bool, path: Path) -> None:
         columns: dict[str, Any] = {}
-        for (name, kind), values in zip(self.kinds.items(), buffer, strict=True):
+        for (name, kind), values in zip(self.kinds.items(), buffer[:, :filled], strict=True):
             if isinstance(kind, type):
                 columns[name] = values.astype(kind, copy=False)
                 continue
@@ -73,6 +76,8 @@ class Parts:
                 codes[list(unusual)] = [texts.setdefault(text, len(texts)) for text in unusual.values()]
             columns[name] = (codes, list(texts))
         write_parquet(path, columns)
+        if full:
+            self._spare.append(buffer)
 
     def state(self) -> State:
         return {"index": self._index, "filled": self._filled, "rewrites": self._rewrites}

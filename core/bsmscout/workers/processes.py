@@ -96,7 +96,10 @@ class Processes:
         try:
             message = worker.connection.recv()
         except (EOFError, OSError):
-            return self._lose(worker) if worker.ready else self._restart(worker, task)
+            if worker.ready:
+                return self._lose(worker)
+            self._restart(worker, task)
+            return None
         if isinstance(message, Reply):
             worker.task = None
             return message

@@ -51,7 +51,7 @@ class _Finder:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
-        if spec is None or spec.origin not in self.sources:
+        if spec is None or spec.origin is None or spec.origin not in self.sources:
             return None
         spec.loader = _Frozen(name, spec.origin, self.sources[spec.origin])
         return spec

@@ -1,0 +1,73 @@
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bsmscout
+from harness import command, start, wait_for, write_scan
+
+
+def test_one_row_for_each_in_order_with_other_columns_carried(tmp_path):
+    (tmp_path / "in.csv").write_text("name,Y,x,r\nfar,4,3,0\nnear,0.3,0.0,9\nhole,,1,9\n")
+    command("eval", write_scan(tmp_path), tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    out = pd.read_csv(tmp_path / "out.csv")
+    assert list(out.columns) == ["point", "status", "reason", "loss", "x", "y", "r", "name"]
+    assert list(out.name) == ["far", "near", "hole"]
+    assert list(out.status) == ["excluded", "valid", "failed"]
+    np.testing.assert_equal(out.r.to_numpy(), [5, 0.3, np.nan])
+    assert out.loss[0] == pytest.approx(np.log1p(4.5))
+
+
+def test_a_scan_evaluates_to_itself_and_can_be_sampled(tmp_path):
+    manifest = write_scan(tmp_path)
+    points = bsmscout.run(manifest, tmp_path / "scan", quiet=True).points()
+    pd.testing.assert_frame_equal(bsmscout.evaluate(manifest, tmp_path / "scan", quiet=True), points)
+    some = bsmscout.evaluate(manifest, points, sample=50, quiet=True)
+    assert some.point.nunique() == 50
+    pd.testing.assert_frame_equal(some, points.loc[some.point].reset_index(drop=True))
+    assert len(bsmscout.evaluate(manifest, points[:0], quiet=True)) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "out", "words"),
+    [
+        ("x,z\n1,2\n", "o.csv", "no column 'y'"),
+        ("x,y\n1,2\n3,four\n", "o.csv", "line 3"),
+        ("x,y\n1,2\n", "in.csv", "input"),
+    ],
+)
+def test_refusals(tmp_path, text, out, words):
+    (tmp_path / "in.csv").write_text(text)
+    output = command("eval", write_scan(tmp_path), tmp_path / "in.csv", "--out", tmp_path / out, status=2)
+    assert words in output
+    assert "Traceback" not in output
+    assert (tmp_path / "in.csv").read_text() == text
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_finished_work_is_kept_through_an_interruption(tmp_path, number):
+    model = """
+        import os, time
+        def f(x, y):
+            with open(os.environ["CALLS"], "a") as file:
+                print(x, file=file)
+            time.sleep(0.02)
+            return {"r": x}
+    """
+    calls, out = tmp_path / "calls", tmp_path / "out.parquet"
+    pd.DataFrame({"x": np.arange(600.0), "y": 0}).to_csv(tmp_path / "in.csv", index=False)
+    line, env = (
+        ("eval", write_scan(tmp_path, model), tmp_path / "in.csv", "--out", out),
+        os.environ | {"CALLS": str(calls)},
+    )
+    process = start(*line, "--workers", 1, env=env)
+    wait_for(lambda: list(tmp_path.glob("out.parquet.partial/[0-9a-f]*.npz")))
+    process.send_signal(number)
+    process.communicate(timeout=60)
+    assert not out.exists()
+    command(*line, "--workers", 16, env=env)
+    assert list(pd.read_parquet(out).r) == list(range(600))
+    assert calls.read_text().split().count("0.0") == 1
+    assert not (tmp_path / "out.parquet.partial").exists()

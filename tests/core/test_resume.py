@@ -1,0 +1,203 @@
+import errno
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import bsmscout
+from bsmscout.engine import driver
+from bsmscout.store import commits, parts
+from bsmscout.store.packing import pack, unpack
+from harness import DISC, command, contents, evaluations, start, table, wait_for, write_scan
+
+SLOW = """
+    import os, time
+    def f(x, y):
+        if calls := os.environ.get("CALLS"):
+            with open(calls, "a") as file:
+                print(x, file=file)
+            time.sleep(0.02)
+        if x > 0.9:
+            raise ValueError(f"bad x = {x}")
+        return {"r": (x * x + y * y) ** 0.5}
+"""
+SEARCH = {
+    "parameters": {"x": {"range": [-1, 1], "label": '$\\xi$ "x"'}, "tied": "2*x", "y": {"range": [-1, 1]}},
+    "derived": {"r": "sqrt(x + 0.9) * hypot(x, y)"},
+    "constraints": {"r": {"max": 0.3}, "x": {"min": 0, "enforce": False}},
+    "sampler": {"use": "cmaes"},
+    "novelty": {"n": {"focus": "parameters"}},
+    "run": {"runs": 7, "evaluations": 900, "seed": 5},
+}
+
+
+def assert_same(one, other):
+    pd.testing.assert_frame_equal(table(one), table(other), check_exact=True)
+    results = [bsmscout.load(folder) for folder in (one, other)]
+    pd.testing.assert_frame_equal(*(result.history().drop(columns="seconds") for result in results))
+    for key in ("counts", "constraints", "reasons", "state"):
+        assert results[0].summary[key] == results[1].summary[key]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return bsmscout.run(SEARCH, tmp_path_factory.mktemp("unbroken"), quiet=True).folder
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_in_the_middle_of_a_slow_batch_loses_little(tmp_path, number):
+    manifest, calls, out = write_scan(tmp_path, SLOW), tmp_path / "calls", tmp_path / "out"
+    one_batch = ["run.batch=600"]
+    process = start(
+        "run", manifest, "--out", out, "--set", *one_batch, "--workers", 1, env=os.environ | {"CALLS": str(calls)}
+    )
+    wait_for(lambda: len(list(out.glob("state/unfinished/*"))) and calls.read_text().count("\n") > 60)
+    with pytest.raises(bsmscout.InputError, match="another scan is running"):
+        bsmscout.resume(out)
+    process.send_signal(number)
+    output = process.communicate(timeout=60)[0]
+    assert process.returncode == (-number if number == signal.SIGKILL else 130)
+    assert number == signal.SIGKILL or f"bsmscout resume {out}" in output
+    assert len(table(out)) == 0
+
+    done = calls.read_text().split()
+    moved = shutil.move(out, tmp_path / "moved here")
+    command("resume", moved, "--workers", 16, env=os.environ | {"CALLS": str(calls)})
+    assert calls.read_text().split().count(done[0]) == 1
+    assert_same(moved, bsmscout.run(manifest, tmp_path / "unbroken", set=one_batch, quiet=True).folder)
+
+
+@given(st.lists(st.integers(0, 60), min_size=1, max_size=3), st.sampled_from(["write", "rename"]))
+@settings(max_examples=25, suppress_health_check=list(HealthCheck))
+def test_the_disk_may_fill_at_any_write_or_rename(tmp_path_factory, unbroken, moments, operation):
+    out, left = tmp_path_factory.mktemp("scan"), [0]
+    write, rename = commits._write, Path.replace
+
+    def spend():
+        left[0] -= 1
+        if left[0] < 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def failing_write(path, content, durable=True):
+        path.write_bytes(b"half a file")
+        spend()
+        write(path, content, durable)
+
+    def go_on():
+        started = (out / "manifest.toml").exists()
+        return bsmscout.resume(out, quiet=True) if started else bsmscout.run(SEARCH, out, quiet=True)
+
+    for left[0] in moments:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(driver, "CHECKPOINT_EVERY", 0)
+            patch.setattr(parts, "PART_BYTES", 1)
+            if operation == "write":
+                patch.setattr(commits, "_write", failing_write)
+            else:
+                patch.setattr(Path, "replace", lambda path, target: spend() or rename(path, target))
+            try:
+                go_on()
+            except bsmscout.BsmscoutError as error:
+                assert "No space left" in str(error)
+        if (out / "points").exists() and len(seen := table(out)):
+            pd.testing.assert_frame_equal(seen, table(unbroken)[: len(seen)])
+    assert_same(go_on().folder, unbroken)
+
+
+def test_a_goal_stops_the_scan_and_can_be_lifted(tmp_path, unbroken):
+    result = bsmscout.run(SEARCH, tmp_path, set={"run.stop_after_valid": 50}, quiet=True)
+    assert result.summary["state"] == "goal reached"
+    assert 50 <= result.summary["counts"]["valid"] < 50 + 7 * 6
+    bsmscout.resume(tmp_path, set={"run.stop_after_valid": False}, quiet=True)
+    assert_same(tmp_path, unbroken)
+
+
+def test_a_time_limit_stops_even_a_point_that_hangs(tmp_path):
+    manifest = write_scan(tmp_path, "import time\ndef f(x, y):\n    time.sleep(1000)\n    return {'r': x}")
+    output = command("run", manifest, "--out", tmp_path / "out", "--set", "run.time_limit=2s")
+    assert "time limit" in output
+    assert bsmscout.load(tmp_path / "out").summary["state"] == "out of time"
+
+
+def test_a_live_scan_can_be_read(tmp_path):
+    manifest, out = write_scan(tmp_path), tmp_path / "out"
+    process = start("run", manifest, "--out", out, "--set", "run.evaluations=1000000000", "--set", "run.batch=8")
+    sizes = set()
+    try:
+        wait_for(lambda: evaluations(out))
+        while len(sizes) < 3:
+            assert process.poll() is None
+            for points in (table(out), bsmscout.load(out).points()):
+                assert (points.point == np.arange(len(points))).all()
+                sizes.add(len(points))
+            time.sleep(0.2)
+    finally:
+        process.terminate()
+        process.communicate()
+    assert process.returncode == 130
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "setting", "named"),
+    [
+        (None, "", "", "constraints.r.max=0.6", "constraints.r.max"),
+        (None, "", "", "parameters.x.range=[-2, 1]", r"parameters.x.range\[0\]"),
+        (None, "", "", "run.seed=2", "run.seed"),
+        (None, "", "", "run.evaluations=10", "not shrink"),
+        ("out/manifest.toml", "max = 0.5", "max = 0.7", "run.evaluations=700", "constraints.r.max"),
+        ("model.py", "0.5", "0.6", "run.evaluations=700", "model.py has changed"),
+        ("out/inputs/model.py", "0.5", "0.6", "run.evaluations=700", "inputs/model.py"),
+    ],
+)
+def test_a_change_of_physics_is_refused_and_no_byte_changes(tmp_path, file, old, new, setting, named):
+    out = bsmscout.run(write_scan(tmp_path), tmp_path / "out", quiet=True).folder
+    if file:
+        (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    before = contents(out)
+    with pytest.raises(bsmscout.InputError, match=named):
+        bsmscout.resume(out, set=[setting], quiet=True)
+    assert contents(out) == before
+
+
+def test_extension_with_the_saved_copy_of_an_edited_function(tmp_path):
+    manifest = write_scan(tmp_path)
+    whole = bsmscout.run(manifest, tmp_path / "whole", set=["run.evaluations=1000"], quiet=True)
+    bsmscout.run(manifest, tmp_path / "out", quiet=True)
+    (tmp_path / "model.py").write_text("broken(")
+    extended = bsmscout.resume(tmp_path / "out", set=["run.evaluations=1000"], saved_inputs=True, quiet=True)
+    pd.testing.assert_frame_equal(extended.points(), whole.points())
+
+
+def test_a_broken_machine_does_not_spoil_a_resumed_scan(tmp_path, monkeypatch):
+    model = "import os\ndef f(x, y):\n    return {'r': x * float(os.environ['LICENCE'])}"
+    monkeypatch.setenv("LICENCE", "1")
+    out = bsmscout.run(write_scan(tmp_path, model, DISC.replace("600", "512")), tmp_path / "out", quiet=True).folder
+    monkeypatch.delenv("LICENCE")
+    with pytest.raises(bsmscout.ScanError, match="LICENCE"):
+        bsmscout.resume(out, set=["run.evaluations=2000"], quiet=True)
+    monkeypatch.setenv("LICENCE", "1")
+    summary = bsmscout.resume(out, quiet=True).summary
+    assert (summary["evaluations"], summary["counts"]["failed"]) == (2000, 0)
+
+
+def test_run_never_overwrites(tmp_path, unbroken):
+    (tmp_path / "thesis.tex").write_text("precious")
+    for folder in (unbroken, tmp_path, tmp_path / "thesis.tex"):
+        before = contents(folder)
+        with pytest.raises(bsmscout.InputError, match="Choose another --out"):
+            bsmscout.run(SEARCH, folder)
+        assert contents(folder) == before
+
+
+def test_states_survive_their_encoding():
+    state = {"a": [np.arange(6.0).reshape(2, 3).T, np.zeros((0, 4), bool)], "b": {"big": 2**100, "text": b"\0\xff"}}
+    np.testing.assert_equal(unpack(pack(state)), state)
+    with pytest.raises(TypeError):
+        pack({"no pickles": np.array([object()])})
