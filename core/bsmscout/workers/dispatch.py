@@ -64,7 +64,7 @@ class Dispatcher:
         if self.block or self.cost is None:
             return self.block or 1
         share = left if width == 1 else max(math.ceil(left / (2 * width)), math.ceil(lane.shortest / self.cost))
-        return max(1, min(share, int(LONGEST_TASK / self.cost)))
+        return max(1, min(share, int(max(LONGEST_TASK, lane.shortest) / self.cost)))
 
     def run(self, batch: Task, done: list[Piece]) -> Iterator[Piece | None]:
         """Evaluate the rows that `done` lacks. Yields each piece as it ends, and None now and then while waiting."""

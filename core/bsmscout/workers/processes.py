@@ -42,9 +42,9 @@ class _Worker:
         self.began = self.row_began = time.monotonic()
         self.send(self.task)
 
-    def overdue(self, timeout: float | None) -> bool:
+    def overdue(self, timeout: float | None, hurry_after: float) -> bool:
         now = time.monotonic()
-        if now - self.began > HURRY_AFTER:
+        if now - self.began > hurry_after:
             self.signals[HURRY] = 1
         if self.signals[ROW] != self.row or self.signals[PREPARING]:
             self.row, self.row_began = self.signals[ROW], now
@@ -54,8 +54,8 @@ class _Worker:
 class Processes:
     """As many workers as there are tasks at once."""
 
-    def __init__(self, spec: Spec, nursery: Nursery) -> None:
-        self.spec, self.nursery = spec, nursery
+    def __init__(self, spec: Spec, nursery: Nursery, hurry_after: float = HURRY_AFTER) -> None:
+        self.spec, self.nursery, self.hurry_after = spec, nursery, hurry_after
         self._workers: list[_Worker] = []
         self._said: set[str] = set()
         self._failed_starts = 0
@@ -116,7 +116,7 @@ class Processes:
         return None
 
     def _watch(self, worker: _Worker) -> Reply | None:
-        if worker.ready and worker.overdue(self.spec.timeout):
+        if worker.ready and worker.overdue(self.spec.timeout, self.hurry_after):
             return self._lose(worker, f"timeout after {self.spec.timeout:g} s")
         return None
 
