@@ -13,6 +13,7 @@ from bsmscout.cli.export import export
 from bsmscout.cli.list import list_plugins
 from bsmscout.cli.new import new
 from bsmscout.cli.report import report
+from bsmscout.cli.report import report
 from bsmscout.cli.scan import resume, run
 from bsmscout.cli.schema import schema
 from bsmscout.cli.terminal import say
@@ -29,6 +30,7 @@ app.command()(run)
 app.command()(resume)
 app.command()(check)
 app.command("eval")(evaluate)
+app.command()(report)
 app.command()(report)
 app.command()(export)
 app.command("list")(list_plugins)

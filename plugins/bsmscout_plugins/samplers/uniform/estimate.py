@@ -52,7 +52,7 @@ class Estimate:
         largest, its_share = max(parts, key=lambda part: part[1])
         visit = np.round([share / its_share * len(largest) / len(points) for points, share in parts], 12)
         points, where = np.unique(np.concatenate([points for points, _ in parts]), return_inverse=True)
-        return points, np.bincount(where, np.repeat(visit, [len(points) for points, _ in parts]))
+        return points, np.bincount(where, np.repeat(visit, [len(points) for points, _ in parts])).astype(float)
 
 
 def of_draws(tallies: Sequence[Tally]) -> Estimate | None:

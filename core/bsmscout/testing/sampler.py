@@ -1,0 +1,119 @@
+"""The sampler contract, tested through real scans."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bsmscout.result import Result
+from bsmscout.testing.common import UNDER_TEST, OptionsSuite, leaving_alone, offering
+from bsmscout.testing.landscapes import SHAPES, Scans, assert_same_scan
+
+
+class SamplerSuite(OptionsSuite):
+    """Set `plugin`. The core itself refuses a proposal of the wrong shape or outside the unit cube."""
+
+    table = "sampler"
+    evaluations = 400
+    """Of most scans. Enough for several steps, and for a few valid points where a fifth of the box is valid."""
+    spends_budget = True
+    """False if it may finish early, as a grid does."""
+    uses_seed = True
+    """False if every seed gives the same points."""
+    most_parameters = 100
+    most_runs = 3
+
+    @pytest.fixture
+    def scans(self, tmp_path: Path) -> Scans:
+        tables = {
+            "sampler": {"use": UNDER_TEST, **self.options},
+            "run": {"evaluations": self.evaluations, "seed": 1, "batch": 24},
+        }
+        return Scans(tmp_path, tables, offering(samplers={UNDER_TEST: self.plugin}))
+
+    def _check(self, result: Result) -> None:
+        spent, budget = result.summary["evaluations"], result.summary["budget"]
+        assert result.summary["state"] == "finished"
+        assert spent == budget if self.spends_budget else 0 < spent <= budget
+        if result.has_sample:
+            sample = pd.read_parquet(result.folder / "sample.parquet")
+            assert sample["point"].is_unique
+            assert sample["point"].isin(result.points("point", status="valid")["point"]).all()
+            assert ((sample["weight"] > 0) & np.isfinite(sample["weight"])).all()
+
+    @pytest.mark.parametrize("shape", SHAPES)
+    def test_awkward_landscape(self, scans: Scans, shape: str) -> None:
+        """Equal losses, unphysical and failed points, a box that is 99.9% unphysical, and losses of any size."""
+        result = scans.run(shape)
+        self._check(result)
+        if shape in ("bowl", "all-valid", "rough"):
+            assert result.summary["counts"]["valid"] > 0
+
+    def test_one_parameter(self, scans: Scans) -> None:
+        result = scans.run(dimension=1)
+        self._check(result)
+        assert result.summary["counts"]["valid"] > 0
+
+    def test_many_parameters(self, scans: Scans) -> None:
+        self._check(scans.run(dimension=self.most_parameters, settings={"run.evaluations": self.evaluations // 2}))
+
+    def test_gated_stage(self, scans: Scans) -> None:
+        costly = {"use": "landscape", "dimension": 1, "output": "late", "when": "others-pass"}
+        result = scans.run(settings={"calculators.costly": costly, "constraints.late": {"max": -0.1}})
+        self._check(result)
+        assert result.points("late")["late"].isna().any()
+
+    @pytest.mark.parametrize("each", [1, 33])
+    def test_budget_is_shared_exactly(self, scans: Scans, each: int) -> None:
+        runs = self.most_runs
+        result = scans.run(settings={"run.runs": runs, "run.evaluations": each * runs + runs - 1})
+        self._check(result)
+        if self.spends_budget:
+            assert np.bincount(result.points("run")["run"]).tolist() == [each + 1] * (runs - 1) + [each]
+
+    def test_seed_is_the_only_source_of_chance(self, scans: Scans) -> None:
+        settings = {"run.runs": min(2, self.most_runs), "run.evaluations": self.evaluations // 2}
+        first = scans.run(settings=settings)  # imports may draw numbers, so they come first
+        with leaving_alone():
+            again = scans.run(settings=settings)
+        assert_same_scan(again, first)
+        if self.uses_seed:
+            assert not scans.run(settings={**settings, "run.seed": 2}).points("x0").equals(first.points("x0"))
+            courses = first.points(["run", "x0"]).groupby("run")["x0"].agg(tuple)
+            assert courses.is_unique, "its runs repeat each other"
+
+    def test_state_survives_a_checkpoint(self, scans: Scans) -> None:
+        scans.check_checkpoints("rough", {"run.runs": min(2, self.most_runs)})
+
+    def test_resumed_scan_equals_the_unbroken_one(self, scans: Scans) -> None:
+        scans.check_resume("bowl", {"run.runs": min(2, self.most_runs)})
+
+    def test_extension(self, scans: Scans) -> None:
+        if not self.plugin.extendable:
+            pytest.skip("it is not extendable")
+        short = scans.run(settings={"run.evaluations": self.evaluations // 2 + 1})
+        rows, longer = short.points(), scans.resume(short, {"run.evaluations": self.evaluations})
+        self._check(longer)
+        assert len(rows) < longer.stored()
+        assert longer.points().head(len(rows)).equals(rows)
+
+    def test_every_loss_that_it_claims(self, scans: Scans) -> None:
+        others = [{"loss.scale": each} for each in self.plugin.scales[1:]]
+        others += [{"loss.aggregate": each} for each in self.plugin.aggregates[1:]]
+        if not others:
+            pytest.skip("it takes one loss only")
+        for settings in others:
+            self._check(scans.run("rough", settings={"constraints.x1": {"min": 0.5}, **settings}))
+
+    def test_novelty(self, scans: Scans) -> None:
+        if not self.plugin.takes_novelty:
+            pytest.skip("it takes no novelty")
+        self._check(scans.run("rough", settings={"novelty.spread": {"focus": "parameters"}}))
+
+    def test_seeds(self, scans: Scans) -> None:
+        if not self.plugin.takes_seeds:
+            pytest.skip("it takes no seeds")
+        result = scans.run(settings={"seeds.from": scans.run().folder})
+        self._check(result)
+        assert result.summary["counts"]["valid"] > 0

@@ -1,0 +1,71 @@
+"""Every built-in plugin goes through the suite of its kind. A new one is found here without being named."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from bsmscout import testing
+from bsmscout.registry import KINDS, Registry
+from higgstools.scalars import real as needs_higgstools
+from programs.fixtures import needs_micromegas, needs_spheno
+
+CORNER = Path(__file__).with_name("corner.csv")
+SUITES = {
+    "calculator": testing.CalculatorSuite,
+    "constraint": testing.ConstraintSuite,
+    "map": testing.BoxMapSuite,
+    "sampler": testing.SamplerSuite,
+    "detector": testing.DetectorSuite,
+}
+
+
+def needs(module):
+    return pytest.mark.skipif(not find_spec(module), reason=f"needs {module}")
+
+
+SQUARING = {
+    "parameters": {"x": {"range": [-1, 1]}},
+    "calculators": {
+        "tool": {
+            "use": "command",
+            "run": [sys.executable, "-S", "-c", "import sys; print('y'); print(float(sys.argv[1]) ** 2)", "{x}"],
+            "read": "stdout",
+            "format": "table",
+            "outputs": {"y": "y"},
+        }
+    },
+}
+PARTICULARS = {
+    "python": {"manifest": "examples/singlet"},
+    "command": {"manifest": SQUARING, "evaluations": 4},
+    "3hdm": {"manifest": "3hdm/model"},
+    "3hdm-collider": {"manifest": "3hdm/hb-model", "settings": {"calculators.higgstools": False}},
+    "spheno": {"manifest": "cmssm/higgs", "evaluations": 8, "pytestmark": [needs_spheno]},
+    "micromegas": {"manifest": "cmssm/higgs-dm", "evaluations": 8, "pytestmark": [needs_spheno, needs_micromegas]},
+    "higgstools": {"manifest": "3hdm/hb-model", "evaluations": 8, "pytestmark": [needs_higgstools]},
+    "interval": {"options": {"min": -1, "max": "pi"}, "passing": [-1, 0, 3.14], "failing": [-1.01, 3.15]},
+    "measurement": {"options": {"value": 3, "error": 1, "n_sigma": 2}, "passing": [1, 5], "failing": [0.9, 5.1]},
+    "curve": {
+        "options": {"file": CORNER.with_name("line.csv"), "allow": "below"},
+        "passing": [(2, 1), (3, 2.9)],
+        "failing": [(2, 2.1)],
+    },
+    "region": {"options": {"file": CORNER, "allow": "inside"}, "passing": [(3, 2)], "failing": [(2, 3), (5, 2)]},
+    "signed": {"signed": True},
+    "signed-log": {"signed": True},
+    "grid": {"spends_budget": False, "uses_seed": False},
+    "tpe": {"evaluations": 60, "pytestmark": [needs("optuna")]},
+    "nsga2": {"evaluations": 200, "options": {"population": 12}, "pytestmark": [needs("optuna")]},
+    "pycma": {"evaluations": 200, "pytestmark": [needs("cma")]},
+    "pyod": {"options": {"model": "KNN"}, "pytestmark": [needs("pyod")]},
+}
+
+registry = Registry()
+for kind in KINDS:
+    for name in registry.names(kind):
+        if registry.packages(kind, name) == ["bsmscout"]:
+            title = f"Test_{kind}_{name.replace('-', '_')}"
+            members = {"plugin": registry.load(kind, name), **PARTICULARS.get(name, {})}
+            globals()[title] = type(title, (SUITES[kind],), members)
