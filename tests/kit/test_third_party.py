@@ -93,10 +93,10 @@ def test_they_are_listed(install):
         (offering("bsmscout_sampler", "{}"), "bsmscout_sampler"),
     ],
 )
-def test_a_broken_package_is_named_and_stops_no_other(install, tmp_path, caplog, source, cause):
+def test_a_broken_package_is_named_and_stops_no_other(install, tmp_path, source, cause):
     install("bad", source)
     registry = Registry()
-    assert "'bad'" in caplog.text and cause in registry.broken["bad"]
+    assert cause in registry.broken["bad"]
     assert "Broken packages, left out\n  bad  " in catalogue.overview(registry)
     assert bsmscout.run("theirs/scan", tmp_path / "out", quiet=True).summary["counts"]["valid"] > 0
     with pytest.raises(bsmscout.ManifestError, match="The package 'bad' failed to load"):
@@ -130,4 +130,6 @@ def test_two_plugins_with_one_name_are_refused(install, tmp_path, hook, answer):
 def test_their_text_cannot_steer_the_terminal(install):
     site = install("bad", "raise ValueError('\\x1b[2Jgone')")
     output = command("list", env=os.environ | {"PYTHONPATH": str(site)})
-    assert "gone" in output and "near" in output and "\x1b" not in output
+    assert (
+        "'bad' is broken and is left out" in output and "gone" in output and "near" in output and "\x1b" not in output
+    )

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bsmscout.plugin import Bound, Feedback, Interval, Options, SamplerContext, Status
+from bsmscout_plugins.samplers.uniform import Uniform
+
 
 @dataclass(frozen=True)
 class Region:
@@ -93,3 +96,25 @@ def scales(dimension, log10_volume):
     """A cube whose sides are violated on scales from 1e-45 to 1e10."""
     half, factors = 10 ** (log10_volume / dimension) / 2, np.logspace(-45, 10, dimension)
     return Region(dimension, log10_volume, lambda x: (np.maximum(np.abs(x - 0.4) - half, 0) * factors).T)
+
+
+def explore(region, evaluations, seed, runs=1):
+    """The findings of `uniform`, and every point's coordinates. Many seeds are affordable without a scan folder."""
+    constraints = len(np.atleast_2d(region.loss(np.full((2, region.dimension), 0.3))))
+    names, bounds = tuple(map(str, range(region.dimension))), [Bound("", (), Interval(None))] * constraints
+    context = SamplerContext(names, np.full(runs, evaluations // runs), np.random.SeedSequence(seed), bounds=bounds)
+    samplers, units, count = [Uniform(Options(), context.for_run(run)) for run in range(runs)], [], 0
+    for sampler in samplers:
+        while n := len(unit := sampler.ask()):
+            violations, zeros = np.atleast_2d(region.loss(unit)), np.zeros(n, dtype=int)
+            loss = np.nan_to_num(violations.sum(axis=0), nan=np.inf)
+            status = np.where(np.isinf(loss), Status.UNPHYSICAL, loss > 0).astype(np.int8)
+            sampler.tell(Feedback(unit, zeros, count + np.arange(n), status, loss, violations, zeros, {}, {}))
+            units.append(unit)
+            count += n
+    return Uniform.findings(samplers), np.concatenate(units)
+
+
+def island_share(region, findings, unit):
+    point, weight = findings.sample()
+    return np.average(region.island(unit[point]), weights=weight)

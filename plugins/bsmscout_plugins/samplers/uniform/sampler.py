@@ -41,7 +41,7 @@ class Uniform(RunSampler):
 }""",
     )
     aggregates = ("sum",)
-    unbiased = True
+    unbiased = False  # only its weighted sample is: the stored rows lack the repeats
 
     def __init__(self, options: Options, context: SamplerContext) -> None:
         super().__init__(options, context)
@@ -58,7 +58,7 @@ class Uniform(RunSampler):
         descent = self.record.current
         if descent is None:
             return self.rng.random((min(self.context.batch, self.left), self.context.dimension))
-        return descent.propose(self.rng)
+        return descent.propose(self.rng)[: self.left]
 
     def tell(self, feedback: Feedback) -> None:
         record, descent, valid = self.record, self.record.current, feedback.valid
@@ -66,7 +66,7 @@ class Uniform(RunSampler):
         record.failed += int(np.count_nonzero(feedback.status == Status.FAILED.value))
         if descent is None or not descent.depth:
             record.draws.add(feedback.point[valid], len(valid))
-        if descent is None:
+        if descent is None or len(valid) < descent.chains:  # the end of the budget cut this sweep short
             return
         height = heights(feedback, self.weights, record.scales)
         descent.sweep(feedback.unit, height, feedback.point, self.rng)

@@ -1,0 +1,147 @@
+"""`uniform` against volumes and distributions that are known exactly."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import bsmscout
+from bsmscout_plugins.samplers.uniform import tally
+from bsmscout_plugins.samplers.uniform.families import Families
+from bsmscout_plugins.samplers.uniform.moves import Moves
+from samplers import known_volumes as known
+
+
+@pytest.mark.parametrize(
+    ("region", "evaluations", "runs", "largest_error"),
+    [
+        (known.ball(2, -0.52), 300, 1, 0.05),
+        (known.ball(1, -5), 4000, 1, 0.4),
+        (known.ball(3, -20), 40_000, 1, 0.6),
+        (known.terraces(3, -5), 10_000, 1, 0.4),
+        (known.unphysical(3, -6), 20_000, 1, 0.5),
+        (known.scales(4, -6), 10_000, 1, 0.4),
+        (known.shell(4, -4), 12_000, 4, 0.3),
+    ],
+    ids=["large", "one parameter", "deep", "plateaus", "unphysical", "scales", "several runs"],
+)
+def test_intervals_hold_the_truth_and_are_narrow(region, evaluations, runs, largest_error):
+    found = [known.explore(region, evaluations, seed, runs)[0].summary for seed in range(12)]
+    low, high = np.transpose([summary["log10_volume_interval"] for summary in found])
+    assert np.sum((low <= region.log10_volume) & (region.log10_volume <= high)) >= 10
+    assert np.median([summary["log10_volume_error"] for summary in found]) < largest_error
+
+
+def test_a_hundred_parameters():
+    findings, unit = known.explore(known.ball(3, -4, free=97), 40_000, seed=1)
+    assert findings.summary["log10_volume"] == pytest.approx(-4, abs=0.4)
+    point, weight = findings.sample()
+    assert np.average((unit[point, 3:] - 0.5) ** 2, weights=weight, axis=0).mean() == pytest.approx(1 / 12, rel=0.05)
+
+
+def test_islands_get_their_shares():
+    region = known.islands(3, -6)
+    shares = [known.island_share(region, *known.explore(region, 100_000, seed)) for seed in range(5)]
+    assert np.mean(shares) == pytest.approx(region.share, abs=0.04)
+
+
+def test_the_weights_make_the_sample_uniform():
+    """In a ball, radius^dimension is uniform. Steps are refused most near the edge, so repeats matter there."""
+    findings, unit = known.explore(known.ball(4, -5), 200_000, seed=1)
+    point, weight = findings.sample()
+    assert len(set(point)) == len(point) and (weight == np.rint(weight)).all() and weight.max() > 5
+    enclosed = (np.linalg.norm(unit[point] - 0.55, axis=1) / known.radius(4, -5)) ** 4
+    assert enclosed.max() <= 1
+    assert stats.kstest(np.repeat(enclosed, weight.astype(int)), "uniform").statistic < 0.04
+
+
+def test_a_large_region_is_sampled_plainly(monkeypatch):
+    region = known.ball(2, -1)
+    findings, unit = known.explore(region, 3000, seed=1)
+    valid = np.flatnonzero(region.loss(unit) == 0)
+    assert findings.summary["log10_volume"] == pytest.approx(np.log10(len(valid) / 3000))
+    np.testing.assert_array_equal(findings.sample(), [valid, np.ones(len(valid))])
+
+    monkeypatch.setattr(tally, "LARGEST_SAMPLE", 100)
+    capped = known.explore(region, 3000, seed=1)[0]
+    assert capped.summary == findings.summary and 100 <= len(capped.sample()[0]) < 150
+
+
+def test_a_region_not_reached_gets_a_bound_and_no_number():
+    for seed in range(10):
+        findings, _ = known.explore(known.ball(6, -20), 2000, seed)
+        assert findings.summary.keys() == {"log10_volume_upper_bound"} and findings.sample is None
+        assert -20 < findings.summary["log10_volume_upper_bound"] < -3
+        assert "has not been reached" in findings.lines[0]
+
+
+def test_a_false_minimum_gives_only_the_bound_that_assumes_nothing():
+    """The loss leads away from a needle, whose volume the levels of the trap would underestimate by far."""
+    needle = known.Region(2, -6, lambda x: (1 + known.beyond(x, 0.7, 0)) * (x.max(axis=1) > 1e-3))
+    findings, _ = known.explore(needle, 30_000, seed=1)
+    assert -6 < findings.summary["log10_volume_upper_bound"] < -1
+    assert any("may be empty" in line for line in findings.lines)
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 12), st.floats(1e-3, 1), st.floats(0, 1), st.integers(0, 1000))
+def test_moves_are_as_likely_as_their_reverses(dimension, size, correlation, seed):
+    """Then, whatever the guides, they keep uniform points uniform: in the cube, and in any part of it."""
+    rng = np.random.default_rng(seed)
+    guides = correlation * rng.random((20_000, 1)) + (1 - correlation) * rng.random((20_000, dimension))
+    unit = rng.random(guides.shape)
+    moved = Moves(guides, np.full(4, size)).propose(unit, 100, rng)
+    assert moved.min() >= 0 and moved.max() <= 1
+    for part in (lambda x: x[:, 0] < 0.1, lambda x: x[:, 0] + x[:, -1] < 0.5, lambda x: x[:, 0] - x[:, -1] > 0.5):
+        entering, leaving = np.sum(part(moved) & ~part(unit)), np.sum(part(unit) & ~part(moved))
+        assert abs(entering - leaving) <= 4 * np.sqrt(entering + leaving)
+
+
+def test_the_error_sees_chains_that_do_not_mix():
+    """Over four levels, luck that lasts adds up as 4^2, and fresh luck as 4."""
+    rng = np.random.default_rng(0)
+    lasting, fresh, luck = Families.found(2000), Families.found(2000), rng.poisson(20, (4, 2000))
+    for level in range(4):
+        lasting, fresh = lasting.credited(luck[0]), fresh.credited(luck[level])
+    assert fresh.moments()[0] == pytest.approx(4 / luck[0].sum(), rel=0.1)
+    assert lasting.moments()[0] == pytest.approx(16 / luck[0].sum(), rel=0.1)
+
+
+MODEL = """
+import numpy as np
+
+def cheap(x, y):
+    return {"faint": 1e-45 * abs(x - 0.5)}
+
+def costly(y):
+    return {"z": np.where(y > 0.9, np.nan, abs(y - 0.3))}
+"""
+
+
+def test_real_scan_with_a_gate_and_failures_resumes_exactly(tmp_path):
+    (tmp_path / "model.py").write_text(MODEL)
+    stage = {"use": "python", "vectorized": True}
+    manifest = {
+        "parameters": {"x": {"range": [0, 1]}, "y": {"range": [0, 1]}},
+        "calculators": {
+            "cheap": {**stage, "function": f"{tmp_path}/model.py:cheap"},
+            "costly": {**stage, "function": f"{tmp_path}/model.py:costly", "when": "others-pass"},
+        },
+        "constraints": {"faint": {"max": 5e-49}, "z": {"max": 5e-4}},
+        "sampler": {"use": "uniform"},
+        "run": {"evaluations": 20_000, "seed": 1, "keep": "valid"},
+    }
+    whole = bsmscout.run(manifest, tmp_path / "whole", workers=1, quiet=True)
+    summary, sample = whole.summary, whole.sample()
+    assert abs(summary["log10_volume"] + 6) < 3 * summary["log10_volume_error"] < 1
+    assert len(sample) > 100 and (sample["status"] == "valid").all()
+    assert summary["counts"]["failed"] and "% of the points failed" in summary["findings"][-1]
+    assert "depends on the parameters' ranges and maps" in summary["findings"][-2]
+
+    bsmscout.run(manifest, tmp_path / "broken", set={"run.stop_after_valid": 100}, workers=1, quiet=True)
+    broken = bsmscout.resume(tmp_path / "broken", set={"run.stop_after_valid": False}, workers=1, quiet=True)
+    assert broken.sample().equals(sample) and broken.summary["log10_volume"] == summary["log10_volume"]
+
+    longer = bsmscout.resume(tmp_path / "broken", set={"run.evaluations": 120_000}, workers=1, quiet=True).summary
+    assert abs(longer["log10_volume"] + 6) < 3 * longer["log10_volume_error"] < 2 * summary["log10_volume_error"]
