@@ -1,0 +1,38 @@
+"""Running calculators on Dask workers. Nothing here imports Dask until a manifest has a [cluster] table.
+
+On the driver, a `Link` hands tasks to the workers of a running `scheduler`, or of one whose workers are `jobs` in a
+queue. On each Dask worker, an `outpost` unpacks the scan's `parcel` and runs the tasks in processes of its own.
+"""
+
+from bsmscout.errors import InputError, OptionError, require
+from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.tables import ClusterTable
+from bsmscout.workers.crew import Crew
+
+
+def check_cluster(table: ClusterTable) -> None:
+    """Raise `InputError` if the table cannot work. Nothing is submitted, and no connection is made."""
+    if table.address is None and table.kind is None:
+        raise InputError('it needs either address = "tls://host:8786" or a queue such as kind = "slurm"')
+    if table.address is not None and table.kind is not None:
+        raise OptionError("kind", "a cluster has an address or a kind, not both", "Remove one.")
+    require("distributed", "cluster")
+    from bsmscout.workers.cluster.link import provider_of
+
+    provider_of(table)
+
+
+def join_cluster(crew: Crew, plan: Plan) -> None:
+    """Send the crew's work to the plan's cluster. That is contacted only once there is work for it."""
+    from bsmscout.workers.cluster.link import Link
+    from bsmscout.workers.cluster.parcel import pack_parcel
+    from bsmscout.workers.cluster.remote import Remote
+
+    assert plan.cluster is not None
+    link = Link(plan.cluster, pack_parcel(crew.specs, plan.model.stages))
+    crew.callback(link.close)
+    for stage in plan.model.stages:
+        dispatcher = crew.dispatchers[stage.name]
+        dispatcher.remote = Remote(stage.name, link, plan.cluster.own_folders).lane
+        if stage.table.plugin.runs_in == "process":
+            dispatcher.always_remote, dispatcher.automatic = True, False

@@ -1,0 +1,279 @@
+"""The driver's end of a cluster: which workers there are, and which task goes to which.
+
+All of Dask runs in one thread of its own, so that no trouble on the network keeps the driver from stopping. Tasks are
+bound to their workers: Dask's own placement would queue some behind slow points while other threads stand idle.
+"""
+
+import asyncio
+import logging
+import math
+import pickle
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
+from queue import SimpleQueue
+from typing import Any
+
+import dask
+from distributed import Client, KilledWorker
+from distributed.client import FutureCancelledError
+
+from bsmscout.errors import BsmscoutError, ScanError
+from bsmscout.manifest.tables import ClusterTable
+from bsmscout.workers.cluster import outpost
+from bsmscout.workers.cluster.jobs import Queue
+from bsmscout.workers.cluster.parcel import Parcel
+from bsmscout.workers.cluster.scheduler import RunningScheduler
+from bsmscout.workers.messages import Reply, Task
+
+log = logging.getLogger("bsmscout")
+
+_LOOK_EVERY = 0.25
+_MENTION_AFTER = 2.0
+"""Seconds without a worker."""
+_GOODBYE = 5.0
+"""Seconds for a scheduler that no longer answers."""
+_DELIVERIES = 8
+"""Parcels under way at once. The scheduler holds a copy of each."""
+
+
+def provider_of(table: ClusterTable) -> Queue | RunningScheduler:
+    return Queue(table) if table.kind else RunningScheduler(table)
+
+
+@dataclass
+class Order:
+    """A task, its calculator, and where its reply goes."""
+
+    name: str
+    task: Task
+    replies: SimpleQueue[tuple[Task, Reply]]
+
+
+@dataclass
+class _Member:
+    """A Dask worker."""
+
+    address: str
+    threads: int
+    token: Any = None
+    """The future that keeps its outpost open."""
+    ready: bool = False
+    refused: bool = False
+    load: int = 0
+    errands: set[asyncio.Task[None]] = field(default_factory=set)
+
+    @property
+    def spare(self) -> int:
+        """How many tasks may wait on it, so that no thread is idle while a reply travels."""
+        return math.ceil(self.threads / 4)
+
+
+@contextmanager
+def _dask_in_the_log() -> Iterator[None]:
+    """Dask's messages would break up the display."""
+
+    def divert(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            log.debug("%s: %s", record.name, record.getMessage(), exc_info=record.exc_info)
+        return False
+
+    handlers = list(logging.getLogger("distributed").handlers)
+    for handler in handlers:
+        handler.addFilter(divert)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(divert)
+
+
+class Link:
+    """The public methods are for the driver's thread, and the others run in the link's own."""
+
+    def __init__(self, table: ClusterTable, parcel: Parcel) -> None:
+        self.threads = self.spare = 0
+        """Of the workers that are ready."""
+        self._provider, self._parcel = provider_of(table), parcel
+        self._pickled = pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
+        self._members: dict[str, _Member] = {}
+        self._backlog: deque[Order] = deque()
+        self._failure: BaseException | None = None
+        self._served = False
+        self._awaited = f"the scheduler at {table.address}" if table.address else "the scheduler to start"
+        self._idle_since: float | None = None
+        self._complaints: set[str] = set()
+        self._deliveries = asyncio.Semaphore(_DELIVERIES)
+        self._ending = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def send(self, order: Order) -> None:
+        assert self._loop is not None
+        self._loop.call_soon_threadsafe(self._accept, order)
+
+    def attend(self) -> None:
+        """Call this while there is work. It opens the link, raises what has gone wrong, and explains a long wait."""
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+            self._thread = threading.Thread(target=self._live, name="bsmscout-cluster", daemon=True)
+            self._thread.start()
+        if self._failure:
+            raise self._failure
+        if self.threads or self._idle_since is None:
+            self._idle_since = None if self.threads else time.monotonic()
+        elif time.monotonic() - self._idle_since > _MENTION_AFTER:
+            self._idle_since = math.inf
+            log.info("Waiting for %s.", self._awaited)
+
+    def close(self) -> None:
+        if self._loop is not None:
+            self._loop.call_soon_threadsafe(self._ending.set)
+            self._thread.join()
+
+    def _live(self) -> None:
+        with _dask_in_the_log(), asyncio.Runner(loop_factory=lambda: self._loop) as runner:  # type: ignore[arg-type,return-value]
+            runner.run(self._serve())
+
+    async def _serve(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                address, security = await stack.enter_async_context(self._provider.open())
+                self._client: Any = Client(address, security=security, asynchronous=True, set_as_default=False)
+                stack.push_async_callback(self._leave, asyncio.create_task(self._watch(address)))
+                while not (self._ending.is_set() or self._failure):
+                    await self._provider.tend()  # never cancelled, or a job might be submitted and then forgotten
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._ending.wait(), _LOOK_EVERY)
+        except Exception as error:
+            self._failure = self._failure or error
+        await self._ending.wait()
+
+    async def _leave(self, watching: asyncio.Task[None]) -> None:
+        watching.cancel()
+        for member in list(self._members.values()):
+            self._dismiss(member)
+        with suppress(Exception):
+            await asyncio.wait_for(self._client.close(), _GOODBYE)
+
+    async def _watch(self, address: str) -> None:
+        """Follow the workers as they come and go."""
+        trouble = "cannot reach"
+        try:
+            await self._client
+            trouble = "lost"
+            while self._client.status != "closed":
+                ask = self._client.scheduler.ncores_running
+                try:
+                    self._see(await ask())
+                except OSError:
+                    self._see({})
+                    self._awaited = f"the scheduler at {address}, which does not answer"
+                    self._see(await ask())  # on a new connection, with Dask's patience
+                await asyncio.sleep(_LOOK_EVERY)
+            raise OSError("it has closed the connection")
+        except Exception as error:
+            self._failure = self._failure or ScanError(f"{trouble} the Dask scheduler at {address}: {error}")
+
+    def _see(self, roster: dict[str, int]) -> None:
+        for address in self._members.keys() - roster.keys():
+            self._dismiss(self._members[address])
+        for address in roster.keys() - self._members.keys():
+            self._members[address] = member = _Member(address, roster[address])
+            self._start(member, self._admit(member))
+        loading = any(not (member.ready or member.refused) for member in self._members.values())
+        self._awaited = "a worker to load the calculators" if loading else self._provider.awaited()
+
+    def _start(self, member: _Member, errand: Coroutine[Any, Any, None], order: Order | None = None) -> None:
+        def conclude(done: asyncio.Task[None]) -> None:
+            member.errands.discard(done)
+            if order:
+                member.load -= 1
+            if done.cancelled() or done.exception():
+                self._backlog.extendleft([order] if order else [])
+                self._judge(member, None if done.cancelled() else done.exception())
+            self._assign()
+
+        member.errands.add(running := asyncio.create_task(errand))
+        running.add_done_callback(conclude)
+
+    async def _call(self, member: _Member, function: Callable[..., Any], *arguments: Any) -> Any:
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            future = self._client.submit(function, *arguments, workers=[member.address], pure=False)
+        try:
+            return await future
+        finally:
+            future.release()
+
+    async def _admit(self, member: _Member) -> None:
+        # Nothing of ours is unpickled there until the standard library has told the version.
+        member.token = self._client.submit(version, "bsmscout", workers=[member.address], pure=False)
+        try:
+            theirs = await member.token
+        except PackageNotFoundError:
+            raise ScanError("bsmscout is not installed there") from None
+        if theirs != version("bsmscout"):
+            raise ScanError(f"it has bsmscout {theirs}, and this scan uses {version('bsmscout')}")
+        async with self._deliveries:
+            originals = pickle.dumps(await asyncio.to_thread(self._parcel.originals))
+            await self._call(member, outpost.deliver, member.token.key.encode(), self._pickled, originals)
+        await self._call(member, outpost.try_calculators, member.token.key.encode())
+        member.ready = True
+        self._count()
+        log.debug("The worker %s has joined, with %d threads.", member.address, member.threads)
+
+    async def _evaluate(self, member: _Member, order: Order) -> None:
+        task = pickle.dumps(order.task, pickle.HIGHEST_PROTOCOL)
+        reply = await self._call(member, outpost.evaluate, member.token.key.encode(), order.name, task)
+        order.replies.put((order.task, pickle.loads(reply)))
+        self._served = True
+
+    def _accept(self, order: Order) -> None:
+        self._backlog.append(order)
+        self._assign()
+
+    def _assign(self) -> None:
+        """Give out tasks. Near the end of a batch none waits on a worker, as it might wait behind a slow point."""
+        while self._backlog and self.threads:
+            ready = (member for member in self._members.values() if member.ready)
+            member = min(ready, key=lambda member: member.load / member.threads)
+            if member.load >= member.threads + (member.spare if len(self._backlog) > self.threads else 0):
+                return
+            member.load += 1
+            order = self._backlog.popleft()
+            self._start(member, self._evaluate(member, order), order)
+
+    def _judge(self, member: _Member, error: BaseException | None) -> None:
+        """An errand has failed, which is never a point's fault."""
+        if self._members.get(member.address) is not member or member.refused:
+            return
+        self._dismiss(member)  # if the scheduler still lists it, it joins afresh
+        if error is None or isinstance(error, outpost.Gone | KilledWorker | FutureCancelledError):
+            return
+        self._members[member.address], member.refused = member, True
+        cause = str(error) if isinstance(error, BsmscoutError) else f"{type(error).__name__}: {error}"
+        log.debug("The worker %s is refused.", member.address, exc_info=error)
+        others_may_come = self._served and self._provider.replaces_workers
+        if all(each.refused for each in self._members.values()) and not others_may_come:
+            self._failure = self._failure or ScanError(f"the worker {member.address} cannot be used: {cause}")
+        elif cause not in self._complaints:
+            self._complaints.add(cause)
+            log.warning("The worker %s is left out, as is any like it: %s", member.address, cause)
+
+    def _dismiss(self, member: _Member) -> None:
+        del self._members[member.address]
+        if member.ready and not self._ending.is_set():
+            log.debug("The worker %s has left, with %d tasks that will run again.", member.address, member.load)
+        member.ready = False
+        self._count()
+        for errand in member.errands:
+            errand.cancel()
+        if member.token is not None:
+            member.token.release()
+
+    def _count(self) -> None:
+        ready = [member for member in self._members.values() if member.ready]
+        self.threads, self.spare = sum(member.threads for member in ready), sum(member.spare for member in ready)

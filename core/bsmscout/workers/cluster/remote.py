@@ -1,0 +1,45 @@
+"""A calculator's lane to the cluster."""
+
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from bsmscout.errors import InputError
+from bsmscout.workers.cluster.link import Link, Order
+from bsmscout.workers.dispatch import Lane
+from bsmscout.workers.messages import Reply, Task
+
+_TASK_COST = 0.01
+"""Seconds of the driver's time to allow for each Dask task. The more threads it feeds, the longer a task must be."""
+_SHORTEST = (0.03, 2.0)
+
+
+class Remote:
+    def __init__(self, name: str, link: Link, own_folders: bool) -> None:
+        self.name, self.link, self.own_folders = name, link, own_folders
+        self.lane = Lane(self, self._width, _SHORTEST[0])
+        self._replies: SimpleQueue[tuple[Task, Reply]] = SimpleQueue()
+
+    def _width(self) -> int:
+        """Enough tasks to fill the workers, and as many again, by which the link sees that the end is not near."""
+        self.link.attend()
+        self.lane.shortest = min(max(_SHORTEST[0], _TASK_COST * self.link.threads), _SHORTEST[1])
+        return 2 * (self.link.threads + self.link.spare)
+
+    def submit(self, task: Task, alone: bool) -> None:
+        self.link.send(Order(self.name, task, self._replies))
+
+    def collect(self, patience: float) -> list[tuple[Task, Reply]]:
+        ended = []
+        with suppress(Empty):
+            ended.append(self._replies.get(timeout=patience))
+            while True:
+                ended.append(self._replies.get_nowait())
+        if not self.own_folders and any(reply.outcome.shares_files for _, reply in ended):
+            raise InputError(
+                f"the calculator '{self.name}' writes files or starts programs, so workers might overwrite each "
+                "other's files. If each point has a folder of its own, set cluster.own_folders = true"
+            )
+        return ended
+
+    def close(self) -> None:
+        """The link is closed by its owner."""
