@@ -13,7 +13,6 @@ from bsmscout.cli.export import export
 from bsmscout.cli.list import list_plugins
 from bsmscout.cli.new import new
 from bsmscout.cli.report import report
-from bsmscout.cli.report import report
 from bsmscout.cli.scan import resume, run
 from bsmscout.cli.schema import schema
 from bsmscout.cli.terminal import say

@@ -41,7 +41,7 @@ class Nursery:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the driver alone
+                process_group=0,  # Ctrl-C is for the driver alone. A new session would also escape `nice`.
                 env={**dict.fromkeys(_THREAD_LIMITS, "1"), **os.environ},
             )
         self._answers = self._socket.makefile("rb")
@@ -90,7 +90,7 @@ def _kill(pid: int, spared: set[int]) -> int:
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     for orphan in psutil.Process().children():
         with suppress(psutil.Error, OSError):
-            if orphan.pid not in spared and os.getsid(orphan.pid) not in spared:
+            if orphan.pid not in spared and os.getpgid(orphan.pid) not in spared:
                 family += [orphan, *orphan.children(recursive=True)]
     for process in family:
         with suppress(psutil.Error):
@@ -110,7 +110,7 @@ def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
         return pid
     try:
         control.close()
-        os.setsid()
+        os.setpgid(0, 0)
         os.set_inheritable(descriptor, False)
         for number in _SIGNALS:
             signal.signal(number, signal.SIG_DFL)
@@ -124,6 +124,7 @@ def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
 def main(descriptor: int) -> None:
     for number in _SIGNALS:  # a queue signals every process of a job; the driver decides what follows
         signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a write to the terminal must not suspend it
     if sys.platform == "linux":
         import ctypes
 
