@@ -21,8 +21,10 @@ _RUNS_APART = 1000
 def bin_of(values: Floats, low: float, high: float, bins: int) -> Ints:
     """Equal bins from low to high, both included; -1 for a value that is beyond them or missing."""
     with np.errstate(all="ignore"):
-        place = np.minimum(((values - low) / ((high - low) or 1.0) * bins).astype(np.int64), bins - 1)
-    return np.where((values >= low) & (values <= high), place, -1)
+        place = ((values - low) * (bins / ((high - low) or 1.0))).astype(np.int64)
+    np.minimum(place, bins - 1, out=place)
+    place[~((values >= low) & (values <= high))] = -1
+    return place
 
 
 def extent(values: Floats, so_far: tuple[float, float] = (np.inf, -np.inf)) -> tuple[float, float]:
@@ -47,26 +49,29 @@ class Cells:
 
     def __init__(self, planes: Sequence[Plane], ends: Mapping[str, tuple[float, float]], runs: int = 0) -> None:
         self.ends, self.runs = ends, runs
-        self.first = {plane: np.full(SIDE**2, _NEVER) for plane in planes}
-        self.seen = {plane: np.zeros((min(runs, _RUNS_APART), SIDE**2), dtype=bool) for plane in planes}
+        # One spare cell takes the points that are off the grid, and one spare run those that are not kept apart.
+        self.first = {plane: np.full(SIDE**2 + 1, _NEVER) for plane in planes}
+        self.seen = {plane: np.zeros((min(runs, _RUNS_APART) + 1, SIDE**2 + 1), dtype=bool) for plane in planes}
 
     def add(self, block: Columns) -> None:
         bins = {name: bin_of(block[name], *ends, SIDE) for name, ends in self.ends.items()}
+        offset = np.minimum(block["run"], min(self.runs, _RUNS_APART)) * (SIDE**2 + 1)
         for (x, y), first in self.first.items():
-            inside = (bins[x] | bins[y]) >= 0
-            cell = bins[x] * SIDE + bins[y]
-            np.minimum.at(first, cell[inside], block["point"][inside])
-            if self.runs:
-                inside &= block["run"] < _RUNS_APART
-                self.seen[x, y].reshape(-1)[(block["run"].astype(np.int64) * SIDE**2 + cell)[inside]] = True
+            cell = bins[x] * SIDE
+            cell += bins[y]
+            cell[(bins[x] | bins[y]) < 0] = SIDE**2
+            np.minimum.at(first, cell, block["point"])
+            cell += offset
+            self.seen[x, y].reshape(-1)[cell] = True
 
     def arrivals(self, plane: Plane) -> Ints:
         """After how many evaluations each occupied cell got its first point, in rising order."""
-        return np.sort(self.first[plane][self.first[plane] < _NEVER]) + 1
+        first = self.first[plane][:-1]
+        return np.sort(first[first < _NEVER]) + 1
 
     def by_run(self, plane: Plane) -> Floats:
         """The cells that each run occupies by itself; NaN beyond the first thousand runs."""
-        counts = [np.count_nonzero(cells) for cells in self.seen[plane]]
+        counts = [np.count_nonzero(cells) for cells in self.seen[plane][:-1, :-1]]
         return np.array(counts + [np.nan] * (self.runs - len(counts)), dtype=float)
 
 

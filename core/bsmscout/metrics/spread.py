@@ -1,14 +1,10 @@
 """How widely each run's valid points lie in the unit cube. Both measures take the points block by block."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from bsmscout.plugin.arrays import Floats, Ints
-
-
-def box_of(result: Any) -> Any:
-    return result._read[1].box
 
 
 def scrambled(point: Ints) -> Floats:
@@ -26,7 +22,7 @@ class Wasserstein:
         self.bins = min(max(2_000_000 // (runs * dimension), 64), 1024)
         self.counts = np.zeros((dimension, runs, self.bins), dtype=np.int64)
 
-    def add(self, run: Ints, unit: Floats) -> None:
+    def add(self, run: Ints, unit: Sequence[Floats]) -> None:
         offset = run.astype(np.int64) * self.bins
         for counts, u in zip(self.counts, unit, strict=True):
             with np.errstate(invalid="ignore"):  # NaN, from a dependent range of no width, lands in an end bin
@@ -53,10 +49,10 @@ class PairDistance:
         self.share = max(self.POINTS / len(valid), 32) / np.maximum(valid, 1)
         self.kept: list[tuple[Ints, Floats, Floats]] = []
 
-    def add(self, run: Ints, point: Ints, unit: Floats) -> None:
+    def add(self, run: Ints, point: Ints, unit: Sequence[Floats]) -> None:
         key = scrambled(point)
         rows = np.flatnonzero(key < self.share[run])
-        self.kept.append((run[rows], key[rows], np.nan_to_num(unit[:, rows])))
+        self.kept.append((run[rows], key[rows], np.nan_to_num([u[rows] for u in unit])))
 
     def distances(self) -> Floats:
         """Shape (runs,); NaN for a run with fewer than two points."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from bsmscout.metrics.bootstrap import average
 from bsmscout.metrics.cells import Cells, names_of, spans
-from bsmscout.metrics.spread import PairDistance, Wasserstein, box_of
+from bsmscout.metrics.spread import PairDistance, Wasserstein
 from bsmscout.plugin.arrays import Columns, Floats
 
 if TYPE_CHECKING:
@@ -36,13 +36,16 @@ def _measure(result: Result) -> tuple[dict[str, Floats], Cells]:
     table = _from_history(result.history_columns(), runs)
     cells = Cells(planes, spans(result, names_of(planes)), runs)
     wasserstein, pairs = Wasserstein(runs, len(parameters)), PairDistance(table["valid"])
-    axes = [result.axes[name] for name in names_of(planes)]
-    for block in result.blocks(["point", "run", *parameters, *names_of(planes)], status="valid"):
-        unit = box_of(result).to_unit(block)
+    # One pass serves both, unless [axes] shows a parameter of a plane on another range than its box.
+    apart = any(name in parameters and result.axes[name].dimension is None for name in cells.ends)
+    for block in result.coordinates(list(dict.fromkeys([*parameters, *cells.ends])), in_box=True):
+        unit = [block[name] for name in parameters]
         wasserstein.add(block["run"], unit)
         pairs.add(block["run"], block["point"], unit)
-        placed = {a.name: a.coordinates(block[a.name]) if a.dimension is None else unit[a.dimension] for a in axes}
-        cells.add(block | placed)
+        if not apart:
+            cells.add(block)
+    for block in result.coordinates(list(cells.ends)) if apart else ():
+        cells.add(block)
     distances = wasserstein.distances()
     table |= {"pair_distance": pairs.distances(), "wasserstein": distances.sum(axis=1)}
     table |= {f"wasserstein({name})": values for name, values in zip(parameters, distances.T, strict=True)}

@@ -30,7 +30,7 @@ def write(
     `bsmscout eval` for each scan. The PDF files go into a folder beside the page, as report-figures/ for report.html.
     """
     scans = [folders] if isinstance(folders, str | os.PathLike | Result) else folders
-    results = [Result(scan.folder if isinstance(scan, Result) else scan) for scan in scans]
+    results = [scan if isinstance(scan, Result) else Result(scan) for scan in scans]
     joined = [Path(table) for table in ([tables] if isinstance(tables, str | os.PathLike) else tables)]
     page = Path(out or (results[0].folder / "report.html" if len(results) == 1 else "comparison.html"))
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():

@@ -45,7 +45,7 @@ def draw_distributions(study: Study, gallery: Gallery) -> Iterator[Picture]:
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=2))
         axes.spines[["left", "top", "right"]].set_visible(False)
     legend(figure, [survey.name for survey in study.surveys])
-    sizes = ", ".join(f"{len(survey.weights):,}" for survey in study.surveys)
+    sizes = " / ".join(f"{len(survey.weights):,}" for survey in study.surveys)
     caption = f"The share of valid points in each bin, from {sizes} of them."
     if len(names) > len(shown):
         caption += f" The table of ranges shows the other {len(names) - len(shown)} columns."

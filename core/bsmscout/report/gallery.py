@@ -32,7 +32,6 @@ _STYLE = {
     "mathtext.fontset": "stix",
     "axes.linewidth": 0.6,
     "axes.titlesize": 10,
-    "axes.formatter.use_mathtext": True,
     "axes.formatter.limits": (-3, 5),
     "lines.linewidth": 1.2,
     "legend.frameon": False,
@@ -96,6 +95,6 @@ class Gallery:
         pixels = Image.frombuffer("RGBA", agg.get_width_height(), agg.buffer_rgba())
         pixels.convert("RGB").save(png, "png", compress_level=4)
         figure.set_layout_engine(None)  # the PDF keeps the layout just found
-        figure.savefig(self.folder / f"{name}.pdf", dpi=400, metadata={"CreationDate": None})
+        figure.savefig(self.folder / f"{name}.pdf", metadata={"CreationDate": None})
         link = quote(f"{self.folder.name}/{name}.pdf")
         return Picture(base64.b64encode(png.getvalue()).decode(), link, caption, figure.get_figwidth())

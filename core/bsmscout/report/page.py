@@ -1,20 +1,16 @@
 """Putting the page together."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 
-from bsmscout.metrics import coverage
-from bsmscout.metrics.cells import Plane
-from bsmscout.plugin import Ints
 from bsmscout.report import labels, ranges
 from bsmscout.report.colouring import Colouring
 from bsmscout.report.distributions import draw_distributions, outline
 from bsmscout.report.gallery import Gallery, pen, styled
 from bsmscout.report.path import draw_paths
 from bsmscout.report.planes import draw_planes
-from bsmscout.report.progress import draw_coverage, draw_search
+from bsmscout.report.progress import arrivals, draw_coverage, draw_search
 from bsmscout.report.rejections import draw_rejections, ranked
 from bsmscout.report.study import Study
 from bsmscout.report.survey import Survey
@@ -41,19 +37,9 @@ def _groups(study: Study) -> dict[str, list[str]]:
     }
 
 
-def _same_grid(study: Study, plane: Plane) -> bool:
-    """Whether the scans count the cells of one grid."""
-    axes = [[survey.result.axes[name] for name in plane] for _, survey in study.having(*plane)]
-    grids = {tuple((axis.range, axis.map_name) for axis in pair) for pair in axes}
-    return len(grids) == 1 and all(axis.bounded for axis in axes[0])
-
-
 def render(study: Study, gallery: Gallery, colouring: Colouring | None) -> str:
     surveys = study.surveys
-    covered: list[Mapping[Plane, Ints]] = [
-        coverage(survey.result, [plane for plane in study.planes if set(plane) <= set(survey.ends)])
-        for survey in surveys
-    ]
+    covered = [arrivals(study, survey) for survey in surveys]
     with styled():
         figures = {
             "planes": list(draw_planes(study, gallery, colouring)),
@@ -81,7 +67,6 @@ def render(study: Study, gallery: Gallery, colouring: Colouring | None) -> str:
         colouring=colouring,
         groups=_groups(study),
         covered=covered,
-        loose_planes=[plane for plane in study.planes if not _same_grid(study, plane)],
         metrics=[survey.summary.get("metrics") or survey.result.metrics() for survey in surveys],
         stages=list(map(_stages, surveys)),
         manifests=[(survey.result.folder / MANIFEST).read_text(encoding="utf-8") for survey in surveys],

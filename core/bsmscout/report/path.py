@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 
+from bsmscout.metrics.cells import extent
 from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas
-from bsmscout.report.planes import frame
+from bsmscout.report.scale import choose
 from bsmscout.report.study import Study
+from bsmscout.report.survey import NOTHING
 
-_MARKS = 2000
+_MARKS = 700
 
 
 def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
@@ -18,7 +20,7 @@ def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
         result = survey.result
         pairs = [plane for plane in (*study.planes, result.parameters[:2]) if len(plane) == 2]
         plane = next(((x, y) for x, y in pairs if {x, y} <= set(result.parameters)), None)
-        if plane is None or survey.summary["unbiased"]:
+        if plane is None or survey.fair:
             continue
         history = result.history_columns()
         converged = history["run"][history["valid"] > 0]
@@ -27,10 +29,11 @@ def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
         steps = np.full(history["generation"][own].max(initial=0) + 1, np.nan)
         steps[history["generation"][own]] = history["step_size"][own]
 
-        scales = [study.scale(name, zoom=False) for name in plane]
         sums = np.zeros((3, len(steps)))
+        axes = [result.axes[name] for name in plane]
+        boxes = [choose([axis], NOTHING, np.empty(0)) for axis in axes]
         for block in result.blocks(["generation", *plane], where=f"run == {run}"):
-            shares = np.array([scale.share(block[name]) for scale, name in zip(scales, plane, strict=True)])
+            shares = np.array([box.share(block[name]) for box, name in zip(boxes, plane, strict=True)])
             known = np.isfinite(shares).all(axis=0) & (block["generation"] < len(steps))
             for total, weights in zip(sums, (None, *shares[:, known]), strict=True):
                 total += np.bincount(block["generation"][known], weights, len(steps))
@@ -39,18 +42,21 @@ def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
             continue
         generations = generations[:: -(-len(generations) // _MARKS)]
         x, y = (
-            scale.values(total[generations] / sums[0, generations])
-            for scale, total in zip(scales, sums[1:], strict=True)
+            box.values(total[generations] / sums[0, generations]) for box, total in zip(boxes, sums[1:], strict=True)
         )
+        across, up = (choose([axis], extent(values), values) for axis, values in zip(axes, (x, y), strict=True))
 
         panels = [("generation", generations, "viridis", Normalize())]
         if (steps[generations] > 0).any():
             panels.append(("step size", steps[generations], "cividis", LogNorm()))
         figure = canvas(PAGE_WIDTH if len(panels) > 1 else COLUMN_WIDTH, 2.8)
+        figure.set_layout_engine("constrained", wspace=0.06)
         for index, (label, values, colours, norm) in enumerate(panels):
-            frame(axes := figure.add_subplot(1, len(panels), index + 1), study, plane, zoom=False)
-            axes.plot(x, y, color="#b0b0b0", linewidth=0.4, zorder=1)
-            marks = axes.scatter(x, y, c=values, s=7, linewidths=0, cmap=colours, norm=norm, rasterized=len(x) > 500)
+            panel = figure.add_subplot(1, len(panels), index + 1)
+            across.apply(panel, "x")
+            up.apply(panel, "y")
+            panel.plot(x, y, color="#b0b0b0", linewidth=0.4, zorder=1)
+            marks = panel.scatter(x, y, c=values, s=7, linewidths=0, cmap=colours, norm=norm)
             figure.colorbar(marks, label=label, pad=0.02, aspect=28)
         which = "valid points" if survey.summary["keep"] == "valid" else "points"
         caption = f"Run {run} of {survey.name}: the centre of each generation's {which}."

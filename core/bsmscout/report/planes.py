@@ -1,9 +1,11 @@
 """The valid points in each plane. Every one of them is counted, so an outlier is never thinned away."""
 
 from collections.abc import Iterator, Sequence
+from math import isqrt
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize, SymLogNorm
@@ -18,7 +20,6 @@ from bsmscout.report.labels import counted, literal
 from bsmscout.report.study import Study
 from bsmscout.report.survey import Survey
 
-_SIDE = 160
 _DOTS = 3000
 """Up to this many points are drawn one by one."""
 _UNKNOWN = "#c8c8c8"
@@ -28,27 +29,29 @@ _FLAGS = ListedColormap([COLOURS[1], COLOURS[0]])
 class Layer:
     """One scan's points in one plane."""
 
-    def __init__(self) -> None:
-        self.counts, self.painted, self.total = np.zeros((3, _SIDE**2))
+    def __init__(self, side: int) -> None:
+        self.side = side
+        self.counts, self.painted, self.total = np.zeros((3, self.side**2))
         self.dots: list[Floats] = []
         self.hidden = 0
 
     def add(self, x: Ints, y: Ints, paint: Floats | None) -> None:
         shown = (x | y) >= 0
         self.hidden += int((~shown).sum())
-        cell = np.where(shown, y * _SIDE + x, _SIDE**2)
-        self.counts += np.bincount(cell, minlength=_SIDE**2 + 1)[:-1]
+        cell = np.where(shown, y * self.side + x, self.side**2)
+        self.counts += np.bincount(cell, minlength=self.side**2 + 1)[:-1]
         if paint is not None:
             known = np.isfinite(paint)
-            self.painted += np.bincount(cell[known], minlength=_SIDE**2 + 1)[:-1]
-            self.total += np.bincount(cell[known], paint[known], _SIDE**2 + 1)[:-1]
+            self.painted += np.bincount(cell[known], minlength=self.side**2 + 1)[:-1]
+            self.total += np.bincount(cell[known], paint[known], self.side**2 + 1)[:-1]
 
 
 def _layers(study: Study, survey: Survey, colouring: Colouring | None, paint: Paint | None) -> dict[Plane, Layer]:
-    layers = {plane: Layer() for plane in study.planes if set(plane) <= set(survey.ends)}
+    side = 200 if max(each.valid for each in study.surveys) > 300_000 else 100
+    layers = {plane: Layer(side) for plane in study.planes if set(plane) <= set(survey.ends)}
     names = names_of(list(layers))
     for block in survey.result.blocks([*names, *(paint.needs if paint else ())], status="valid"):
-        bins = {name: study.scale(name).bins(block[name].astype(float, copy=False), _SIDE) for name in names}
+        bins = {name: study.scale(name).bins(block[name].astype(float, copy=False), side) for name in names}
         values = paint.of(block) if paint else None
         shares = colouring.scale.share(values) if colouring and colouring.scale and values is not None else values
         for (x, y), layer in layers.items():
@@ -58,16 +61,17 @@ def _layers(study: Study, survey: Survey, colouring: Colouring | None, paint: Pa
     return layers
 
 
-def frame(axes: Axes, study: Study, plane: Plane, zoom: bool = True) -> None:
-    study.scale(plane[0], zoom).apply(axes, "x")
-    study.scale(plane[1], zoom).apply(axes, "y")
+def _frame(axes: Axes, study: Study, plane: Plane) -> None:
+    study.scale(plane[0]).apply(axes, "x")
+    study.scale(plane[1]).apply(axes, "y")
     axes.set_autoscale_on(False)
 
 
-def _cells(axes: Axes, values: Floats, **style: Any) -> Any:
-    """NaN is left blank."""
+def _cells(axes: Axes, values: Floats, cmap: Any, **style: Any) -> Any:
+    """NaN is left blank: in clear white, since PDF viewers blend it into its neighbours."""
+    style["cmap"] = colormaps.get_cmap(cmap).with_extremes(bad=(1, 1, 1, 0))
     options: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none", "extent": (0, 1, 0, 1)}
-    return axes.imshow(values.reshape(_SIDE, _SIDE), transform=axes.transAxes, **options, **style)
+    return axes.imshow(values.reshape(isqrt(len(values)), -1), transform=axes.transAxes, **options, **style)
 
 
 def _dot_style(layer: Layer) -> dict[str, Any]:
@@ -91,12 +95,14 @@ def _shades(colouring: Colouring) -> dict[str, Any]:
 
 
 def _painted(axes: Axes, layer: Layer, colouring: Colouring) -> None:
-    _plain(axes, layer, _UNKNOWN)
     if layer.dots:
         x, y, values = np.hstack(layer.dots)
+        unknown = ~np.isfinite(values)
+        axes.scatter(x[unknown], y[unknown], color=_UNKNOWN, **_dot_style(layer))
         order = np.arange(len(x)) if colouring.scale else np.argsort(values)  # true on top
         axes.scatter(x[order], y[order], c=values[order], **_shades(colouring), **_dot_style(layer))
     else:
+        _cells(axes, np.where((layer.counts > 0) & (layer.painted == 0), 1.0, np.nan), cmap=ListedColormap([_UNKNOWN]))
         mean = layer.total / np.where(layer.painted, layer.painted, np.nan)
         _cells(axes, colouring.scale.values(mean) if colouring.scale else np.ceil(mean), **_shades(colouring))
 
@@ -115,7 +121,7 @@ def _key(figure: Figure, colouring: Colouring, layers: Sequence[Layer]) -> None:
 
 def _alone(study: Study, plane: Plane, layer: Layer, colouring: Colouring | None) -> Figure:
     figure = canvas(COLUMN_WIDTH, 2.8)
-    frame(axes := figure.add_subplot(), study, plane)
+    _frame(axes := figure.add_subplot(), study, plane)
     if colouring:
         _painted(axes, layer, colouring)
         _key(figure, colouring, [layer])
@@ -136,7 +142,7 @@ def _compared(study: Study, plane: Plane, layers: dict[int, Layer], colouring: C
     figure = canvas(PAGE_WIDTH, 0.55 + rows * min(6.3 / columns + 0.1, 2.6))
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
     for place, axes in enumerate(panels):
-        frame(axes, study, plane)
+        _frame(axes, study, plane)
         if place % columns:
             axes.set(ylabel="")
             axes.tick_params("y", which="both", labelleft=False)

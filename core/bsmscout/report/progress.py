@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from bsmscout.metrics import Band, rolling
-from bsmscout.metrics.cells import Plane
+from bsmscout.metrics import Band, coverage, rolling
+from bsmscout.metrics.cells import Cells, Plane, names_of
 from bsmscout.plugin import Ints
 from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, legend, pen
 from bsmscout.report.study import Study
+from bsmscout.report.survey import Survey
 
 _STEPS = 200
 
@@ -30,7 +31,9 @@ def draw_search(study: Study, gallery: Gallery) -> Iterator[Picture]:
     longest = max(survey.summary["evaluations"] // survey.summary["runs"] for survey in study.surveys)
     if not longest:
         return
-    window = max(50, -(-longest // _STEPS))  # wide enough that no evaluation falls between two windows
+    # Wide enough that no evaluation falls between two windows, and wider where few runs leave the mean noisy.
+    windows = min(_STEPS, 40 + 2 * min(survey.summary["runs"] for survey in study.surveys))
+    window = max(50, -(-longest // windows))
     curves = [rolling(survey.result, window, _STEPS) for survey in study.surveys]
     figure = canvas(PAGE_WIDTH, 2.5)
     for axes, name in zip(figure.subplots(1, 2), ("efficiency", "loss"), strict=True):
@@ -51,6 +54,22 @@ def draw_search(study: Study, gallery: Gallery) -> Iterator[Picture]:
     else:
         caption += " One run gives no interval: set run.runs for 95% bands."
     yield gallery.add(figure, "search", caption)
+
+
+def arrivals(study: Study, survey: Survey) -> Mapping[Plane, Ints]:
+    """As `metrics.coverage`. Where the scans have no one grid of their own, all are counted on that of the figure."""
+    planes = [plane for plane in study.planes if set(plane) <= set(survey.ends)]
+    grids = {
+        name: {(s.result.axes[name].range, s.result.axes[name].map_name) for _, s in study.having(name)}
+        for name in names_of(planes)
+    }
+    loose = [name for name, own in grids.items() if len(own) > 1 or not survey.result.axes[name].bounded]
+    shared = [plane for plane in planes if len(study.surveys) > 1 and set(plane) & set(loose)]
+    cells = Cells(shared, dict.fromkeys(names_of(shared), (0.0, 1.0)))
+    for block in survey.result.blocks(["point", "run", *cells.ends], status="valid") if shared else ():
+        cells.add(block | {name: study.scale(name).share(block[name]) for name in cells.ends})
+    own = coverage(survey.result, [plane for plane in planes if plane not in shared])
+    return own | {plane: cells.arrivals(plane) for plane in shared}
 
 
 def draw_coverage(study: Study, gallery: Gallery, covered: list[Mapping[Plane, Ints]]) -> Iterator[Picture]:

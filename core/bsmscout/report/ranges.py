@@ -62,6 +62,14 @@ def bounds_by_column(survey: Survey) -> dict[str, str]:
             continue
         on = table.get("on", name)
         ends = [f"{sign} {_written(table[end])}" for end, sign in (("min", "≥"), ("max", "≤")) if end in table]
+        if {"value", "error", "n_sigma"} <= set(table):
+            error = table["error"]
+            sizes = (
+                f"+{number(error['plus'])} -{number(abs(error['minus']))}"
+                if isinstance(error, dict)
+                else f"± {number(error)}"
+            )
+            ends = [f"{_written(table['value'])} {sizes}, at {number(table['n_sigma'])} sigma"]
         for column in [on] if isinstance(on, str) else on:
             found.setdefault(column, []).extend(ends or [f"{table['use']} {name}"])
     return {column: ", ".join(texts) for column, texts in found.items()}

@@ -57,15 +57,17 @@ class Scale:
             if self.kind == "log":
                 axis.set_major_formatter("{x:g}")
                 axis.set_minor_locator(NullLocator())
+            elif not 1e-2 < max(-self.low, self.high) < 1e5:  # only for a power of ten: typesetting each tick is slow
+                axes.ticklabel_format(axis=side, useMathText=True)
         elif self.kind == "log":
             axis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
-        else:
+        elif self.low < 0 < self.high:
             first, last = int(np.ceil(np.log10(self.least))) + 1, int(np.log10(max(-self.low, self.high)))
             sizes = 10.0 ** np.arange(last, min(first, last) - 1, -max(1, -((first - last - 1) // 2)))
             axis.set_ticks([tick for tick in (*-sizes, 0, *sizes[::-1]) if self.low <= tick <= self.high])
 
 
-def choose(axes: Sequence[Axis], ends: tuple[float, float], sample: Floats, zoom: bool = True) -> Scale:
+def choose(axes: Sequence[Axis], ends: tuple[float, float], sample: Floats) -> Scale:
     """The scale of a column's box or `[axes]` entry; where it has none, one that suits values between `ends`.
 
     `axes` has the column's axis in each scan. Where they differ, the scale is wide enough for all the points.
@@ -82,8 +84,10 @@ def choose(axes: Sequence[Axis], ends: tuple[float, float], sample: Floats, zoom
         least = float(np.abs(box).min()) or least
         scale = Scale(label, float(box[0]), float(box[2]), _kind(axis.map_name, box[0]), least)
         filled = np.diff(scale.share(np.array([low, high])))[0]
-        if not (zoom and axis.dimension is not None and ends[0] < ends[1] and filled < _ZOOM):
+        if axis.dimension is None or ends[0] >= ends[1] or not filled < _ZOOM:
             return scale
+    elif axis.map_name == "log" and ends[0] > ends[1]:
+        return Scale(label, 1.0, 10.0, "log")
     elif axis.map_name == "log" and low <= 0 < high:
         low = least
         scale = Scale(label, low, high, "log")

@@ -43,7 +43,7 @@ class Study:
         self.bounds = {name: text for s in reversed(self.surveys) for name, text in bounds_by_column(s).items()}
         named = planes or [plane for result in results for plane in result.planes]
         self.planes = list(dict.fromkeys(named or self._default_planes()))[:MAX_PLANES]
-        self._scales: dict[tuple[str, bool], Scale] = {}
+        self._scales: dict[str, Scale] = {}
 
     def _default_planes(self) -> list[Plane]:
         names = list(self.surveys[0].result.parameters)
@@ -56,14 +56,14 @@ class Study:
         """The scans with these columns, each after its place in the report."""
         return [(place, s) for place, s in enumerate(self.surveys) if all(name in s.ends for name in names)]
 
-    def scale(self, name: str, zoom: bool = True) -> Scale:
-        if (name, zoom) not in self._scales:
+    def scale(self, name: str) -> Scale:
+        if name not in self._scales:
             surveys = [survey for _, survey in self.having(name)]
             ends = min(s.ends[name][0] for s in surveys), max(s.ends[name][1] for s in surveys)
             sample = np.concatenate([s.sample[name][:: len(s.weights) // 5000 + 1] for s in surveys])
             axes = [s.result.axes[name] for s in surveys]
-            self._scales[name, zoom] = choose(axes, ends, sample, zoom)
-        return self._scales[name, zoom]
+            self._scales[name] = choose(axes, ends, sample)
+        return self._scales[name]
 
     def histogram(self, survey: Survey, name: str, count: int) -> Floats:
         """The share of a scan's valid points in each bin of the column's scale."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bsmscout.metrics.cells import extent
-from bsmscout.metrics.spread import box_of, scrambled
+from bsmscout.metrics.spread import scrambled
 from bsmscout.plugin import Columns, Floats, Ints
 from bsmscout.result import Result
 
@@ -23,8 +23,17 @@ def look_up(point: Ints, points: Ints, values: Floats) -> Floats:
     return np.where(points[place] == point, values[place], np.nan)
 
 
+def _stretch(ends: dict[str, Ends], gaps: dict[str, Ends], block: Columns, centre: float) -> None:
+    """Move the outer ends, and those on either side of the centre, to take in a block."""
+    for name in ends:
+        ends[name] = extent(block[name].astype(float, copy=False), ends[name])
+    for name, (below, above) in gaps.items():
+        values = block[name]
+        gaps[name] = values[values < centre].max(initial=below), values[values >= centre].min(initial=above)
+
+
 class Survey:
-    """One pass over every column of a scan's valid points."""
+    """Every column of a scan's valid points, in brief."""
 
     def __init__(self, result: Result, name: str) -> None:
         self.result, self.name = result, name
@@ -53,7 +62,8 @@ class Survey:
         parts = defaultdict(list)
         weights = [np.empty(0)]
         for block in result.blocks(["point", *self.ends], status="valid"):
-            self._stretch(block)
+            self.valid += len(block["point"])
+            _stretch(self.ends, self.gaps, block, 0.0)
             weight = np.ones(len(block["point"])) if uniform is None else look_up(block["point"], *uniform)
             rows = np.flatnonzero((scrambled(block["point"]) < share) & (weight > 0))
             weights.append(weight[rows])
@@ -63,16 +73,8 @@ class Survey:
             name: np.concatenate([np.empty(0), *parts.pop(name, ())]) for name in self.ends
         }
         self.weights = np.concatenate(weights)
-
-    def _stretch(self, block: Columns) -> None:
-        self.valid += len(block["point"])
-        self.ends = {name: extent(block[name].astype(float, copy=False), ends) for name, ends in self.ends.items()}
-        for name, unit in zip(self.cube, box_of(self.result).to_unit(block), strict=True):
-            self.cube[name] = extent(unit, self.cube[name])
-            if name in self.gaps:
-                for gaps, values in ((self.gaps, block[name]), (self.cube_gaps, unit)):
-                    below, above = gaps[name]
-                    gaps[name] = values[unit < 0.5].max(initial=below), values[unit >= 0.5].min(initial=above)
+        for block in result.coordinates(result.parameters, in_box=True):
+            _stretch(self.cube, self.cube_gaps, block, 0.5)
 
     def varies(self, name: str) -> bool:
         return name in self.ends and self.ends[name][0] < self.ends[name][1]

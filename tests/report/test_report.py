@@ -1,0 +1,186 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bsmscout
+from bsmscout.errors import InputError
+from bsmscout.plugin import Axis
+from bsmscout.report import labels, write
+from bsmscout.report.colouring import colouring
+from bsmscout.report.gallery import Gallery
+from bsmscout.report.planes import draw_planes
+from bsmscout.report.progress import arrivals
+from bsmscout.report.ranges import stretches
+from bsmscout.report.scale import choose
+from bsmscout.report.study import Study
+
+MARKUP = "<script>document.title='run'</script><img src=x>"
+MANIFEST = {
+    "parameters": {
+        "x": {"range": [0, 2], "label": r"$\frac{x$ " + MARKUP, "unit": MARKUP},
+        "y": {"range": [1, 100], "map": "log", "label": "$m_y$", "unit": "GeV^2"},
+        "mu": {"range": [1, 5], "map": "signed"},
+    },
+    "derived": {"r": "x^2 + (log10(y) - 1)^2", "root": "sqrt(mu + 4)"},
+    "constraints": {"r": {"max": 0.81}, "root": {"min": 0}, "near": {"on": "x", "max": 0.3, "enforce": False}},
+    "sampler": {"use": "random"},
+    "run": {"runs": 2, "evaluations": 20_000, "seed": 1},
+    "report": {"planes": [["x", "y"]]},
+}
+
+
+@pytest.fixture(scope="module")
+def scan(tmp_path_factory):
+    return bsmscout.run(MANIFEST, out=tmp_path_factory.mktemp("scans") / "<b>disc", quiet=True)
+
+
+@pytest.fixture(scope="module")
+def page(scan):
+    return write(scan)
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", page.read_text())).split())
+
+
+def test_the_page_opens_with_the_answer_and_links_its_pdfs(scan, page):
+    text = words(page)
+    assert f"{len(scan.points(status='valid')):,} valid points in 20,000 evaluations" in text
+    assert "The range of x and mu ends at the box" in text
+    assert f"root is NaN {len(scan.points(status='failed')):,}" in text
+    assert "follow a uniform sample" in text and "reflect the sampler" not in text
+    links = re.findall(r'href="([^#"]+)"', page.read_text())
+    assert "report-figures/plane-x-y.pdf" in links
+    assert all((page.parent / link).read_bytes().startswith(b"%PDF") for link in links)
+
+
+def test_only_ends_at_the_box_are_marked(scan):
+    (survey,) = Study([scan], []).surveys
+    marks = {name: [(s.low_at_box, s.high_at_box) for s in stretches(survey, name)] for name in scan.parameters}
+    assert marks == {"x": [(True, False)], "y": [(False, False)], "mu": [(False, True), (True, True)]}
+    assert float(stretches(survey, "y")[0].high) == pytest.approx(scan.points(status="valid").y.max(), rel=1e-3)
+
+
+def test_a_plane_holds_every_point_where_its_axes_say(scan, tmp_path):
+    class Keeping(Gallery):
+        def add(self, figure, name, caption):
+            return figure
+
+    (figure,) = draw_planes(Study([scan], []), Keeping(tmp_path), None)
+    axes, valid = figure.axes[0], scan.points(status="valid")
+    assert (axes.get_yscale(), axes.get_ylabel()) == ("log", "$m_y$ [GeV$^{2}$]")
+    x, y = (axes.transScale + axes.transLimits).transform(valid[["x", "y"]].to_numpy()).T
+    expected = np.histogram2d(y, x, 100, [(0, 1), (0, 1)])[0]
+    np.testing.assert_array_equal(axes.images[0].get_array().filled(0), expected)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_in_a_browser_images_load_and_markup_stays_text(page, tmp_path):
+    facts = """{title: d.title, heading: d.querySelector('h1').textContent, scripts: d.scripts.length,
+        images: [...d.images].map(i => i.naturalWidth), text: d.body.textContent,
+        overflow: d.documentElement.scrollWidth - d.documentElement.clientWidth}"""
+    shutil.copy(page, tmp_path / "page.html")
+    (tmp_path / "probe.html").write_text(
+        '<iframe src="page.html" width="420" onload="const d = this.contentDocument;'
+        f'document.body.textContent = JSON.stringify({facts})"></iframe>'
+    )
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = subprocess.run([*command, (tmp_path / "probe.html").as_uri()], capture_output=True, text=True, timeout=120)
+    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom.stdout, re.DOTALL)[1]))
+    assert (seen["title"], seen["heading"], seen["scripts"], seen["overflow"]) == (
+        "<b>disc · bsmscout",
+        "<b>disc",
+        0,
+        0,
+    )
+    assert len(seen["images"]) == 5 and min(seen["images"]) > 600
+    assert MARKUP in seen["text"]
+
+
+def test_scans_are_compared_from_the_command_line(scan, tmp_path):
+    changes = {"sampler.use": "cmaes", "run.evaluations": 1200, "run.keep": "valid", "derived.root": "1"}
+    other = bsmscout.run(MANIFEST, out=tmp_path / "search", set=changes, quiet=True)
+    command = [sys.executable, "-m", "bsmscout", "report", scan.folder, other.folder, "--plane", "mu,r"]
+    subprocess.run([*command, "--colour", "pass_near"], cwd=tmp_path, check=True, capture_output=True)
+    text = words(tmp_path / "comparison.html")
+    assert "For search, these histograms reflect the sampler" in text
+    assert f"Valid{scan.summary['counts']['valid']:,}{other.summary['counts']['valid']:,}" in text
+    assert {"plane-mu-r-pass_near.pdf", "path-2.pdf"} < {file.name for file in tmp_path.glob("*-figures/*")}
+
+
+def test_compared_scans_count_the_cells_of_one_grid(scan, tmp_path):
+    narrow = bsmscout.run(MANIFEST, out=tmp_path, set={"constraints.r.max": 0.2}, quiet=True)
+    study = Study([scan, narrow], [("r", "r")])
+    wide, few = (len(arrivals(study, survey)["r", "r"]) for survey in study.surveys)
+    assert few == pytest.approx(wide * 0.2 / 0.81, abs=2)
+
+
+def test_one_parameter_no_valid_point_and_not_finished(tmp_path):
+    manifest = {"parameters": {"x": {"range": [0, 1]}}, "constraints": {"x": {"min": 2}}, "sampler": {"use": "random"}}
+    scan = bsmscout.run(manifest, out=tmp_path, set={"run.evaluations": 30}, quiet=True)
+    live = {key: value for key, value in scan.summary.items() if key != "metrics"} | {"state": "running", "budget": 99}
+    (tmp_path / "summary.json").write_text(json.dumps(live))
+    text = words(write(tmp_path))
+    assert (
+        "not finished: 30 of 99" in text and "No valid point in 30 evaluations" in text and "It misses x by 1" in text
+    )
+
+
+def test_histograms_follow_the_weights_of_a_uniform_sample(scan, tmp_path):
+    shutil.copytree(scan.folder, tmp_path / "scan")
+    chosen = scan.points(["point", "x"], status="valid")[::2]
+    chosen.assign(weight=1 + 9.0 * (chosen.x > 0.5))[["point", "weight"]].to_parquet(tmp_path / "scan/sample.parquet")
+    study = Study([bsmscout.load(tmp_path / "scan")], [])
+    expected = np.array([(chosen.x < 0.5).sum(), 10 * (chosen.x > 0.5).sum(), 0, 0])
+    np.testing.assert_allclose(study.histogram(study.surveys[0], "x", 4), expected / expected.sum())
+
+
+def test_colours_from_a_table_are_joined_on_point(scan, tmp_path):
+    points = scan.points(["point", "x"], status="valid")
+    table = points.assign(status=np.where(points.x < 0.4, "valid", "excluded"))[:9:-1]
+    table.to_csv(path := tmp_path / "later.csv", index=False)
+    colours = colouring(study := Study([scan], []), "status", [path])
+    painted = colours.paints[0].of({"point": points.point.to_numpy()})
+    assert colours.scale is None and np.isnan(painted[:10]).all()
+    assert (painted[10:] == (points.x[10:] < 0.4)).all()
+    table.assign(x=table.x + 0.1).to_csv(path, index=False)
+    with pytest.raises(InputError, match="was not made from the scan"):
+        colouring(study, "status", [path])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"colour": "rot"}, "Did you mean 'root'"),
+        ({"planes": [["x", "mu2"]]}, "Did you mean 'mu'"),
+        ({"planes": [["x"]]}, "two columns"),
+        ({"tables": "later.csv"}, "a column to colour by"),
+        ({"out": "manifest.toml"}, r"ends in \.html"),
+    ],
+)
+def test_bad_requests_are_refused(scan, options, message):
+    with pytest.raises(InputError, match=message):
+        write(scan, **options)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=5), st.sampled_from([None, "linear"]))
+def test_a_scale_without_a_range_shows_every_value(values, map_name):
+    scale = choose([Axis("x", map_name=map_name)], (min(values), max(values)), np.array(values))
+    assert (scale.bins(np.array(values), 10) >= 0).all()
+
+
+def test_numbers_are_never_rounded_into_another_meaning():
+    assert labels.span(125.0901, 125.0909) == ("125.0901", "125.0909")
+    assert (labels.percent(0.99999), labels.percent(1), labels.number(2.5e7)) == ("99.999%", "100%", "2.5e7")
