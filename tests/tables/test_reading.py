@@ -24,6 +24,7 @@ SAME = {
     "aligned": "    m      s\n  1.5   2e-3  # first\n  -20      4\n",
     "spaces after commas": 'm, "s" \n1.5, 2e-3\n-20 , 4\n',
     "empty rows": "\n,\nm,s\n\n1.5,2e-3\n,\n-20,4\n\n,\n",
+    "ruled": "m   s\n--- ---\n1.5 2e-3\n-20 4\n-------\n",
     "trailing separators": "m,s,\n1.5,2e-3,\n-20,4,\n",
     "titles": "Scan 3, of 2024\nby me,\n\nm,s\n1.5,2e-3\n-20,4\n",
     "title among blanks": "Run 3\nm s\n1.5 2e-3\n-20 4\n",

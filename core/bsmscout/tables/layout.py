@@ -15,7 +15,7 @@ _SAMPLE = 200
 """The layout is judged from this many rows at the top, and as many spread over the rest."""
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|!|//)+")  # #DIV/0! and #N/A are a spreadsheet's cells
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t]) *"(?:[^"]|"")*$')
-_FILLER = ' \t,;"\N{NO-BREAK SPACE}\x1a'
+_FILLER = ' \t,;"-\N{NO-BREAK SPACE}\x1a'
 _SUSPECT = frozenset(_FILLER + "#%!/\n\ufeff")
 
 
@@ -64,7 +64,7 @@ def _texts(data: bytes, name: str) -> list[_Text]:
                     described = len(texts) - 1
                 elif hepdata and line.startswith("#: data_file"):  # any text in between continued the description
                     texts[described:] = [text := _Text()]
-                elif hepdata and text.records and not comment:
+                elif hepdata and text.records and not comment and "-" not in line:
                     texts.append(text := _Text())
                 elif comment:
                     text.comments[number] = line.rstrip("\n")
