@@ -129,7 +129,8 @@ class _Evaluation:
         if sample is not None and sample < rows:
             self._total, chosen = sample, np.sort(np.random.default_rng(0).choice(rows, sample, replace=False))
         start, overridden = 0, dict[str, None]()
-        for given in source.frames():
+        with_files = any(stage.interface.provides_files for stage in self.model.stages)  # a batch holds them all
+        for given in source.frames(rows=1 << 11 if with_files else 1 << 16):
             position = np.arange(start, start := start + len(given))
             if chosen is not None:
                 position = chosen[np.searchsorted(chosen, start - len(given)) : np.searchsorted(chosen, start)]

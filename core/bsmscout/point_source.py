@@ -9,8 +9,6 @@ import pandas as pd
 from bsmscout.result import Result
 from bsmscout.tables import find_columns, read_table
 
-_ROWS = 1 << 16
-
 
 class PointSource:
     def __init__(self, points: str | os.PathLike[str] | pd.DataFrame) -> None:
@@ -32,9 +30,10 @@ class PointSource:
             find_columns([name for name in self.columns if name not in found.values()], missing, self.name)
         return found
 
-    def frames(self, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
-        """All rows in order, as at least one frame."""
+    def frames(self, columns: Sequence[str] | None = None, rows: int = 1 << 16) -> Iterator[pd.DataFrame]:
+        """All rows in order, as at least one frame, with at most that many in each."""
         if isinstance(self._data, Result):
-            return self._data.frames(columns)
-        data = self._data if columns is None else self._data[list(columns)]
-        return (data.iloc[start : start + _ROWS] for start in range(0, max(len(data), 1), _ROWS))
+            whole = self._data.frames(columns)
+        else:
+            whole = iter([self._data if columns is None else self._data[list(columns)]])
+        return (data.iloc[start : start + rows] for data in whole for start in range(0, max(len(data), 1), rows))

@@ -10,6 +10,7 @@ from typing import Any
 from bsmscout.engine.inspection import CrewInspector
 from bsmscout.engine.novelty import Densities, Density
 from bsmscout.engine.search import Search, make_sampler
+from bsmscout.manifest.box import Formula
 from bsmscout.manifest.checking import blaming
 from bsmscout.manifest.plan import Model, Plan
 from bsmscout.manifest.planning import make_plan
@@ -50,14 +51,16 @@ def prepare(source: Source, registry: Registry, inspector: CrewInspector) -> Pre
             densities.append(Density(plan, index))
     source.refuse_if_mistaken()
     if idle := _unused_parameters(plan.model):
-        log.warning("No calculator, expression or constraint uses: %s.", ", ".join(idle))
+        log.warning("No calculator, expression or constraint uses %s. Is the name right?", ", ".join(idle))
     return Prepared(source, plan, Search(plan, sampler, Densities(densities)), seeds, _about(plan, registry))
 
 
 def _unused_parameters(model: Model) -> list[str]:
+    """Free or fixed ones, whose names are probably misspelt."""
     used = {name for bound in (*model.bounds, *model.noted) for name in bound.on}
     used.update(name for step in (*model.box.steps, *model.steps) for name in step.needs)
-    return [name for name in model.box.names if name not in used]
+    constants = [step.name for step in model.box.steps if isinstance(step, Formula) and not step.needs]
+    return [name for name in (*model.box.names, *constants) if name not in used]
 
 
 def _about(plan: Plan, registry: Registry) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Starting a scan and resuming one."""
 
 import errno
+import importlib
 import json
 import logging
 import os
@@ -9,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from bsmscout.display import Display, displaying
 from bsmscout.engine.driver import Driver
@@ -147,7 +150,9 @@ def _scan(
     folder: Path, prepared: Prepared, crew: Crew, display: Display, began: float, plugins: Iterable[object]
 ) -> Result:
     plan = prepared.plan
-    with stop_requests() as stop_requested, folders.logging_into(folder):
+    importlib.import_module("scipy.linalg")  # numba loads it anyway; it has a BLAS of its own to limit
+    # With one BLAS thread, the sampler's last digits do not depend on how many cores the machine has.
+    with stop_requests() as stop_requested, folders.logging_into(folder), threadpool_limits(1, "blas"):
         if plan.cluster:
             from bsmscout.workers.cluster import join_cluster
 
