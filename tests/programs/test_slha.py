@@ -97,6 +97,7 @@ SAVED_AS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.partition("\n")[2].encode("utf-8-sig"),
     "latin-1": lambda text: text.replace("masses", "massé").encode("latin-1"),
+    "coloured": lambda text: text.replace("block mass", "\x1b[1mblock mass\x1b[0m").encode(),
     "tabs": lambda text: text.replace(" ", "\t").encode(),
     "pasted": lambda text: text.replace(" ", "\xa0").replace("-", "\N{MINUS SIGN}").encode(),
     "indented": lambda text: text.replace("\n", "\n  ").rstrip().lower().encode(),

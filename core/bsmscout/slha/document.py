@@ -18,6 +18,7 @@ SCALE_TOLERANCE = 0.01
 # The look-ahead leaves a line of numbers at its first digit, which makes the search three times as fast.
 _HEADING = re.compile(r"\n[^\S\n]*+(?=[BDXbdx])((?i:block|decay(?:1l)?|xsection))[^\S\n]++([^\n#]*)")
 _SCALE = re.compile(r"\bQ\s*=\s*(\S*)")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # from programs that print for a terminal
 _PASTED = {0x200B: None, 0xFEFF: None, 0x2212: "-"}  # zero-width spaces and the minus sign of web pages
 
 _Table = dict[Key, list[list[str]]]
@@ -44,6 +45,8 @@ class Document:
         text = data.decode("utf-8", errors="replace")
         if not text.isascii():
             text = text.translate(_PASTED)
+        if "\x1b" in text:
+            text = _COLOUR.sub("", text)
         parts = _HEADING.split("\n" + text.replace("\r", "\n"))
         self._sections: dict[str, list[_Section]] = {}
         self._parsed: dict[str, list[tuple[float | None, _Table]]] = {}

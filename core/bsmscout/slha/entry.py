@@ -9,7 +9,7 @@ from bsmscout.errors import InputError
 _FORM = re.compile(
     r"""\s*(?P<block>[A-Z][^\s\[\]@:#(),]*) \s*(?:\[(?P<indices>[^\]]*)\])?
     \s*(?::\s*(?P<place>[1-9][0-9]{0,2}))?
-    \s*(?:@\s*(?P<scale>LOW|HIGH|[0-9]+\.?[0-9]*(?:E[-+]?[0-9]+)?))?\s*""",
+    \s*(?:@\s*(?P<scale>LOW|HIGH|[0-9]++\.?[0-9]*(?:E[-+]?[0-9]+)?))?\s*""",
     re.VERBOSE,
 )
 _INDEX = re.compile(r"[-+]?[0-9]{1,18}")

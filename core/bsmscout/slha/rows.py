@@ -8,7 +8,9 @@ Key = tuple[int, ...]
 Row = tuple[Key, list[str]]
 """The indices, and the words of the value."""
 
-_FORTRAN = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))[dq]([-+]?[0-9]+)|([-+]?[0-9]*\.[0-9]*)([-+][0-9]{3})", re.I)
+_FORTRAN = re.compile(
+    r"([-+]?(?:[0-9]++\.?[0-9]*|\.[0-9]+))[dq]([-+]?[0-9]+)|([-+]?[0-9]*\.[0-9]*)([-+][0-9]{3})", re.I
+)
 _NO_VALUE = re.compile(r"\*+|[-+]?nan\S*", re.I)
 _VALUE_FIRST = re.compile(r"(HIGGSBOUNDSINPUT)?HIGGSCOUPLINGS(BOSONS|FERMIONS)")
 _FLAVOUR_OBSERVABLES = ("FOBS", "FOBSERR", "FOBSSM")
