@@ -43,7 +43,7 @@ class LockStepCMAES(Sampler):
         if (numbers := runs * d * (d + 2 * self.population)) > MOST_NUMBERS:
             cause = f"{runs:,} runs of {self.population} points in {d} parameters need {numbers:,} numbers of state"
             raise OptionError("population", f"{cause}, and the limit is {MOST_NUMBERS:,}", "Use fewer runs.")
-        self.weights, self.rates = cmaes_kernels.constants(d, self.population)
+        self.weight_sums, self.rates = cmaes_kernels.constants(d, self.population)
         self.rng = np.random.default_rng(context.seed)
         self.mean, self.p_sigma, self.p_c, self.anchor = np.zeros((4, runs, d))
         self.sigma, self.covariance = np.zeros(runs), np.zeros((runs, d, d))
@@ -73,7 +73,7 @@ class LockStepCMAES(Sampler):
         runs = np.array(feedback.run[:: self.population], dtype=np.int64)
         score = np.array(feedback.score).reshape(-1, self.population)
         spent = np.empty(len(runs), dtype=bool)
-        fixed = (self.weights, self.rates, self.options.widen, self.z, self.y, self.work)
+        fixed = (self.weight_sums, self.rates, self.options.widen, self.z, self.y, self.work)
         self.kernels.update(runs, score, spent, *fixed, *(getattr(self, name) for name in ADAPTED))
         self.waiting[runs] = False
         if self.options.patience is not None:

@@ -30,7 +30,7 @@ RETREAT = 0.7
 
 
 def constants(dimension: int, population: int) -> tuple[Floats, Floats]:
-    """The weights by rank, negative for the worse half, and the rates in the order in which `update` reads them."""
+    """The sums of the first k weights, which are negative for the worse half, and the rates that `update` reads."""
     d, mu = dimension, population // 2
     raw = math.log((population + 1) / 2) - np.log(np.arange(1, population + 1))
     good, bad = raw[:mu], np.minimum(raw[mu:], 0)
@@ -41,9 +41,9 @@ def constants(dimension: int, population: int) -> tuple[Floats, Floats]:
     c_1 = 2 / ((d + 1.3) ** 2 + mu_eff)
     c_mu = min(1 - c_1, 2 * (0.25 + mu_eff - 2 + 1 / mu_eff) / ((d + 2) ** 2 + mu_eff))
     negative = min(1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), (1 - c_1 - c_mu) / (d * c_mu))
-    weights = np.concatenate([good / good.sum(), negative * bad / -bad.sum()])
+    weights = np.concatenate([[0], good / good.sum(), negative * bad / -bad.sum()])
     chi = math.sqrt(d) * (1 - 1 / (4 * d) + 1 / (21 * d**2))
-    return weights, np.array([mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, weights.sum(), chi])
+    return weights.cumsum(), np.array([mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, chi])
 
 
 @compiled(fastmath=FAST)
@@ -116,7 +116,7 @@ def update(
     runs: Ints,
     score: Floats,
     spent: Bools,
-    weights: Floats,
+    sums: Floats,
     rates: Floats,
     widen: bool,
     z: Floats,
@@ -137,7 +137,7 @@ def update(
     """
     population, d = z.shape[1], z.shape[2]
     mu_eff, c_sigma, d_sigma, c_c = rates[0], rates[1], rates[2], rates[3]
-    c_1, c_mu, total, chi = rates[4], rates[5], rates[6], rates[7]
+    total, chi = sums[population], rates[6]
     share, z_w, y_w = work[0], work[1], work[2]
     for place in range(len(runs)):
         r = runs[place]
@@ -153,19 +153,24 @@ def update(
             spent[place] = math.isnan(anchor[r, 0]) or sigma[r] < LEAST_STEP
             continue
 
+        c_1, c_mu = (rates[4], rates[5]) if best < worst else (0.0, 0.0)
         for i in range(d):
             z_w[i] = y_w[i] = 0.0
         for k in range(population):
-            own, rank = score[place, k], 0
-            for other in range(population):  # the points are independent, so their order breaks ties at random
-                rank += (score[place, other] < own) | ((score[place, other] == own) & (other < k))
-            weight, length = weights[rank], 1e-300
-            positive = max(weight, 0.0)
+            own, better, tied, rank = score[place, k], 0, 0, 0
+            for other in range(population):
+                better += score[place, other] < own
+                tied += score[place, other] == own
+                rank += (score[place, other] == own) & (other < k)
+            # The points are independent, so their order breaks ties at random, which keeps the mean moving. For the
+            # covariance, tied points share their weights: chance selection would collapse it, direction by direction.
+            positive = max(sums[better + rank + 1] - sums[better + rank], 0.0)
+            weight, length = (sums[better + tied] - sums[better]) / tied, 1e-300
             for i in range(d):
                 z_w[i] += positive * z[r, k, i]
                 y_w[i] += positive * y[r, k, i]
                 length += z[r, k, i] * z[r, k, i]
-            share[k] = c_mu * (positive + min(weight, 0.0) * d / length)
+            share[k] = c_mu * (weight if weight > 0 else weight * d / length)
 
         age[r] += 1
         length, gain = 0.0, math.sqrt(c_sigma * (2 - c_sigma) * mu_eff)

@@ -97,7 +97,7 @@ class PyCMA(RunSampler):
 
     def _flat_for_long(self, score: Floats) -> bool:
         """Whether 10 + 30 d / population generations in a row had nothing to rank (arXiv:1604.00772, B.3)."""
-        self.flat = self.flat + 1 if score.max() <= score.min() + 1e-12 else 0
+        self.flat = self.flat + 1 if score.max() <= score.min() * (1 + 1e-12) else 0
         return self.flat >= 10 + 30 * self.context.dimension / len(score)
 
     @classmethod

@@ -10,7 +10,7 @@ from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State
 from bsmscout_plugins.samplers.studies import OPTUNA, StudySampler
 
 # Optuna's time for one proposal grows with the points so far times the parameters. See docs/methods.md.
-SECONDS_PER_POINT_AND_PARAMETER = 0.7e-6
+SECONDS_PER_POINT_AND_PARAMETER = 1e-6
 SECONDS_AT_LEAST = 1e-3
 
 

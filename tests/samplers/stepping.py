@@ -1,0 +1,56 @@
+"""Drives a sampler on a plain function, with no scan around it."""
+
+import numpy as np
+
+from bsmscout.plugin import Feedback, RunSampler, SamplerContext, Seeds, Status
+from bsmscout.plugin.sampler import IndependentRuns
+from bsmscout.store.packing import pack, unpack
+
+
+class Stepper:
+    def __init__(self, kind, dimension, runs=1, batch=1, budget=10_000, seeds=None, **options):
+        names = tuple(f"x{index}" for index in range(dimension))
+        budgets = budget // runs + (np.arange(runs) < budget % runs)
+        starts = None if seeds is None else Seeds(np.array(seeds), {})
+        self.context = SamplerContext(names, budgets, np.random.SeedSequence(1), batch, seeds=starts)
+        self.kind, self.options = kind, kind.options_model(**options)
+        self.sampler = self._new()
+
+    def _new(self):
+        if issubclass(self.kind, RunSampler):
+            return IndependentRuns(self.kind, self.options, self.context)
+        return self.kind(self.options, self.context)
+
+    def reload(self):
+        saved, self.sampler = pack(self.sampler.state()), self._new()
+        self.sampler.restore(unpack(saved))
+
+    def step(self, function, reload=False):
+        """One generation's points and scores. A function with several columns gives objectives, which are summed."""
+        proposal = self.sampler.ask(np.arange(self.context.runs))
+        if reload:
+            self.reload()
+        values, n = function(proposal.unit), len(proposal.run)
+        score, objectives = (values, None) if values.ndim == 1 else (values.sum(axis=1), values)
+        status = np.select([score == 0, np.isinf(score)], [Status.VALID, Status.UNPHYSICAL], Status.EXCLUDED)
+        given = (proposal.unit, proposal.run, np.arange(n), status.astype(np.int8), score, score[None])
+        self.sampler.tell(Feedback(*given, np.zeros(n, dtype=int), {}, {}, objectives))
+        if reload:
+            self.reload()
+        return proposal.unit, score
+
+    def steps(self, function, count, reload_every=None):
+        made = [self.step(function, bool(reload_every) and index % reload_every == 0) for index in range(count)]
+        return [np.concatenate(part) for part in zip(*made, strict=True)]
+
+    @property
+    def restarts(self):
+        return self.sampler.findings().summary["restarts"]
+
+
+def ball(unit):
+    return np.maximum(0, np.linalg.norm(unit - 0.3, axis=1) - 0.1)
+
+
+def constant(value):
+    return lambda unit: np.full(len(unit), value, dtype=float)
