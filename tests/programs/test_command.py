@@ -108,6 +108,12 @@ def test_rejections(run, body, status, reason):
     assert status == Status.UNPHYSICAL or outcome.evidence[0]["stderr.txt"] == b"why\n"
 
 
+def test_a_script_saved_on_windows_is_explained(run, tmp_path):
+    program = Path(script(tmp_path / "code", "true"))
+    program.write_bytes(program.read_bytes().replace(b"\n", b"\r\n"))
+    assert "Unix line ends" in run("", run=[str(program), "{x}"]).rejected[0][1]
+
+
 def test_an_earlier_points_output_is_never_read(run):
     outcome = run("[ $1 = 2.0 ] || echo $1 > o.txt", [1.0, 2.0, 3.0], read="o.txt", outputs={"y": "1"})
     np.testing.assert_array_equal(outcome.values[0], [1, np.nan, 3])
@@ -148,7 +154,7 @@ CHAIN = """
 x = { range = [0, 1] }
 [calculators.second]
 use = "command"
-run = ["sh", "second.sh", "spectrum.slha"]
+run = ["sh", "second.sh", "spectrum.slha", "../my model"]
 takes = { "spectrum.slha" = "first/out.slha" }
 format = "json"
 outputs = ["y"]

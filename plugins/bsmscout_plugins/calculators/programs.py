@@ -1,7 +1,8 @@
 """What the calculators that run a program share: finding it, a clean folder per point, and launching it."""
 
-# ruff: noqa: PTH102, PTH103, PTH106, PTH108, PTH120, PTH123, PTH208
+# ruff: noqa: PTH102, PTH103, PTH106, PTH108, PTH119, PTH120, PTH123, PTH208
 
+import errno
 import os
 import shutil
 import signal
@@ -105,9 +106,15 @@ class Workplace:
             opened += (self._nameless(), self._nameless())
             opened += os.pipe()  # what the program starts inherits `held`, so `watch` ends only with the last of them
             given, out, err, watch, held = opened
-            self.code = subprocess.call(
-                arguments, cwd=self.folder, stdin=given, stdout=out, stderr=err, env=env, pass_fds=[held]
-            )
+            try:
+                self.code = subprocess.call(
+                    arguments, cwd=self.folder, stdin=given, stdout=out, stderr=err, env=env, pass_fds=[held]
+                )
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.ENOEXEC):
+                    raise
+                advice = "A script needs a #! line that names an installed program, and Unix line ends"
+                raise PointFailed(f"{os.path.basename(arguments[0])} cannot start. {advice}") from error
             os.close(opened.pop())
             os.set_blocking(watch, False)
             try:

@@ -79,9 +79,7 @@ class CommandOptions(OutputOptions):
 
     @field_serializer("run")
     def _save(self, run: list[str], info: SerializationInfo) -> list[str]:
-        return [
-            str(arguments.saved(word, i == 0, info.context) if info.context else word) for i, word in enumerate(run)
-        ]
+        return [str(arguments.saved(word, info.context) if info.context else word) for word in run]
 
 
 class Command(PointCalculator):

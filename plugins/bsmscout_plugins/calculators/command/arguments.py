@@ -48,13 +48,13 @@ def is_physics(word: str) -> bool:
     if not isinstance(word, Local) or not path.is_file() or path.stat().st_size > _MAX_KEPT_BYTES:
         return False
     with path.open("rb") as file:
-        return b"\0" not in file.read(4096)
+        return not is_program(path) or b"\0" not in file.read(4096)
 
 
-def saved(word: str, first: bool, saver: Saver) -> str:
+def saved(word: str, saver: Saver) -> str:
     if is_physics(word):
         return saver.keep(Path(word), tuple(neighbours(Path(word))))
-    return saver.machine(Path(word)) if isinstance(word, Local) or (first and Path(word).is_absolute()) else word
+    return saver.machine(Path(word)) if Path(word).is_absolute() and "{" not in word else word
 
 
 class Script:
