@@ -31,6 +31,8 @@ from peers_setups import BSMArt, BsmScanner, Bsmscout
 START_UP = 100
 ROUNDS, ENOUGH_SECONDS = 5, 3.0  # a scan is repeated until it has had either
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Containers often set these, and every side would then compile its modules at each start and flush each print.
+PLAIN_PYTHON = dict.fromkeys(["PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"], "")
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -56,7 +58,7 @@ def timed(command, folder):
     """CPU and wall seconds of a command and all its descendants, even orphans: this process adopts them."""
     began, cpu = time.perf_counter(), 0.0
     with (folder / "output.txt").open("w") as output:
-        environment = os.environ | ONE_THREAD | {"TMPDIR": str(folder)}
+        environment = os.environ | ONE_THREAD | PLAIN_PYTHON | {"TMPDIR": str(folder)}
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=output)
     with suppress(ChildProcessError):
         while True:
