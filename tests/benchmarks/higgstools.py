@@ -31,8 +31,45 @@ def paper_scan(name, folder, **settings):
     return bsmscout.run(f"3hdm/{name}", out=folder / name, set={"run.seed": 1} | settings, workers=1, quiet=True)
 
 
+def bare_calls(limits, point):
+    """A function that makes HiggsTools do its part of one point, with every argument worked out beforehand."""
+    hp, values = limits.model.hp, limits.inputs.at(point)
+    scalars = []
+    for particle in limits.model.particles:
+        couplings = None
+        if particle.scalar.couplings:
+            given = {key: complex(values[even], values[odd]) for key, even, odd in particle.yukawas}
+            given |= {key: values[value] for key, value in particle.bosonic.items()}
+            couplings = hp.NeutralEffectiveCouplings(**given), particle.reference, *particle.derived
+        widths = [(*channel, values[value]) for channel, value in particle.widths if values[value]]
+        scalars.append((particle.blank, values[particle.scalar.mass], couplings, widths))
+    filled = limits.model.predictions(values)
+    modes = [(hp.Collider.LHC13, hp.Production(mode)) for mode in ("Hpmtb", "brtHpb")]
+    rates = [(name, (*mode, filled.particle(name).cxn(*mode))) for name in ("C1", "C2") for mode in modes]
+    pairs = [pair[:3] for pair in limits.model.pairs] + [(hp.Collider.LHC13, *pair[:2]) for pair in limits.model.with_w]
+    pairs = [(*pair, filled.bsmPairCxn(*pair)) for pair in pairs]
+
+    def call():
+        predictions = hp.Predictions()
+        for blank, mass, couplings, widths in scalars:
+            particle = predictions.addParticle(blank)
+            particle.setMass(mass)
+            if couplings:
+                hp.effectiveCouplingInput(particle, *couplings)
+            for width in widths:
+                particle.setDecayWidth(*width)
+        for name, rate in rates:
+            predictions.particle(name).setCxn(*rate)
+        for pair in pairs:
+            predictions.setBsmPairCxn(*pair)
+        limits.signals(predictions)
+        return max(limit.obsRatio() for limit in limits.bounds(predictions).selectedLimits.values())
+
+    return call
+
+
 def glue(arguments, folder):
-    """All but the calls of HiggsBounds and HiggsSignals counts as ours, so also filling their `Predictions`."""
+    """Both calculators against the bare calls, in turn on batches of ten points."""
     points = paper_scan("parameters", folder, **{"run.runs": 20, "run.evaluations": 300_000}).points()
     points = points.sample(arguments.points, random_state=1)
     table = tomllib.loads(MANIFEST.read_text())["calculators"]["higgstools"]
@@ -40,7 +77,7 @@ def glue(arguments, folder):
     collider, limits = ColliderInputs(None, CalculatorContext()), HiggsTools(options, CalculatorContext())
     collider.setup()
     limits.setup()
-    seconds = dict.fromkeys(("collider inputs", "glue", "HiggsBounds", "HiggsSignals"), 0.0)
+    seconds = dict.fromkeys(("3hdm-collider", "higgstools", "HiggsTools alone"), 0.0)
 
     def timed(name, function, *given):
         start = time.thread_time()
@@ -48,19 +85,21 @@ def glue(arguments, folder):
         seconds[name] += time.thread_time() - start
         return result
 
-    bounds, signals = limits.bounds, limits.signals
-    limits.bounds = lambda predictions: timed("HiggsBounds", bounds, predictions)
-    limits.signals = lambda predictions: timed("HiggsSignals", signals, predictions)
+    differences = []
     for start in range(0, len(points), 10):
         batch = points.iloc[start : start + 10]
         columns = {name: batch[name].to_numpy() for name in batch}
-        inputs = timed("collider inputs", collider.evaluate, columns, len(batch))
-        timed("glue", limits.evaluate, columns | dict(zip(collider.provides, inputs.values, strict=True)), len(batch))
-    theirs = seconds["HiggsBounds"] + seconds["HiggsSignals"]
-    seconds["glue"] -= theirs
+        inputs = timed("3hdm-collider", collider.evaluate, columns, len(batch))
+        columns |= dict(zip(collider.provides, inputs.values, strict=True))
+        ours = timed("higgstools", limits.evaluate, columns, len(batch)).values[0]
+        calls = [bare_calls(limits, point) for point in pd.DataFrame(columns)[list(limits.needs)].to_dict("records")]
+        differences += [
+            abs(timed("HiggsTools alone", call) / ratio - 1) for call, ratio in zip(calls, ours, strict=True)
+        ]
     for name, total in seconds.items():
-        print(f"{name:16}{total / len(points) * 1e3:7.3f} ms per point")
-    print(f"ours adds {(seconds['collider inputs'] + seconds['glue']) / theirs:.1%} (target: at most 15%)")
+        print(f"{name:17}{total / len(points) * 1e3:7.3f} ms per point")
+    added = (seconds["3hdm-collider"] + seconds["higgstools"]) / seconds["HiggsTools alone"] - 1
+    print(f"bsmscout adds {added:.1%} (target: at most 15%); the ratios differ by {np.nanmax(differences):.0e} at most")
 
 
 def first_point(out, settings):

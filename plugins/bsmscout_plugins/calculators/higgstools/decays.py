@@ -1,6 +1,6 @@
 """Giving a particle its partial widths, in a way that HiggsTools neither loses nor distorts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -22,21 +22,21 @@ _SM_DECAYS = ("uu", "dd", "cc", "ss", "tt", "bb", "ee", "mumu", "tautau", "WW", 
 _ROUNDING = 1e-3
 
 
-def set_widths(particle: Any, widths: Mapping[Channel, float]) -> None:
+def set_widths(particle: Any, widths: Iterable[tuple[Channel, float]]) -> None:
     """The largest goes first, so that the total is never small on the way."""
-    for channel, width in sorted(widths.items(), key=itemgetter(1), reverse=True):
+    for channel, width in sorted(widths, key=itemgetter(1), reverse=True):
         if width or len(channel) == 1:  # a zero may still replace what the couplings gave
             particle.setDecayWidth(*channel, width)
 
 
-def set_narrow_widths(particle: Any, widths: Mapping[Channel, float], magnified: Any | None) -> None:
+def set_narrow_widths(particle: Any, widths: Iterable[tuple[Channel, float]], magnified: Any | None) -> None:
     """Start again, with all widths enlarged. `magnified` has the decays of the couplings times `MAGNIFY`."""
-    large = {channel: width * MAGNIFY**2 for channel, width in widths.items()}
+    large = {channel: width * MAGNIFY**2 for channel, width in widths}
     if magnified is not None:
         for decay in map(module("predictions").Decay, _SM_DECAYS):
             large.setdefault((decay,), magnified.br(decay) * magnified.totalWidth())
     particle.setTotalWidth(0.0)
-    set_widths(particle, large)
+    set_widths(particle, large.items())
     total = particle.totalWidth() / MAGNIFY**2
     particle.setTotalWidth(max(total, _NARROWEST) if total >= _PROMPT else 0.0)
 

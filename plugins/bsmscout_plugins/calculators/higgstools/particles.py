@@ -33,7 +33,7 @@ class Particle:
         self.blank = hp.BsmParticle(name, scalar.charge, scalar.cp or "undefined")
         self.reference, self.reference_model = hp.ReferenceModel(reference), getattr(hp, reference)
         self.lhc13, self.with_top = hp.Collider.LHC13, hp.Production.Hpmtb
-        self.widths = {self._channel(key): value for key, value in scalar.widths.items()}
+        self.widths = [(self._channel(key), value) for key, value in scalar.widths.items()]
         self.cross_sections = [
             (hp.Collider(collider), self._mode(collider, mode), value)
             for collider, modes in scalar.cross_sections.items()
@@ -112,7 +112,7 @@ class Particle:
             )
 
     def _decay(self, particle: Any, values: Values) -> None:
-        widths = {channel: values[value] for channel, value in self.widths.items()}
+        widths = [(channel, values[value]) for channel, value in self.widths]
         decays.set_widths(particle, widths)
         if particle.totalWidth() < decays.NARROW:
             magnified = None

@@ -12,8 +12,7 @@ from .constants import MH, MW, MZ, WIDTH_W, WIDTH_Z, V
 from .driver import SOURCE, load, store
 from .elementary import step
 from .loops import charged_loop, fermion_loop, w_loop
-from .mixing import dot, rotate, state
-from .potential import solve_potential
+from .mixing import dot, state
 from .trilinears import trilinear
 
 _GAUGE_PAIRS = np.array(channels.GAUGE_PAIRS)
@@ -97,10 +96,7 @@ def _kernel(source: str) -> Any:
         _ = source
         b, n = block[0], parameters.shape[1]
         for start in range(0, n, LANES):
-            count = min(LANES, n - start)
-            load(lanes, parameters, start, count)
-            rotate(b)
-            solve_potential(b)
+            count = load(b, lanes, parameters, start)
             store(lanes, rows, values, start, count)
             for i in range(count):
                 out = values[:, start + i]

@@ -8,8 +8,10 @@ import numpy as np
 
 from bsmscout.plugin import Floats, Ints
 
-from .block import BLOCK, LANES, PARAMETERS, rows_of
+from .block import BLOCK, LANES, PARAMETERS, Block, rows_of
 from .elementary import step
+from .mixing import rotate
+from .potential import solve_potential
 
 SOURCE = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
 """numba watches only a kernel's own file, but it keys its cache on closures: each kernel closes over this digest."""
@@ -26,14 +28,18 @@ def new_block() -> tuple[Any, Floats]:
 
 
 @step
-def load(lanes: Floats, parameters: Floats, start: int, count: int) -> None:
-    """Spare lanes get harmless numbers: denormal leftovers would be slow."""
+def load(b: Block, lanes: Floats, parameters: Floats, start: int) -> int:
+    """Put the points from `start` on into the block, with their mixings and potential. Returns how many they are."""
+    count = min(LANES, parameters.shape[1] - start)
     for k in range(len(_PARAMETER_ROWS)):
         source, target = parameters[k, start:], lanes[_PARAMETER_ROWS[k]]
         for i in range(count):
             target[i] = source[i]
         for i in range(count, LANES):
-            target[i] = 100.0
+            target[i] = 100.0  # denormal leftovers would be slow
+    rotate(b)
+    solve_potential(b)
+    return count
 
 
 @step

@@ -8,9 +8,7 @@ from .block import LANES
 from .boundedness import boundedness_margins
 from .bsgamma import radiative_b_decay
 from .driver import SOURCE, load, store
-from .mixing import rotate
 from .oblique import oblique_parameters
-from .potential import solve_potential
 from .signal_strengths import signal_strengths
 from .unitarity import scattering_eigenvalues
 
@@ -20,10 +18,7 @@ def _kernel(source: str) -> Any:
         _ = source
         b, n = block[0], parameters.shape[1]
         for start in range(0, n, LANES):
-            count = min(LANES, n - start)
-            load(lanes, parameters, start, count)
-            rotate(b)
-            solve_potential(b)
+            count = load(b, lanes, parameters, start)
             boundedness_margins(b, factor)
             scattering_eigenvalues(b)
             oblique_parameters(b)
