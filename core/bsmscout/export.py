@@ -172,7 +172,7 @@ class _Chain(CrewInspector):
     def model(self) -> Model:
         if self._model is None:
             registry = Registry()
-            source = read_source(self.result.folder / MANIFEST, (), registry)
+            source = read_source(self.result.folder / MANIFEST, {"cluster": False}, registry)
             self._model = make_plan(source, registry, self).model
         return self._model
 

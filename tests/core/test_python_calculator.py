@@ -229,3 +229,12 @@ def test_no_process_outlives_a_scan(tmp_path, number):
     process.send_signal(number)
     process.communicate(timeout=60)
     wait_for(lambda: not any(alive(int(pid)) for pid in pids.read_text().split()), seconds=20)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_vectorized_calls_are_cut_into_the_same_blocks_whatever_the_timing(tmp_path, workers):
+    model = "def f(x, y):\n    return {'r': 0 * x + x[0], 'unphysical': y > 0}"
+    settings = ("calculators.model.vectorized=true", "calculators.model.block=16")
+    points = scan(tmp_path, model, *settings, workers=workers).points()
+    assert (points.r == points.groupby(points.point // 16).x.transform("first")).all()
+    assert ((points.status == "unphysical") == (points.y > 0)).all()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from bsmscout.allocator import keep_freed_memory
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.judge import BoundGroup, Judge
 from bsmscout.engine.memo import Memo
@@ -48,6 +49,7 @@ class Pipeline:
         self, model: Model, loss: LossTable, dispatchers: Mapping[str, Dispatcher], gating: bool = True
     ) -> None:
         self.model, self.dispatchers, self.gating = model, dispatchers, gating
+        keep_freed_memory()
         self.judge = Judge(model, loss)
         self.memo = Memo()
         """Its owner clears it after each batch."""

@@ -61,10 +61,12 @@ class Dispatcher:
         return self.cost is None or work > 2 * self.local.shortest
 
     def _size(self, lane: Lane, width: int, left: int) -> int:
-        if self.block or self.cost is None:
-            return self.block or 1
+        block = self.block or 1
+        if self.cost is None:
+            return block
         share = left if width == 1 else max(math.ceil(left / (2 * width)), math.ceil(lane.shortest / self.cost))
-        return max(1, min(share, int(max(LONGEST_TASK, lane.shortest) / self.cost)))
+        longest = int(max(LONGEST_TASK, lane.shortest) / self.cost)
+        return block * max(1, min(math.ceil(share / block), longest // block))
 
     def run(self, batch: Task, done: list[Piece]) -> Iterator[Piece | None]:
         """Evaluate the rows that `done` lacks. Yields each piece as it ends, and None now and then while waiting."""
@@ -107,7 +109,8 @@ class Dispatcher:
             retried.add(row)
             return None, [(task.start, task.stop)]
         if culprit is None:
-            middle = (task.start + task.stop) // 2
+            several = self.block and task.stop - task.start > self.block  # then the cut keeps its blocks whole
+            middle = task.start + (self.block if self.block and several else (task.stop - task.start) // 2)
             return None, [(task.start, middle), (middle, task.stop)]
         reply.outcome.values = np.full((len(task.provides or ()), 1), np.nan)
         return Piece(row, reply.outcome), [(task.start, row), (row + 1, task.stop)]

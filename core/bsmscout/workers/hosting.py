@@ -49,22 +49,46 @@ class Host:
         )
 
     def run(self, task: Task) -> Reply:
-        calculator, n = self.calculator, task.inputs.shape[1]
-        columns: dict[str, Any] = dict(zip(task.needs, task.inputs, strict=True))
-        if self.interface.may_need:
-            calculator.needs = task.needs
-        for name, contents in task.files.items():
-            columns[name] = np.array(contents, dtype=object)
-        began = time.perf_counter()
+        began, block = time.perf_counter(), self.interface.block or task.stop - task.start
+        outcomes: list[Outcome] = []
         try:
             if task.provides is None:
-                return Reply(Outcome(np.empty((0, n))), discovered=tuple(calculator.discover(columns, n)))
-            if self.interface.discovers:
-                calculator.provides = task.provides
-            outcome = calculator.evaluate(columns, n)
-            shape = outcome.values.shape
-            if len(shape) != 2 or shape[0] != len(calculator.provides) or not 0 < shape[1] <= n:
-                raise ValueError(f"its values have shape {shape}, not {(len(calculator.provides), n)}")
+                n = task.stop - task.start
+                return Reply(
+                    Outcome(np.empty((0, n))), discovered=tuple(self.calculator.discover(self._columns(task), n))
+                )
+            for start in range(task.start, task.stop, block):
+                outcomes.append(self._evaluate(task.part(start, min(start + block, task.stop))))
+                if outcomes[-1].values.shape[1] < block or self.calculator.context.row[1]:
+                    break
         except (Exception, SystemExit) as error:
-            return casualty(error)
-        return Reply(outcome, time.perf_counter() - began)
+            if not outcomes:  # otherwise the block comes back, as the first of a task
+                return casualty(error)
+        return Reply(_joined(outcomes, block), time.perf_counter() - began)
+
+    def _columns(self, task: Task) -> dict[str, Any]:
+        if self.interface.may_need:
+            self.calculator.needs = task.needs
+        files = {name: np.array(contents, dtype=object) for name, contents in task.files.items()}
+        return dict(zip(task.needs, task.inputs, strict=True)) | files
+
+    def _evaluate(self, task: Task) -> Outcome:
+        if self.interface.discovers:
+            self.calculator.provides = task.provides or ()
+        expected = (len(self.calculator.provides), task.stop - task.start)
+        outcome = self.calculator.evaluate(self._columns(task), expected[1])
+        shape = outcome.values.shape
+        if len(shape) != 2 or shape[0] != expected[0] or not 0 < shape[1] <= expected[1]:
+            raise ValueError(f"its values have shape {shape}, not {expected}")
+        return outcome
+
+
+def _joined(outcomes: list[Outcome], block: int) -> Outcome:
+    whole, *rest = outcomes
+    if rest:
+        whole.values = np.concatenate([outcome.values for outcome in outcomes], axis=1)
+    for place, outcome in enumerate(rest, 1):
+        whole.shares_files |= outcome.shares_files
+        for name in ("rejected", "files", "evidence"):
+            getattr(whole, name).update((place * block + row, each) for row, each in getattr(outcome, name).items())
+    return whole

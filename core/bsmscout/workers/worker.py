@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bsmscout.allocator import keep_freed_memory
 from bsmscout.errors import InputError
 from bsmscout.plugin import CalculatorContext
 from bsmscout.workers.hosting import Host
@@ -65,6 +66,7 @@ def serve(connection: Connection, home: Path) -> None:
     printing = _Printing(home / "output.txt")
     faulthandler.enable(2)
     np.random.seed()  # noqa: NPY002  or all workers would draw the same numbers
+    keep_freed_memory()
     spec = connection.recv()
     context = _Context(spec.name, home / "scratch", spec.origins, open_signals(home))
     context.connection = connection
