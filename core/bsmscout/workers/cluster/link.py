@@ -24,6 +24,7 @@ from distributed.client import FutureCancelledError
 
 from bsmscout.errors import BsmscoutError, ScanError
 from bsmscout.manifest.tables import ClusterTable
+from bsmscout.status import Status
 from bsmscout.workers.cluster import outpost
 from bsmscout.workers.cluster.jobs import Queue
 from bsmscout.workers.cluster.parcel import Parcel
@@ -37,6 +38,8 @@ _MENTION_AFTER = 2.0
 """Seconds without a worker."""
 _GOODBYE = 5.0
 """Seconds for a scheduler that no longer answers."""
+_DOUBT = 0.2
+"""Seconds for which a worker must outlive a failed point. A queue that ends a job may hit the point's program first."""
 _DELIVERIES = 8
 """Parcels under way at once. The scheduler holds a copy of each."""
 
@@ -70,7 +73,7 @@ class _Member:
     @property
     def spare(self) -> int:
         """How many tasks may wait on it, so that no thread is idle while a reply travels."""
-        return math.ceil(self.threads / 4)
+        return math.ceil(self.threads / 2)
 
 
 @contextmanager
@@ -200,11 +203,14 @@ class Link:
         member.errands.add(running := asyncio.create_task(errand))
         running.add_done_callback(conclude)
 
-    async def _call(self, member: _Member, function: Callable[..., Any], *arguments: Any) -> Any:
+    @contextmanager
+    def _calling(self, member: _Member, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        """The future of one of the outpost's functions. Each `await` fetches the result from the worker."""
+        token = member.token.key.encode()
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            future = self._client.submit(function, *arguments, workers=[member.address], pure=False)
+            future = self._client.submit(function, token, *arguments, workers=[member.address], pure=False)
         try:
-            return await future
+            yield future
         finally:
             future.release()
 
@@ -219,16 +225,22 @@ class Link:
             raise ScanError(f"it has bsmscout {theirs}, and this scan uses {version('bsmscout')}")
         async with self._deliveries:
             originals = pickle.dumps(await asyncio.to_thread(self._parcel.originals))
-            await self._call(member, outpost.deliver, member.token.key.encode(), self._pickled, originals)
-        await self._call(member, outpost.try_calculators, member.token.key.encode())
+            with self._calling(member, outpost.deliver, self._pickled, originals) as delivery:
+                await delivery
+        with self._calling(member, outpost.try_calculators) as trial:
+            await trial
         member.ready = True
         self._count()
         log.debug("The worker %s has joined, with %d threads.", member.address, member.threads)
 
     async def _evaluate(self, member: _Member, order: Order) -> None:
         task = pickle.dumps(order.task, pickle.HIGHEST_PROTOCOL)
-        reply = await self._call(member, outpost.evaluate, member.token.key.encode(), order.name, task)
-        order.replies.put((order.task, pickle.loads(reply)))
+        with self._calling(member, outpost.evaluate, order.name, task) as future:
+            reply = pickle.loads(await future)
+            if any(status == Status.FAILED for status, _ in reply.outcome.rejected.values()):
+                await asyncio.sleep(_DOUBT)
+                await future
+        order.replies.put((order.task, reply))
         self._served = True
 
     def _accept(self, order: Order) -> None:
@@ -240,7 +252,7 @@ class Link:
         while self._backlog and self.threads:
             ready = (member for member in self._members.values() if member.ready)
             member = min(ready, key=lambda member: member.load / member.threads)
-            if member.load >= member.threads + (member.spare if len(self._backlog) > self.threads else 0):
+            if member.load >= member.threads + (member.spare if len(self._backlog) > self.threads / 2 else 0):
                 return
             member.load += 1
             order = self._backlog.popleft()
