@@ -6,7 +6,8 @@ class TestAnnealing(SamplerSuite):
 
 from bsmscout.errors import require
 
-require("pytest", "test").register_assert_rewrite(__name__)
+_MODULES = ("boxmap", "calculator", "common", "constraint", "detector", "landscapes", "sampler")
+require("pytest", "test").register_assert_rewrite(*(f"{__name__}.{module}" for module in _MODULES))
 
 from bsmscout.testing.boxmap import BoxMapSuite  # noqa: E402
 from bsmscout.testing.calculator import CalculatorSuite  # noqa: E402
