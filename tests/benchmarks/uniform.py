@@ -1,6 +1,7 @@
 """The figures of docs/uniform.md.
 
 python tests/benchmarks/uniform.py known [SEEDS]               how often the 95% interval holds a known volume
+python tests/benchmarks/uniform.py steep [SEEDS]               the same where an island is easy to lose
 python tests/benchmarks/uniform.py 3hdm [SEEDS] [EVALUATIONS]  real scans of 3hdm/uniform
 """
 
@@ -32,11 +33,12 @@ CASES = [
     ("99.9% unphysical", known.unphysical(3, -7), 50_000),
     ("violations of 1e-45 to 1e10", known.scales(6, -9), 30_000),
 ]
+STEEP = [("equal islands, one 3 times as steep", known.islands(4, -8, 0.5, 3), size) for size in (100_000, 1_000_000)]
 
 
-def known_volumes(seeds=100):
+def known_volumes(seeds=60, cases=CASES):
     print("| Region | Parameters | log10 volume | Evaluations | Held | Bias | Scatter | Stated error |")
-    for name, region, evaluations in CASES:
+    for name, region, evaluations in cases:
         found, shares = [], []
         for seed in range(1000, 1000 + seeds):
             findings, unit = known.explore(region, evaluations, seed)
@@ -68,4 +70,5 @@ def three_hdm(seeds=5, evaluations=10_000_000):
 
 
 if __name__ == "__main__":
-    {"known": known_volumes, "3hdm": three_hdm}[sys.argv[1]](*map(int, sys.argv[2:]))
+    parts = {"known": known_volumes, "steep": lambda seeds=20: known_volumes(seeds, STEEP), "3hdm": three_hdm}
+    parts[sys.argv[1]](*map(int, sys.argv[2:]))

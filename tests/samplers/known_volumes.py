@@ -66,12 +66,12 @@ def filament(dimension, log10_volume):
     return Region(dimension, log10_volume, loss)
 
 
-def islands(dimension, log10_volume, share=0.2):
+def islands(dimension, log10_volume, share=0.2, steepness=1):
     small, large = (radius(dimension, log10_volume + math.log10(part)) for part in (share, 1 - share))
     assert large < 0.25
 
     def loss(x):
-        return np.minimum(beyond(x, 0.25, small), beyond(x, 0.75, large))
+        return np.minimum(steepness * beyond(x, 0.25, small), beyond(x, 0.75, large))
 
     return Region(dimension, log10_volume, loss, lambda x: x[:, 0] < 0.5, share)
 

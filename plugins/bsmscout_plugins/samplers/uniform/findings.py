@@ -61,6 +61,8 @@ def _volume(best: Estimate) -> Findings:
         f"log10 of the allowed volume: {best.log10:.{digits}f} +- {best.error:.{digits}f} "
         f"(95%: {low:.{digits}f} to {high:.{digits}f})."
     ]
+    if best.fourths:  # from a descent
+        lines.append("The error does not cover separate islands that the loss hardly leads to, which can be missed.")
     if best.variance > ROUGH:
         lines.append("The budget is small for this region: the error is itself rough, and the sample is lumpy.")
     summary = {"log10_volume": best.log10, "log10_volume_error": best.error, "log10_volume_interval": [low, high]}
