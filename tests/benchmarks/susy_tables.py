@@ -1,7 +1,9 @@
 """Tables IV to VI of arXiv:2206.09223, with the real SPheno and micrOMEGAs. It resumes where it was stopped.
 
-python tests/benchmarks/susy_tables.py DIR [--runs 5] [--samplers random tpe ...] [--cases cmssm/higgs ...]
+python tests/benchmarks/susy_tables.py DIR [--runs 5] [--seed 1] [--samplers random tpe ...] [--cases cmssm/higgs ...]
 python tests/benchmarks/susy_tables.py DIR --print
+
+Another seed adds its runs to those in DIR.
 """
 
 import argparse
@@ -12,7 +14,7 @@ import numpy as np
 import bsmscout
 from bsmscout.metrics.spread import PairDistance, Wasserstein
 
-EVALUATIONS = 2000
+RUNS, EVALUATIONS = 5, 2000
 PAPER_LOSS = {"loss.transform": "none", "loss.scale": "none"}
 # Random points do not depend on the constraints, so one scan serves both cases: Omega is noted where mh passes.
 BOTH_CASES = {"calculators.micromegas.when": "others-pass", "constraints.Omega.enforce": False}
@@ -26,23 +28,23 @@ PAPER = {  # for each metric: random, TPE, NSGA-II, CMA-ES
 }
 
 
-def place(root, case, sampler):
+def place(root, case, sampler, seed):
     """The manifest that serves a cell, and its scan folder."""
     manifest = case.removesuffix("-dm") + "-dm" if sampler == "random" else case
-    return manifest, root / f"{manifest.replace('/', '-')}-{sampler}"
+    return manifest, root / f"{manifest.replace('/', '-')}-{sampler}-{seed}"
 
 
 def finished(folder):
     return (folder / "summary.json").exists() and "metrics" in bsmscout.load(folder).summary
 
 
-def scan(root, case, sampler, runs, workers):
-    manifest, folder = place(root, case, sampler)
+def scan(root, case, sampler, runs, seed, workers):
+    manifest, folder = place(root, case, sampler, seed)
     if finished(folder):
         return bsmscout.load(folder)
     if (folder / "manifest.toml").exists():
         return bsmscout.resume(folder, workers=workers, quiet=True)
-    settings = {"sampler.use": sampler, "run.runs": runs, "run.evaluations": runs * EVALUATIONS, "run.seed": 1}
+    settings = {"sampler.use": sampler, "run.runs": runs, "run.evaluations": runs * EVALUATIONS, "run.seed": seed}
     return bsmscout.run(manifest, out=folder, set={**settings, **SAMPLERS[sampler]}, workers=workers, quiet=True)
 
 
@@ -66,7 +68,7 @@ def cell(values):
     if len(known) < 2:
         return "too few points"
     digits = 4 if known.mean() < 0.01 else 3
-    note = f" ({len(known)} runs)" if len(known) < len(values) else ""
+    note = f" ({len(known)} runs)" if len(known) != RUNS else ""
     return f"{known.mean():.{digits}f} ± {known.std(ddof=1) / np.sqrt(len(known)):.{digits}f}{note}"
 
 
@@ -74,10 +76,10 @@ def print_tables(root):
     measured = {}
     for case in PAPER:
         for sampler in SAMPLERS:
-            manifest, folder = place(root, case, sampler)
-            if finished(folder):
-                where = "pass_Omega" if sampler == "random" and case == manifest else None
-                measured[case, sampler] = measure(bsmscout.load(folder), where)
+            manifest, pattern = place(root, case, sampler, "*")
+            where = "pass_Omega" if sampler == "random" and case == manifest else None
+            if scans := [bsmscout.load(folder) for folder in sorted(root.glob(pattern.name)) if finished(folder)]:
+                measured[case, sampler] = np.hstack([measure(result, where) for result in scans])
     for index, metric in enumerate(METRICS):
         print(f"\n### {metric}\n\n| Case | | {' | '.join(f'`{name}`' for name in SAMPLERS)} |\n{'|---' * 7}|")
         for case, paper in PAPER.items():
@@ -88,7 +90,8 @@ def print_tables(root):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=RUNS)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--samplers", nargs="+", choices=SAMPLERS, default=list(SAMPLERS))
     parser.add_argument("--cases", nargs="+", choices=PAPER, default=list(PAPER))
@@ -98,7 +101,7 @@ def main():
         return print_tables(given.folder)
     for sampler in given.samplers:
         for case in given.cases:
-            print(scan(given.folder, case, sampler, given.runs, given.workers), flush=True)
+            print(scan(given.folder, case, sampler, given.runs, given.seed, given.workers), flush=True)
 
 
 if __name__ == "__main__":
