@@ -18,8 +18,8 @@ LONGEST_TASK = 0.25
 PATIENCE = 0.05
 WORTH_SPREADING = 0.2
 """Seconds of work after which more workers are started unasked."""
-WORTH_SENDING = 0.05
-"""Seconds per batch from which a kernel goes to the cluster."""
+WORTH_SENDING = (1e-4, 0.05)
+"""Seconds per point and per batch from which a kernel goes to the cluster."""
 
 
 @dataclass
@@ -60,6 +60,10 @@ class Dispatcher:
             return not self._solitary and self.seconds > WORTH_SPREADING and work > 8 * self.local.shortest
         return self.cost is None or work > 2 * self.local.shortest
 
+    def _worth_sending(self, work: float) -> bool:
+        slow = self.seconds > WORTH_SPREADING and (self.cost or 0.0) > WORTH_SENDING[0] and work > WORTH_SENDING[1]
+        return self.always_remote or slow
+
     def _size(self, lane: Lane, width: int, left: int) -> int:
         block = self.block or 1
         if self.cost is None:
@@ -77,7 +81,7 @@ class Dispatcher:
         while todo or running:
             work = batch.stop * (self.cost or 0.0)
             if not running:
-                lane = self.remote if self.remote and (self.always_remote or work > WORTH_SENDING) else self.local
+                lane = self.remote if self.remote and self._worth_sending(work) else self.local
             width = lane.width() if lane is self.remote or self._spreads(work) else 1
             while todo and running < width:
                 start, stop = todo.popleft()
