@@ -1,0 +1,90 @@
+"""Gaussian-process regression with a Matern 5/2 kernel and one length for each parameter."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from bsmscout.plugin import Floats
+
+
+def first_settings(dimension: int) -> Floats:
+    """The logarithms of the inverse lengths, and last that of the noise variance."""
+    return np.append(np.full(dimension, np.log(3 / np.sqrt(dimension))), np.log(1e-3))
+
+
+def squared_distances(a: NDArray, b: NDArray) -> NDArray:
+    squares = a @ (-2 * b.T)
+    squares += (a * a).sum(axis=1)[:, None]
+    squares += (b * b).sum(axis=1)
+    return np.maximum(squares, 0, out=squares)
+
+
+def _kernel(a: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
+    """k(r), and -k'(r) / r."""
+    squares = squared_distances(a, b)
+    r = np.sqrt(squares)
+    decay = np.exp(-r)
+    r += 1
+    r *= decay
+    squares *= decay
+    squares *= 1 / 3
+    squares += r
+    r *= 1 / 3
+    return squares, r
+
+
+class Process:
+    """Models several columns with shared lengths. Predictions are made in single precision."""
+
+    def __init__(self, unit: Floats, settings: Floats) -> None:
+        self.settings = settings.copy()
+        self.inverse_lengths, self.noise = np.exp(settings[:-1]), np.exp(settings[-1])
+        self.x = (unit - 0.5) * self.inverse_lengths
+        kernel, self.slope = _kernel(self.x, self.x)
+        kernel[np.diag_indices(len(unit))] += self.noise
+        factor = lapack.dpotrf(kernel.T, lower=1, overwrite_a=1)[0]
+        self.whitener = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+
+    def likelihood(self, y: Floats) -> Floats:
+        """The log likelihood of each column at its best variance, up to a constant."""
+        return -0.5 * len(y) * np.log(((self.whitener @ (y - y.mean(axis=0))) ** 2).sum(axis=0) + 1e-300)
+
+    def fit(self, y: Floats) -> None:
+        """Learn the columns of `y`, once. Sets `gradient`, that of the log likelihood by the settings."""
+        x, precision = self.x, self.whitener.T @ self.whitener
+        self.offset = y.mean(axis=0)
+        weights = precision @ (y - self.offset)
+        self.variance = np.maximum((weights * (y - self.offset)).mean(axis=0), 1e-12)
+
+        excess = (weights / self.variance) @ weights.T / y.shape[1] - precision
+        by_noise = 0.5 * self.noise * np.trace(excess)
+        excess *= self.slope
+        by_lengths = (x * (excess @ x)).sum(axis=0) - excess.sum(axis=0) @ x**2
+        # A weak prior pulls the lengths towards each other and towards their first values.
+        lengths = self.settings[:-1]
+        pull = 0.5 * (lengths.mean() - lengths) + 0.2 * (first_settings(len(lengths))[:-1] - lengths)
+        self.gradient = np.append(by_lengths + pull, by_noise)
+        self.x, self.weights, self.whitener = (array.astype(np.float32) for array in (x, weights, self.whitener))
+        del self.slope
+
+    def _scaled(self, unit: Floats) -> NDArray[np.float32]:
+        return ((unit - 0.5) * self.inverse_lengths).astype(np.float32)
+
+    def predict(self, unit: Floats) -> tuple[Floats, Floats]:
+        """Means and standard deviations, each of shape (n, m)."""
+        kernel = _kernel(self._scaled(unit), self.x)[0]
+        whitened = kernel @ self.whitener.T
+        left = np.maximum(1 - np.einsum("ij,ij->i", whitened, whitened), 0).astype(float) + self.noise
+        return kernel @ self.weights + self.offset, np.sqrt(left[:, None] * self.variance)
+
+    def newton(self, unit: Floats, low: Floats, high: Floats) -> Floats:
+        """For each point, the step that should bring its worst column between the limits."""
+        x = self._scaled(unit)
+        kernel, slope = _kernel(x, self.x)
+        mean = kernel @ self.weights + self.offset
+        change = mean.clip(low, high) - mean
+        worst = np.abs(change).argmax(axis=1)
+        slope *= self.weights.T[worst]
+        gradient = (slope @ self.x - slope.sum(axis=1)[:, None] * x) * self.inverse_lengths
+        size = np.sqrt((gradient**2).sum(axis=1)) + 1e-12
+        return gradient * ((change[np.arange(len(x)), worst] / size).clip(-0.4, 0.4) / size)[:, None]

@@ -1,0 +1,162 @@
+"""Walkers: each holds a linear model of the bounded quantities around it, and steers by it towards an empty cell.
+
+A walker lands on a point and probes each parameter once; after that it takes one step in each batch. Outside the
+region it has no goal, and its step is a Gauss-Newton step back in. One that stops gaining cells makes way for a new
+one, or for a copy of a walker that is doing well.
+"""
+
+import math
+
+import numpy as np
+
+from bsmscout.plugin import Floats, Ints, State, compiled
+from bsmscout_plugins.samplers.cover.atlas import Atlas
+from bsmscout_plugins.samplers.cover.crew import (
+    CREDIT,
+    FULL_CREDIT,
+    GOAL_X,
+    HEADING,
+    IDLE,
+    INSIDE,
+    LANDING,
+    NOTES,
+    PACE,
+    PHASE,
+    PLANE,
+    RADIUS,
+    SCALED,
+    STRIDE,
+    WANDER,
+    YIELD,
+    Crew,
+)
+from bsmscout_plugins.samplers.cover.learning import learn_slopes, learn_steps
+from bsmscout_plugins.samplers.cover.part import Batch, Part, Payoffs, reflect
+from bsmscout_plugins.samplers.cover.projection import workspace
+from bsmscout_plugins.samplers.cover.readout import Readout
+from bsmscout_plugins.samplers.cover.steering import Terrain, choose_goals, steps
+
+MODEL_NUMBERS = 500_000
+"""Walkers are few enough for their slopes to fit into this many numbers."""
+PROBE = 0.004
+"""The length of a probe, as a share of the radius."""
+COPIES, RIVALS = 0.55, 10
+"""This share of new walkers copy the best of so many others."""
+SEEKERS = 0.05
+"""The share of the other new walkers that start outside the region, to find more parts of it."""
+STEPPING, LANDS = -1, -2
+"""In place of a parameter to probe."""
+
+
+@compiled
+def _roster(rng: np.random.Generator, n: int, crew: Crew, appeal: Floats, scaled: float) -> Ints:
+    """Hand out n points to the walkers in order. Returns a row for each: its walker, and what it probes or does."""
+    notes, unit, scales, drift, values, norms, errors, slopes = crew
+    dimension = unit.shape[1]
+    roster, count, landings = np.empty((n, 2), dtype=np.int64), 0, 0
+    for w in range(len(notes)):
+        if count == n:
+            break
+        if notes[w, PHASE] == IDLE:
+            model, best = w, 0.0
+            for _ in range(RIVALS if rng.random() < COPIES else 0):
+                rival = int(rng.random() * len(notes))
+                if notes[rival, PHASE] > dimension and notes[rival, INSIDE] and notes[rival, YIELD] > best:
+                    model, best = rival, notes[rival, YIELD]
+            if model == w and landings > 1 + n // 8:
+                continue
+            notes[model, YIELD] *= 0.7
+            for j in range(NOTES):
+                notes[w, j] = notes[model, j] if model != w else 0.0
+            for j in range(dimension):
+                unit[w, j], scales[w, j], drift[w, j] = unit[model, j], scales[model, j], rng.random() - 0.5
+            for i in range(values.shape[1] if model != w else 0):
+                values[w, i], norms[w, i], errors[w, i] = values[model, i], norms[model, i], errors[model, i]
+                for j in range(dimension):
+                    slopes[w, i, j] = slopes[model, i, j]
+            notes[w, GOAL_X], notes[w, HEADING] = -1, 2 * math.pi * rng.random()
+            notes[w, WANDER], switch = 0.5 * rng.random() ** 2, True
+        else:
+            switch = notes[w, GOAL_X] < 0 and rng.random() < 0.04
+        if switch:
+            plane, target = 0, rng.random() * appeal[-1]
+            while appeal[plane] < target:
+                plane += 1
+            notes[w, PLANE] = plane
+
+        phase = int(notes[w, PHASE])
+        if phase == LANDING or phase > dimension:
+            roster[count, 0], roster[count, 1] = w, LANDS if phase == LANDING else STEPPING
+            count, landings = count + 1, landings + (phase == LANDING)
+            continue
+        if phase == 1:
+            notes[w, SCALED] = rng.random() < (scaled if notes[w, CREDIT] <= FULL_CREDIT else 0.2)
+        for probe in range(phase - 1, min(dimension, phase - 1 + n - count)):
+            roster[count, 0], roster[count, 1] = w, probe
+            notes[w, PHASE] += 1
+            count += 1
+    return roster[:count]
+
+
+class Walkers(Part):
+    saved = ("owners", "probes", "styles")
+
+    def __init__(self, rng: np.random.Generator, atlas: Atlas, readout: Readout, dimension: int, batch: int) -> None:
+        self.rng, self.atlas, self.readout = rng, atlas, readout
+        count = min(batch, max(MODEL_NUMBERS // ((readout.width + 2) * dimension), 4))
+        self.crew = Crew.idle(count, dimension, readout.width)
+        self.owners, self.probes = np.zeros((2, 0), dtype=np.int64)
+        """For each point last asked, its walker, and the parameter that it probes or else a negative number."""
+        self.styles = Payoffs(2, memory=0.99, doubt=10)
+        """Plain and scaled steps. Scaling helps along flat valleys, and harms round a sphere."""
+        self.workspace = workspace(dimension)
+
+    def ask(self, n: int, outside: Floats) -> Floats:
+        """At most n points. Seekers start from the points `outside`, if there are any."""
+        rng, atlas, readout, crew = self.rng, self.atlas, self.readout, self.crew
+        plain, scaled = self.styles.rates() ** 4
+        roster = _roster(rng, n, crew, np.cumsum(atlas.appeal), 0.05 + 0.9 * scaled / (2 * plain + scaled))
+        owners, probes = roster.T.copy()
+        unit = crew.unit[owners]
+
+        if len(rows := np.flatnonzero(probes == LANDS)):
+            unit[rows] = self._land(owners[rows], outside)
+        if len(rows := np.flatnonzero(probes >= 0)):
+            places = rows, probes[rows]
+            unit[places] += np.copysign(PROBE * crew.notes[owners[rows], RADIUS], 0.5 - unit[places])
+        if len(rows := np.flatnonzero(probes == STEPPING)):
+            grids = (atlas.planes, atlas.rulers.table, atlas.hits, atlas.aims)
+            terrain, walking = Terrain(readout.low, readout.high, readout.places, *grids), owners[rows]
+            step = steps(walking, choose_goals(rng, walking, crew, terrain), crew, terrain, *self.workspace)
+            unit[rows] = np.minimum(np.maximum(unit[rows] + step, 0), 1)
+            if len(stuck := rows[(unit[rows] == crew.unit[walking]).all(axis=1)]):
+                crew.notes[owners[stuck], PHASE] = IDLE
+                unit, owners, probes = (np.delete(array, stuck, axis=0) for array in (unit, owners, probes))
+        self.owners, self.probes = owners, probes
+        return unit
+
+    def _land(self, walkers: Ints, outside: Floats) -> Floats:
+        """Starting points for new walkers, a little off the known ones so that no point is evaluated twice."""
+        rng, atlas, notes, n = self.rng, self.atlas, self.crew.notes, len(walkers)
+        drift = self.crew.drift[walkers]
+        starts = outside[rng.integers(len(outside), size=n)] if len(outside) else rng.random(drift.shape)
+        seeking = rng.random(n) < (SEEKERS if len(atlas.stock) else 1)
+        if not seeking.all():
+            blocks = atlas.draw(rng, n - np.count_nonzero(seeking))
+            atlas.charge(blocks, 1.0)
+            starts[~seeking], notes[walkers[~seeking], PLANE] = atlas.kept[blocks], blocks // atlas.side**2
+        notes[walkers, RADIUS] = notes[walkers, STRIDE] = np.where(seeking, 0.2, 0.02)
+        notes[walkers, CREDIT], notes[walkers, PACE] = np.where(seeking, 40, FULL_CREDIT), 2
+        return reflect(starts + 1e-5 * drift)
+
+    def tell(self, batch: Batch) -> None:
+        self.styles.add(self.crew.notes[self.owners, SCALED].astype(np.int64), batch.gain)
+        for learn in (learn_slopes, learn_steps):
+            learn(self.owners, self.probes, batch, self.crew, self.readout.low, self.readout.high)
+
+    def state(self) -> State:
+        return super().state() | {"crew": list(self.crew)}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.crew = Crew._make(array.copy() for array in state["crew"])
