@@ -75,7 +75,7 @@ class Atlas(Part):
         self.axes = list(dict.fromkeys(itertools.chain(*self.names)))
         self.planes = np.array([[self.axes.index(name) for name in plane] for plane in self.names], dtype=np.int64)
         self.rulers = Rulers([context.axes[name] for name in self.axes])
-        self.fitted = self.rulers.free[self.planes].any(axis=1)
+        self.fitted = self.rulers.free[self.planes[:, 0]] | self.rulers.free[self.planes[:, 1]]
         """Which planes have an axis that follows the points."""
 
         count = len(self.names)
@@ -104,7 +104,7 @@ class Atlas(Part):
 
     def record(self, unit: Floats, coordinates: Floats) -> tuple[Floats, Ints]:
         """Add valid points. Returns the gain of each, about 1 per requested cell, and the cells opened by plane."""
-        for axis in np.flatnonzero(self.rulers.free):
+        for axis in np.flatnonzero(self.rulers.free).tolist():
             self._follow(axis, coordinates[:, axis])
         opened = np.zeros_like(self.filled)
         grids = (self.planes, self.weights, self.rulers.table, self.hits, self.marks, opened)
@@ -116,8 +116,7 @@ class Atlas(Part):
     def survey(self) -> None:
         """Weigh the blocks: those beside empty cells, seldom visited and seldom tried in vain are drawn most."""
         side, size = self.side, CELLS // self.side
-        empty = (self.hits == 0).view(np.int8)
-        empty = sum(empty[:, i::size] for i in range(size))
+        empty = (self.hits == 0).reshape(-1, side, size, CELLS).sum(axis=2, dtype=np.int16)
         room = np.zeros((len(self.names), side + 2, side + 2), dtype=np.int16)
         for i in range(size):
             room[:, 1:-1, 1:-1] += empty[:, :, i::size]

@@ -1,10 +1,11 @@
 """How far the map can be trusted: the cells filled on each plane, and whether they are still growing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from bsmscout.plugin import Findings, Floats, Ints
+from bsmscout.plugin import Findings, Ints
 from bsmscout_plugins.samplers.cover.atlas import Atlas
 from bsmscout_plugins.samplers.cover.part import Part
 from bsmscout_plugins.samplers.cover.rulers import CELLS
@@ -29,7 +30,7 @@ class Growth(Part):
         if self.evaluations > 1.02 * self.log[-1, 0]:
             self.log = np.vstack([self.log[-35:], [self.evaluations, *self.opened]])
 
-    def recent(self) -> Floats:
+    def recent(self) -> Ints:
         """Cells opened on each plane in the last quarter of the evaluations."""
         return self.opened - self.log[np.searchsorted(self.log[:, 0], 0.75 * self.evaluations, "right") - 1, 1:]
 
@@ -40,7 +41,7 @@ def findings(atlases: Sequence[Atlas], growths: Sequence[Growth]) -> Findings:
         return Findings(["No valid point yet, so no empty area is known to be excluded."], {"cover": []})
     own = np.array([atlas.filled for atlas in atlases])
     shares = np.minimum(sum(growth.recent() for growth in growths) / np.maximum(own.sum(axis=0), 1), 1.0)
-    planes = []
+    planes: list[dict[str, Any]] = []
     for p in range(first.requested or len(first.names)):
         # Runs that fit their own axes share no grid, so the best of them stands for all.
         shared = len(atlases) > 1 and not first.fitted[p]

@@ -39,7 +39,7 @@ class Process:
     def __init__(self, unit: Floats, settings: Floats) -> None:
         self.settings = settings.copy()
         self.inverse_lengths, self.noise = np.exp(settings[:-1]), np.exp(settings[-1])
-        self.x = (unit - 0.5) * self.inverse_lengths
+        self.x: NDArray = (unit - 0.5) * self.inverse_lengths
         kernel, self.slope = _kernel(self.x, self.x)
         kernel[np.diag_indices(len(unit))] += self.noise
         factor = lapack.dpotrf(kernel.T, lower=1, overwrite_a=1)[0]

@@ -62,8 +62,8 @@ class Cover(Part, RunSampler):
 
     @classmethod
     def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
-        # Walkers take one step per batch, so they need many batches.
-        return runs * int(np.clip(evaluations / runs / 2000, 16, 1024))
+        # Walkers take one step per batch, so they need many batches; but each batch has a fixed cost.
+        return runs * int(np.clip(evaluations / runs / 1000, 16, 1024))
 
     def _shares(self) -> Floats:
         """Of the next batch, for each search."""

@@ -86,7 +86,8 @@ class Surrogate(Part):
             targets.append(warped[best])
             limits.append(choices[best](ends))
         process.fit(np.transpose(targets))
-        return Group(key, columns, warps, *np.transpose(limits), process)
+        low, high = np.transpose(limits)
+        return Group(key, columns, warps, low, high, process)
 
     def _is_bound(self, group: Group) -> bool:
         return group.key != self.readout.width + 2

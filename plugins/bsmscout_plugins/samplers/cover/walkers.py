@@ -142,7 +142,7 @@ class Walkers(Part):
         starts = outside[rng.integers(len(outside), size=n)] if len(outside) else rng.random(drift.shape)
         seeking = rng.random(n) < (SEEKERS if len(atlas.stock) else 1)
         if not seeking.all():
-            blocks = atlas.draw(rng, n - np.count_nonzero(seeking))
+            blocks = atlas.draw(rng, n - int(seeking.sum()))
             atlas.charge(blocks, 1.0)
             starts[~seeking], notes[walkers[~seeking], PLANE] = atlas.kept[blocks], blocks // atlas.side**2
         notes[walkers, RADIUS] = notes[walkers, STRIDE] = np.where(seeking, 0.2, 0.02)
