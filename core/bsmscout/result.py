@@ -139,9 +139,15 @@ class Result:
             placed = {a.name: unit[a.dimension] if a in in_cube else a.coordinates(block[a.name]) for a in axes}
             yield {**{name: block[name] for name in ("point", "run", "generation")}, **placed}
 
+    def history_blocks(self, columns: Sequence[str] | None = None) -> Iterator[Block]:
+        """The history as a stream of dicts of arrays."""
+        for path in parts_in(self.folder / "history"):
+            table = read_part(path, columns)
+            yield {name: to_numpy(table[name]) for name in table.column_names}
+
     def history_columns(self) -> Block:
-        table = pa.concat_tables([read_part(path) for path in parts_in(self.folder / "history")])
-        return {name: to_numpy(table[name]) for name in table.column_names}
+        blocks = list(self.history_blocks())
+        return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
     def history(self) -> "pd.DataFrame":
         """Counts, loss and step size for each run and generation."""

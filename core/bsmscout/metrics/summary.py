@@ -9,7 +9,7 @@ import numpy as np
 from bsmscout.metrics.bootstrap import average
 from bsmscout.metrics.cells import Cells, names_of, spans
 from bsmscout.metrics.spread import PairDistance, Wasserstein
-from bsmscout.plugin.arrays import Columns, Floats
+from bsmscout.plugin.arrays import Floats
 
 if TYPE_CHECKING:
     from bsmscout.result import Result
@@ -17,23 +17,24 @@ if TYPE_CHECKING:
 _LISTED = ("efficiency", "first_valid_generation", "first_valid_seconds", "pair_distance", "wasserstein")
 
 
-def _from_history(history: Columns, runs: int) -> dict[str, Floats]:
-    run = history["run"]
-    evaluations, valid = (np.bincount(run, history[name], runs).astype(float) for name in ("evaluations", "valid"))
+def _from_history(result: Result, runs: int) -> dict[str, Floats]:
+    sums = {name: np.zeros(runs) for name in ("evaluations", "valid")}
+    firsts = {name: np.full(runs, np.nan) for name in ("generation", "seconds")}
+    for block in result.history_blocks(["run", *sums, *firsts]):
+        run, found = block["run"], block["valid"] > 0
+        for name, total in sums.items():
+            total += np.bincount(run, block[name], runs)
+        for name, first in firsts.items():
+            np.fmin.at(first, run[found], block[name][found].astype(float))
     with np.errstate(invalid="ignore"):
-        table = {"evaluations": evaluations, "valid": valid, "efficiency": valid / evaluations}
-    found = history["valid"] > 0
-    for name in ("generation", "seconds"):
-        first = table[f"first_valid_{name}"] = np.full(runs, np.inf)
-        np.minimum.at(first, run[found], history[name][found].astype(float))
-        first[valid == 0] = np.nan
-    return table
+        efficiency = sums["valid"] / sums["evaluations"]
+    return {**sums, "efficiency": efficiency, **{f"first_valid_{name}": first for name, first in firsts.items()}}
 
 
 def _measure(result: Result) -> tuple[dict[str, Floats], Cells]:
     runs, parameters = result.manifest["run"]["runs"], list(result.parameters)
     planes = [(x, y) for x, y in result.planes]
-    table = _from_history(result.history_columns(), runs)
+    table = _from_history(result, runs)
     cells = Cells(planes, spans(result, names_of(planes)), runs)
     wasserstein, pairs = Wasserstein(runs, len(parameters)), PairDistance(table["valid"])
     # One pass serves both, unless [axes] shows a parameter of a plane on another range than its box.
