@@ -110,26 +110,26 @@ def first_point(out, settings):
     subprocess.run([*command, "--set", "run.stop_after_valid=1", "--workers", "1", "--quiet"], check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return seconds, bsmscout.load(out).summary["counts"]["valid"] > 0
+    summary = bsmscout.load(out).summary
+    print(
+        f"  {out.name}: {seconds:.1f} s, {summary['evaluations']:,} points, {summary['counts']['valid']} valid",
+        flush=True,
+    )
+    return seconds, summary["counts"]["valid"] > 0
 
 
 def gating(arguments, folder):
-    """A search that finds nothing is charged to those that do, as a user would start it again."""
-    single = {"run.runs": 1, "run.evaluations": arguments.evaluations}
-    always = {f"calculators.{name}.when": "always" for name in ("collider", "higgstools")}
-    cases = {
-        "as shipped, 200 runs": ({}, arguments.seeds // 2),
-        "one run, gated": (single, arguments.seeds),
-        "one run, ungated": (single | always, arguments.ungated_seeds),
-    }
-    for name, (settings, seeds) in cases.items():
+    """Gated, the manifest is as shipped. Ungated, each of its 200 runs would pay for HiggsTools, so one run is fairer.
+
+    A search that finds nothing is charged to those that do. If none does, their mean time is a lower bound.
+    """
+    ungated = {f"calculators.{name}.when": "always" for name in ("collider", "higgstools")}
+    ungated |= {"run.runs": 1, "run.evaluations": arguments.evaluations}
+    for name, settings, seeds in (("ungated", ungated, arguments.ungated_seeds), ("gated", {}, arguments.seeds)):
         tries = [first_point(folder / f"{name} {seed}", settings | {"run.seed": seed}) for seed in range(seeds)]
         seconds, found = np.array(tries).T
-        print(
-            f"{name:21} {found.sum():.0f} of {seeds} seeds found a point; {seconds.sum() / max(found.sum(), 1):.1f} s "
-            f"for each point found; a search took {seconds.min():.1f} to {seconds.max():.1f} s",
-            flush=True,
-        )
+        cost = f"{seconds.sum() / found.sum():.1f}" if found.any() else f"over {seconds.mean():.1f}"
+        print(f"{name}: {found.sum():.0f} of {seeds} seeds found a point, at {cost} s each", flush=True)
 
 
 def survival(arguments, folder):
@@ -172,7 +172,7 @@ def main():
     commands = parser.add_subparsers(required=True)
     for function, options in (
         (glue, {"--points": 500}),
-        (gating, {"--seeds": 20, "--ungated-seeds": 10, "--evaluations": 12_000}),
+        (gating, {"--seeds": 12, "--ungated-seeds": 6, "--evaluations": 3000}),
         (survival, {"--points": 4000}),
         (plane, {"scan": None, "png": None}),
     ):

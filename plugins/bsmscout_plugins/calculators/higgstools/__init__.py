@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from bsmscout.plugin import CalculatorContext, PointCalculator, PointFailed
+from bsmscout.plugin import CalculatorContext, Columns, Outcome, PointCalculator, PointFailed
 
 from .installation import has_self_coupling, load_bounds, load_signals, module
 from .model import Inputs, Model
@@ -52,8 +52,12 @@ class HiggsTools(PointCalculator):
         hp.effectiveCouplingInput(higgs, hp.smLikeEffCouplings, self.options.reference)
         return predictions
 
+    def evaluate(self, columns: Columns, n: int) -> Outcome:
+        self.worked_out = self.inputs.worked_out(columns, n)
+        return super().evaluate(columns, n)
+
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
-        predictions = self.model.predictions(self.inputs.at(point))
+        predictions = self.model.predictions(self.inputs.at(point | self.worked_out[self.context.row[0]]))
         # Each scalar's limit is the one that is expected to be strongest. It has none if no limit is sensitive to it.
         selected = self.bounds(predictions).selectedLimits
         result = {

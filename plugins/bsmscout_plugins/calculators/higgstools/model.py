@@ -4,7 +4,9 @@ import math
 from itertools import chain
 from typing import Any
 
-from bsmscout.plugin import Expression, PointFailed
+import numpy as np
+
+from bsmscout.plugin import Columns, Expression, PointFailed
 
 from .installation import module
 from .options import HiggsToolsOptions, Source, sources
@@ -23,11 +25,17 @@ class Inputs:
         rates = [(s.widths, s.total_width, s.cross_sections, s.mass_uncertainty) for s in options.scalars.values()]
         self.rates = [*sources(*chain(*rates), options.pairs)]
 
+    def worked_out(self, columns: Columns, n: int) -> list[dict[str, float]]:
+        """The expressions at each point of a batch, which is far quicker than point by point."""
+        table = np.empty((n, len(self.expressions)))
+        for k, expression in enumerate(self.expressions.values()):
+            table[:, k] = expression(columns)
+        return [dict(zip(self.expressions, row, strict=True)) for row in table.tolist()]
+
     def at(self, point: dict[str, float]) -> Values:
         """Each one's value. HiggsTools would allow a point with a NaN, and accepts a negative cross section."""
         values: dict[Source, float] = {**point, **self.numbers}  # type: ignore[dict-item]
-        for text, expression in self.expressions.items():
-            values[text] = float(expression(point))
+        values |= {text: float(each(point)) for text, each in self.expressions.items() if text not in point}
         if not all(map(math.isfinite, values.values())):
             raise PointFailed(f"{next(key for key, value in values.items() if not math.isfinite(value))} is not finite")
         if min(map(values.__getitem__, self.rates)) < 0:
