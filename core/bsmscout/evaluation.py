@@ -33,12 +33,17 @@ from bsmscout.status import STATUS_NAMES
 from bsmscout.store.commits import replace_file
 from bsmscout.store.inputs import Inputs, digest
 from bsmscout.store.packing import pack, read_state
+from bsmscout.store.watchlist import InputChanged, Watchlist
 from bsmscout.tables import numbers, write_table
 from bsmscout.workers.crew import Crew
+from bsmscout.workers.dispatch import SharedFile
 
 log = logging.getLogger("bsmscout")
 
 Points: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+_WORTH_SAVING = 0.25
+"""Seconds for a batch. A quicker one is computed again."""
+_READS = "reads.json"
 _VERDICT = ("status", "reason", "loss")
 
 
@@ -78,10 +83,10 @@ def evaluate_to_file(
         raise InputError(f"{out} would replace or join the input. Choose another --out")
     with ExitStack() as stack:
         job = _Evaluation(stack, manifest, set, all_stages, workers, quiet, ())
-        job.saved_work = out.with_name(f"{out.name}.partial")
+        job.keep_work_in(out.with_name(f"{out.name}.partial"))
         job.stop_requested = stack.enter_context(stop_requests())
         write_table(job.frames(PointSource(points), sample), out)
-        shutil.rmtree(job.saved_work, ignore_errors=True)
+        job.discard_saved_work()
         return job.counts
 
 
@@ -109,14 +114,12 @@ class _Evaluation:
         crew, registry = stack.enter_context(Crew(workers)), Registry(plugins)
         source = read_source(manifest, settings, registry)
         plan = make_plan(source, registry, CrewInspector(crew))
-        if plan.cluster:
-            from bsmscout.workers.cluster import join_cluster
-
-            join_cluster(crew, plan)
+        crew.join_cluster(plan)
         self.model, self.fingerprint = plan.model, _fingerprint(source, plan, all_stages)
         self.pipeline = Pipeline(plan.model, plan.loss, crew.dispatchers, gating=not all_stages)
         self.pipeline.watcher = self._watch
         self.saved_work: Path | None = None
+        self.watchlist = Watchlist()
         self.stop_requested = threading.Event()
         self.counts = dict.fromkeys(STATUS_NAMES, 0)
         self._total, self._key, self._next_save = 0, "", 0.0
@@ -148,7 +151,8 @@ class _Evaluation:
             )
 
     def _frame(self, given: pd.DataFrame, position: Any, batch: Batch, found: dict[str, str]) -> pd.DataFrame:
-        carried = given.drop(columns=list(found.values())).reset_index(drop=True)
+        replaced = [own for name, own in found.items() if own == name or name in self.model.box.names]
+        carried = given.drop(columns=replaced).reset_index(drop=True)
         if "point" not in carried:
             carried.insert(0, "point", position)
         verdict = {
@@ -167,23 +171,51 @@ class _Evaluation:
             self._key, self._next_save = hashed.hexdigest()[:24], time.monotonic() + CHECKPOINT_EVERY
             for path in sorted(self.saved_work.glob(f"{self._key}-*.npz")):
                 self.pipeline.memo.restore(path.name, read_state(path))
-        batch = self.pipeline.from_parameters(parameters)
-        if self.pipeline.memo.saved:  # a batch that was slow enough to save in part is saved whole
+        began = time.monotonic()
+        try:
+            batch = self.pipeline.from_parameters(parameters)
+        except SharedFile:
+            self.discard_saved_work()
+            raise
+        self._refuse_changed_inputs()
+        if self.pipeline.memo.saved or time.monotonic() - began > _WORTH_SAVING:
             self._save()
         self.pipeline.memo.clear()
         for name, count in zip(STATUS_NAMES, np.bincount(batch.status, minlength=len(STATUS_NAMES)), strict=True):
             self.counts[name] += int(count)
         return batch
 
+    def keep_work_in(self, folder: Path) -> None:
+        """Work that was saved there earlier serves unless a file that its calculators read has changed."""
+        self.saved_work = folder
+        if (folder / _READS).exists():
+            self.watchlist = Watchlist(json.loads((folder / _READS).read_bytes()))
+            if self.watchlist.changed(self.watchlist.digests):
+                self.discard_saved_work()
+
+    def discard_saved_work(self) -> None:
+        self.watchlist = Watchlist()
+        if self.saved_work and (self.saved_work / _READS).exists():
+            shutil.rmtree(self.saved_work)
+
+    def _refuse_changed_inputs(self) -> None:
+        try:
+            self.watchlist.refuse_changes()
+        except InputChanged as change:
+            raise InputError(f"{change.paths[0]} changed while it was in use. Run the command again") from None
+
     def _save(self) -> None:
         memo = self.pipeline.memo
         if self.saved_work and memo.changed:
+            self._refuse_changed_inputs()
             self.saved_work.mkdir(exist_ok=True)
+            replace_file(self.saved_work / _READS, json.dumps(self.watchlist.digests).encode())
             memo.saved.append(f"{self._key}-{len(memo.saved):08d}.npz")
             replace_file(self.saved_work / memo.saved[-1], pack(memo.take_unsaved()))
         self._next_save = time.monotonic() + CHECKPOINT_EVERY
 
     def _watch(self, stage: str, outcome: Outcome | None) -> None:
+        self.watchlist.see(outcome.paths if outcome else {})
         if self.stop_requested.is_set():
             self.pipeline.memo.distrust_failures()
             self._save()

@@ -12,7 +12,7 @@ from bsmscout.engine.inspection import CrewInspector
 from bsmscout.engine.pipeline import Pipeline
 from bsmscout.errors import InputError, ScanError
 from bsmscout.manifest.checking import PluginTable
-from bsmscout.manifest.plan import Model
+from bsmscout.manifest.plan import Interface, Model
 from bsmscout.manifest.planning import make_plan
 from bsmscout.manifest.source import read_source
 from bsmscout.manifest.tables import BOOKKEEPING, CalculatorTable, LossTable
@@ -22,7 +22,6 @@ from bsmscout.slha import Document, write_card
 from bsmscout.store.folder import MANIFEST, RECORD, read_json
 from bsmscout.tables import write_table
 from bsmscout.workers.crew import Crew
-from bsmscout.workers.messages import Interface
 
 MAX_FILES = 100_000
 _BATCH = 256
@@ -156,7 +155,7 @@ class _Chain(CrewInspector):
 
     def __init__(self, result: Result, crew: Crew) -> None:
         record = read_json(result.folder, RECORD)
-        origins = {(result.folder / name).absolute(): Path(known["origin"]) for name, known in record["inputs"].items()}
+        origins = {result.folder.resolve() / name: Path(known["origin"]) for name, known in record["inputs"].items()}
         super().__init__(crew, origins, record["outputs"])
         self.result = result
         self.obstacles: dict[str, InputError] = {}

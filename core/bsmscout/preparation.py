@@ -1,6 +1,5 @@
 """Everything that can refuse a manifest, done before a point is evaluated or a byte is written."""
 
-import logging
 import platform
 import sys
 from dataclasses import dataclass
@@ -10,16 +9,13 @@ from typing import Any
 from bsmscout.engine.inspection import CrewInspector
 from bsmscout.engine.novelty import Densities, Density
 from bsmscout.engine.search import Search, make_sampler
-from bsmscout.manifest.box import Formula
 from bsmscout.manifest.checking import blaming
-from bsmscout.manifest.plan import Model, Plan
+from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.planning import make_plan
 from bsmscout.manifest.source import Source
 from bsmscout.plugin import Floats
 from bsmscout.registry import Registry
 from bsmscout.store.folder import FORMAT
-
-log = logging.getLogger("bsmscout")
 
 _LIBRARIES = ("bsmscout", "numpy", "numba", "scipy", "pyarrow", "optuna", "cma", "pyod")
 
@@ -50,17 +46,7 @@ def prepare(source: Source, registry: Registry, inspector: CrewInspector) -> Pre
         with blaming(source, novelty.table.key):
             densities.append(Density(plan, index))
     source.refuse_if_mistaken()
-    if idle := _unused_parameters(plan.model):
-        log.warning("No calculator, expression or constraint uses %s. Is the name right?", ", ".join(idle))
     return Prepared(source, plan, Search(plan, sampler, Densities(densities)), seeds, _about(plan, registry))
-
-
-def _unused_parameters(model: Model) -> list[str]:
-    """Free or fixed ones, whose names are probably misspelt."""
-    used = {name for bound in (*model.bounds, *model.noted) for name in bound.on}
-    used.update(name for step in (*model.box.steps, *model.steps) for name in step.needs)
-    constants = [step.name for step in model.box.steps if isinstance(step, Formula) and not step.needs]
-    return [name for name in (*model.box.names, *constants) if name not in used]
 
 
 def _about(plan: Plan, registry: Registry) -> dict[str, Any]:

@@ -163,6 +163,9 @@ class Result:
         """The valid points as plain random sampling would give them, each with its `weight`."""
         import pandas as pd
 
+        names = _listed(columns, self.columns)
+        if "weight" in names:
+            raise InputError("this scan has its own column 'weight'. Name the columns that you want, without it")
         if not self.has_sample:
             if self.summary["unbiased"]:
                 return self.points(columns, status="valid").assign(weight=1.0)
@@ -170,7 +173,6 @@ class Result:
                 f"{self.folder} has no uniform sample. The sampler 'uniform' makes one, if it reaches the region"
             )
         weights = pd.read_parquet(self.folder / "sample.parquet").set_index("point")["weight"]
-        names = _listed(columns, self.columns)
         frames = self.frames(["point", *names], status="valid")
         chosen = pd.concat([frame[frame["point"].isin(weights.index)] for frame in frames], ignore_index=True)
         return chosen[names].assign(weight=weights[chosen["point"]].to_numpy())

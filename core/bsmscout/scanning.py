@@ -1,6 +1,7 @@
 """Starting a scan and resuming one."""
 
 import errno
+import functools
 import importlib
 import json
 import logging
@@ -17,6 +18,7 @@ from bsmscout.display import Display, displaying
 from bsmscout.engine.driver import Driver
 from bsmscout.engine.inspection import CrewInspector
 from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.recorder import Recorder
 from bsmscout.engine.search import seed_unit
 from bsmscout.engine.signals import stop_requests
 from bsmscout.errors import InputError, Interrupted, ScanError
@@ -29,8 +31,9 @@ from bsmscout.result import Result
 from bsmscout.store import folder as folders
 from bsmscout.store.commits import CHECKPOINT, replace_file
 from bsmscout.store.inputs import Inputs, digest, refuse_changed_inputs
+from bsmscout.store.packing import read_state
 from bsmscout.store.parquet import write_parquet
-from bsmscout.store.recorder import Recorder
+from bsmscout.store.watchlist import InputChanged, Watchlist
 from bsmscout.wording import command
 from bsmscout.workers.crew import Crew
 
@@ -64,11 +67,11 @@ def run(
             tables = resolve(source, prepared.plan, inputs)
             copies = inputs.copy()
             if prepared.seeds is not None:
-                write_parquet(folder / SEEDS, prepared.seeds)
+                replace_file(folder / SEEDS, functools.partial(write_parquet, columns=prepared.seeds))
                 copies[SEEDS] = {"origin": "", "sha256": digest(folder / SEEDS)}
             _save_manifest(folder, prepared, tables, copies)
             crew.use_copies(calculator_options(tables, folder), _origins(folder, copies))
-            return _scan(folder, prepared, crew, display, began, plugins)
+            return _scan(folder, prepared, crew, display, began, plugins, Watchlist())
 
 
 def resume(
@@ -79,39 +82,50 @@ def resume(
     quiet: bool = False,
     plugins: Iterable[object] = (),
     saved_inputs: bool = False,
+    accept: Iterable[str | os.PathLike[str]] = (),
 ) -> Result:
     """Go on with a stopped scan, or extend a finished one with `set={"run.evaluations": N}`.
 
     With `saved_inputs`, the scan's own copies of the user's files serve even if the originals have been edited since.
+    `accept` names other files that calculators read, whose changes alter no result.
     """
     began, folder = time.monotonic(), Path(folder)
     folders.read_json(folder, folders.RECORD)
     with _reporting_disk_errors(folder), folders.locked(folder), displaying(quiet) as display, Crew(workers) as crew:
         record = folders.read_json(folder, folders.RECORD)
         refuse_changed_inputs(folder, record["inputs"], originals=not saved_inputs)
-        if (folder / "points").exists() and not (folder / CHECKPOINT).exists():
-            raise InputError(
-                f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can still be read"
-            )
+        exempt = [known["origin"] for known in record["inputs"].values()] if saved_inputs else []
+        watchlist = _earlier_reads(folder, accept, exempt)
         registry = Registry(plugins)
         source = read_source(folder / folders.MANIFEST, set, registry)
         origins = {} if saved_inputs else _origins(folder, record["inputs"])
         prepared = prepare(source, registry, CrewInspector(crew, origins, record["outputs"]))
-        if source.data.get("seeds") not in (None, {"from": [SEEDS]}):
-            source.blame(("seeds",), "a scan keeps the seeds that it started with", "Undo this, or start a new scan.")
-        refuse_changes(source, prepared.plan, record["manifest"], _masked(folder, prepared))
-        for stage in prepared.plan.model.stages:
-            if list(stage.interface.provides) != record["outputs"][stage.name]:
-                raise InputError(
-                    f"the calculator '{stage.name}' no longer gives the columns that this scan started with"
-                )
-        tables = resolve(source, prepared.plan, Inputs(folder))
+        inputs = Inputs(folder)
+        tables = resolve(source, prepared.plan, inputs)
+        for path in inputs.origins.values():
+            source.blame((), f"{path} is not among the files that this scan started with", "Start a new scan with it.")
+        refuse_changes(source, prepared.plan, record, _masked(folder, prepared))
         _save_manifest(folder, prepared, tables, record["inputs"])
-        return _scan(folder, prepared, crew, display, began, plugins)
+        return _scan(folder, prepared, crew, display, began, plugins, watchlist)
+
+
+def _earlier_reads(folder: Path, accept: Iterable[str | os.PathLike[str]], exempt: list[str]) -> Watchlist:
+    """Refuses if one of them has changed. The exempt ones count only if they are read again."""
+    if not (folder / CHECKPOINT).exists():
+        if (folder / "points").exists():
+            raise InputError(f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can be read")
+        return Watchlist()
+    digests = read_state(folder / CHECKPOINT)["state"]["scan"]["reads"]
+    for path in accept:
+        digests.pop(os.path.realpath(path), None)
+    watchlist = Watchlist(digests)
+    if changed := watchlist.changed(sorted(digests.keys() - map(os.path.realpath, exempt))):
+        raise InputChanged(changed)
+    return watchlist
 
 
 def _origins(folder: Path, copies: dict[str, dict[str, str]]) -> dict[Path, Path]:
-    return {(folder / name).absolute(): Path(known["origin"]) for name, known in copies.items()}
+    return {folder.resolve() / name: Path(known["origin"]) for name, known in copies.items()}
 
 
 def _masked(folder: Path, prepared: Prepared) -> dict[str, Any]:
@@ -147,23 +161,26 @@ def _reporting_disk_errors(folder: Path) -> Iterator[None]:
 
 
 def _scan(
-    folder: Path, prepared: Prepared, crew: Crew, display: Display, began: float, plugins: Iterable[object]
+    folder: Path,
+    prepared: Prepared,
+    crew: Crew,
+    display: Display,
+    began: float,
+    plugins: Iterable[object],
+    watchlist: Watchlist,
 ) -> Result:
     plan = prepared.plan
     importlib.import_module("scipy.linalg")  # numba loads it anyway; it has a BLAS of its own to limit
     # With one BLAS thread, the sampler's last digits do not depend on how many cores the machine has.
     with stop_requests() as stop_requested, folders.logging_into(folder), threadpool_limits(1, "blas"):
-        if plan.cluster:
-            from bsmscout.workers.cluster import join_cluster
-
-            join_cluster(crew, plan)
+        crew.join_cluster(plan)
         with closing(Recorder(folder, plan)) as recorder:
             pipeline = Pipeline(plan.model, plan.loss, crew.dispatchers)
             driver = Driver(plan, prepared.search, pipeline, recorder, prepared.about)
             if not driver.restore() and prepared.seeds is not None:
                 prepared.search.densities.preload(prepared.seeds, seed_unit(plan, prepared.seeds))
             log.debug("Scanning from point %d of %d.", driver.tally.evaluations, plan.run.evaluations)
-            driver.on_tick = lambda: display.update(driver.progress)
+            driver.watchlist, driver.on_tick = watchlist, lambda: display.update(driver.progress)
             try:
                 driver.run(stop_requested, began)
             except Exception:

@@ -1,5 +1,7 @@
 """What became of a point."""
 
+import functools
+import re
 from enum import IntEnum
 
 
@@ -15,3 +17,10 @@ class Status(IntEnum):
 
 
 STATUS_NAMES = tuple(status.name.lower() for status in Status)
+_NUMBER = re.compile(r"(?<![\w\[.])[-+]?\d*\.\d+(?:e[-+]?\d+)?|\d+e[-+]\d+", re.IGNORECASE)
+
+
+@functools.lru_cache(maxsize=1024)
+def kind_of(reason: str) -> str:
+    """A reason without the decimal numbers that differ from point to point."""
+    return _NUMBER.sub("#", reason)

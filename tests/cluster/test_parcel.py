@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 from bsmscout.errors import InputError
+from bsmscout.manifest.plan import Interface
 from bsmscout.workers.cluster import parcel as parcels
-from bsmscout.workers.messages import Interface, Spec
+from bsmscout.workers.messages import Spec
 from bsmscout_plugins.calculators.python import PythonCalculator
 from harness import write_scan
 

@@ -10,11 +10,11 @@ from harness import command, start, wait_for, write_scan
 
 
 def test_one_row_for_each_in_order_with_other_columns_carried(tmp_path):
-    (tmp_path / "in.csv").write_text("name,Y,x,r\nfar,4,3,0\nnear,0.3,0.0,9\nhole,,1,9\n")
+    (tmp_path / "in.csv").write_text("R,Y,x,r\nfar,4,3,0\nnear,0.3,0.0,9\nhole,,1,9\n")
     command("eval", write_scan(tmp_path), tmp_path / "in.csv", "--out", tmp_path / "out.csv")
     out = pd.read_csv(tmp_path / "out.csv")
-    assert list(out.columns) == ["point", "status", "reason", "loss", "x", "y", "r", "name"]
-    assert list(out.name) == ["far", "near", "hole"]
+    assert list(out.columns) == ["point", "status", "reason", "loss", "x", "y", "r", "R"]
+    assert list(out.R) == ["far", "near", "hole"]
     assert list(out.status) == ["excluded", "valid", "failed"]
     np.testing.assert_equal(out.r.to_numpy(), [5, 0.3, np.nan])
     assert out.loss[0] == pytest.approx(np.log1p(4.5))

@@ -80,6 +80,9 @@ def test_all_mistakes_are_told_at_once_each_against_its_file(tmp_path):
         ({"constraints": {"x": {"min": 2, "max": 1}}}, "constraints.x", ""),
         ({"constraints": {"x": {}}}, "constraints.x", ""),
         ({"constraints": {"x": {"max": float("nan")}}}, "constraints.x.max", "nan"),
+        ({"constraints": {"x-2": {"max": 1}}}, "constraints.x-2", "column's name"),
+        ({"constraints": {"c": {"on": [], "max": 1}}}, "constraints.c.on", "a column"),
+        ({"seeds": {"from": "a\0"}}, "seeds.from", "cannot be a path"),
         ({"constraints": {"x": 3}}, "constraints.x", "table"),
         ({"constraints": {"y": False}}, "constraints.y", "none of this name"),
         ({"constraints": {"c": {"on": ["x", "x"], "max": 1}}}, "constraints.c.on", "1 column"),
@@ -111,6 +114,11 @@ def test_calculators_cannot_clash_or_form_a_cycle(tmp_path):
 
 def test_a_parameter_cannot_depend_on_a_calculator(tmp_path):
     assert "cannot depend" in str(mistakes(write_scan(tmp_path), "parameters.z=2*r")["parameters.z"])
+
+
+def test_a_misspelt_override_is_refused():
+    manifest = plain(parameters={"tanb": 3}, derived={"y": "x * tanb"})
+    assert "Did you mean 'tanb'" in str(mistakes(manifest, "parameters.tanB=5")["parameters.tanB"])
 
 
 def test_merging(tmp_path):

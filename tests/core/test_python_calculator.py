@@ -238,3 +238,33 @@ def test_vectorized_calls_are_cut_into_the_same_blocks_whatever_the_timing(tmp_p
     points = scan(tmp_path, model, *settings, workers=workers).points()
     assert (points.r == points.groupby(points.point // 16).x.transform("first")).all()
     assert ((points.status == "unphysical") == (points.y > 0)).all()
+
+
+def test_an_array_that_the_function_reuses_is_read_at_once(tmp_path):
+    model = "import numpy as np\nout = np.zeros(())\ndef f(x, y):\n    out[...] = x\n    return {'r': out}"
+    points = scan(tmp_path, model).points()
+    assert (points.r == points.x).all()
+
+
+def test_the_unphysical_flag_works_when_it_is_listed_and_when_it_is_one_value_for_a_call(tmp_path):
+    model = "import numpy as np\ndef f(x, y):\n    return {'r': np.any(y < 0.9), 'unphysical': np.any(x > 0.9)}"
+    for vectorized in ("true", "false"):
+        settings = (f"calculators.model.vectorized={vectorized}", 'calculators.model.outputs=["r", "unphysical"]')
+        points = scan(tmp_path / vectorized, model, *settings).points()
+        assert ((points.status == "unphysical") == (points.x > 0.9)).all()
+        assert (points.r == (points.y < 0.9))[points.x <= 0.9].all()
+
+
+def test_two_workers_that_share_a_scratch_file_stop_the_scan(tmp_path):
+    model = f"""
+        import pathlib, time
+        def f(x, y):
+            card = pathlib.Path({str(tmp_path / "card")!r})
+            card.write_text(repr(x))
+            time.sleep(0.002)
+            return {{"r": float(card.read_text() or 0)}}
+    """
+    with pytest.raises(bsmscout.InputError, match="two workers"):
+        scan(tmp_path, model, workers=2)
+    points = bsmscout.resume(tmp_path / "out", workers=1, quiet=True).points()
+    assert (points.r == points.x).all()

@@ -178,7 +178,9 @@ def test_extension_with_the_saved_copy_of_an_edited_function(tmp_path):
 def test_a_broken_machine_does_not_spoil_a_resumed_scan(tmp_path, monkeypatch):
     model = "import os\ndef f(x, y):\n    return {'r': x * float(os.environ['LICENCE'])}"
     monkeypatch.setenv("LICENCE", "1")
-    out = bsmscout.run(write_scan(tmp_path, model, DISC.replace("600", "512")), tmp_path / "out", quiet=True).folder
+    out = bsmscout.run(
+        write_scan(tmp_path, model, DISC.replace("600", "512")), tmp_path / "out", set=["run.batch=10"], quiet=True
+    ).folder
     monkeypatch.delenv("LICENCE")
     with pytest.raises(bsmscout.ScanError, match="LICENCE"):
         bsmscout.resume(out, set=["run.evaluations=2000"], quiet=True)
@@ -201,3 +203,70 @@ def test_states_survive_their_encoding():
     np.testing.assert_equal(unpack(pack(state)), state)
     with pytest.raises(TypeError):
         pack({"no pickles": np.array([object()])})
+
+
+READER = """
+    import os, sys
+    HERE = os.path.dirname(__file__)
+    sys.path.insert(0, os.path.join(HERE, "lib"))
+    def f(x, y):
+        from far import SHIFT
+        with open(os.path.join(HERE, "k.txt")) as file:
+            return {"r": float(file.read()) * x + SHIFT}
+"""
+
+
+def write_reader(folder):
+    manifest = write_scan(folder, READER)
+    (folder / "lib").mkdir()
+    (folder / "lib/far.py").write_text("SHIFT = 1")
+    (folder / "k.txt").write_text("1")
+    return manifest
+
+
+@pytest.mark.parametrize("name", ["k.txt", "lib/far.py"])
+def test_a_file_that_the_function_reads_is_guarded_without_being_named(tmp_path, monkeypatch, name):
+    manifest = write_reader(tmp_path / "source")
+    monkeypatch.chdir(tmp_path / "source")
+    out = bsmscout.run(manifest, "../out", quiet=True, workers=2).folder
+    assert not bsmscout.resume(out, set=["run.evaluations=650"], quiet=True).summary["counts"]["failed"]
+    Path(name).write_text(Path(name).read_text() + " ")
+    before, longer = contents(out), ["run.evaluations=700"]
+    with pytest.raises(bsmscout.InputError, match=f"{name} has changed"):
+        bsmscout.resume(out, set=longer, quiet=True)
+    assert contents(out) == before
+    assert bsmscout.resume(out, set=longer, accept=[name], quiet=True).summary["evaluations"] == 700
+
+
+def test_no_row_is_saved_from_a_data_file_that_changes_during_the_scan(tmp_path):
+    out = tmp_path / "out"
+    process = start("run", write_reader(tmp_path), "--out", out, "--set", "run.evaluations=1000000000")
+    wait_for(lambda: evaluations(out))
+    (tmp_path / "k.txt").write_text("2")
+    assert "k.txt has changed" in process.communicate(timeout=120)[0]
+    points = table(out)
+    assert (points.r == points.x + 1).all()
+
+
+def test_another_file_of_the_same_name_is_refused(tmp_path):
+    out = bsmscout.run(write_scan(tmp_path), tmp_path / "out", quiet=True).folder
+    write_scan(tmp_path / "v2", "def f(x, y): return {'r': 0.0}")
+    with pytest.raises(bsmscout.InputError, match="not among the files"):
+        bsmscout.resume(out, set={"calculators.model.function": f"{tmp_path}/v2/model.py:f"}, quiet=True)
+
+
+def test_new_labels_and_the_defaults_of_new_options_do_not_stop_a_resume(tmp_path):
+    out = bsmscout.run(write_scan(tmp_path), tmp_path / "out", quiet=True).folder
+    for name, entry in (("manifest.toml", "block = 1024"), ("state/record.json", '"block": 1024,')):
+        assert entry in (out / name).read_text()
+        (out / name).write_text((out / name).read_text().replace(entry, ""))
+    assert bsmscout.resume(out, set=["axes.r.label=R"], quiet=True).axes["r"].label == "R"
+
+
+def test_a_model_that_mostly_fails_can_be_resumed(tmp_path):
+    manifest = write_scan(tmp_path, "def f(x, y):\n    return {'r': 1 / (y > 0.995)}", DISC.replace("600", "2048"))
+    out = bsmscout.run(manifest, tmp_path / "out", set=["run.fail_fast=false"], quiet=True).folder
+    for budget in (2304, 2560, 2816, 3072):
+        assert (
+            bsmscout.resume(out, set={"run.evaluations": budget, "run.fail_fast": True}, quiet=True).stored() == budget
+        )

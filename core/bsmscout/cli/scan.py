@@ -35,11 +35,17 @@ def resume(
     saved_inputs: Annotated[
         bool, typer.Option("--saved-inputs", help="Use the scan's own copies of files that you have edited since.")
     ] = False,
+    accept: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A data file whose change since the start alters no result. Repeatable."),
+    ] = None,
 ) -> None:
     """Continue a stopped scan, or extend a finished one with --set run.evaluations=N."""
     with interruptible():
         from bsmscout import scanning
 
-        result = scanning.resume(folder, set=settings or (), workers=workers, quiet=quiet, saved_inputs=saved_inputs)
+        result = scanning.resume(
+            folder, set=settings or (), workers=workers, quiet=quiet, saved_inputs=saved_inputs, accept=accept or ()
+        )
     if not quiet:
         say(closing_summary(result.folder, result.summary))

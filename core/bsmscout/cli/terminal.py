@@ -1,5 +1,6 @@
 """The arguments that several commands share, and printing."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ def say(text: str, error: bool = False) -> None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt as stop:

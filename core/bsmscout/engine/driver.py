@@ -10,11 +10,13 @@ import numpy as np
 
 from bsmscout.engine.guard import AllFailed, Guard
 from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.recorder import Recorder
 from bsmscout.engine.search import Search
 from bsmscout.engine.tally import Tally
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Outcome, Status
-from bsmscout.store.recorder import Recorder
+from bsmscout.store.watchlist import Watchlist
+from bsmscout.workers.dispatch import SharedFile
 
 log = logging.getLogger("bsmscout")
 
@@ -37,7 +39,8 @@ class Driver:
         self._stop_requested = threading.Event()
         self._earlier_seconds = 0.0
         self._began = self._next_checkpoint = time.monotonic()
-        self._changed, self._resumed = True, False
+        self._changed, self._worked_before = True, False
+        self.watchlist = Watchlist()
         pipeline.watcher = self._watch
 
     @property
@@ -51,7 +54,8 @@ class Driver:
             return False
         self.search.restore(state["search"])
         self.tally.restore(state["tally"])
-        self._resumed = self.tally.evaluations > 0
+        self._worked_before = self.tally.evaluations > self.tally.counts[Status.FAILED]
+        self.guard = Guard(tuple(self.tally.reasons["failed"]) if self._worked_before else ())
         self.pipeline.seconds.update(state["stage_seconds"])
         self._earlier_seconds = state["seconds"]
         for name, earlier in state["versions"].items():
@@ -73,10 +77,12 @@ class Driver:
             self.state = "finished"
         except _Stop as stop:
             self.state = str(stop)
-        except AllFailed as failure:
+        except (AllFailed, SharedFile) as failure:
+            if isinstance(failure, AllFailed) and self._worked_before:
+                raise  # the fault is the machine's: nothing is saved, and these points get another try
             self.state = "failed"
             self.pipeline.memo.clear()
-            if not self.tally.counts[Status.FAILED]:
+            if isinstance(failure, AllFailed) and not self.tally.counts[Status.FAILED]:
                 self.recorder.failures.keep(failure.reason, "first", {}, failure.evidence)
             self._checkpoint()
             raise
@@ -96,11 +102,6 @@ class Driver:
         seconds["sampler"] += clock() - started
         batch = self.pipeline.from_unit(unit)
         self.pipeline.memo.clear()
-        failure = self.guard.see_batch(batch) if self.plan.run.fail_fast else None
-        if (
-            failure and self._resumed
-        ):  # it worked before, so the fault is the machine's and these points get another try
-            raise failure
 
         # Nothing from here to the end of `tell` may checkpoint: the counts, the rows and the sampler move together.
         evaluated = clock()
@@ -115,11 +116,13 @@ class Driver:
         seconds["storage"] += recorded - evaluated
         seconds["sampler"] += clock() - recorded
         self._changed = True
-        if failure:
+        if self.plan.run.fail_fast and (failure := self.guard.see_batch(batch)):
             raise failure
         return True
 
     def _watch(self, stage: str, outcome: Outcome | None) -> None:
+        if outcome is not None and outcome.paths:
+            self.watchlist.see(outcome.paths)
         if outcome is not None and self.plan.run.fail_fast and not self._stop_requested.is_set():
             self.guard.see_piece(stage, outcome)
         self._tick()
@@ -130,13 +133,16 @@ class Driver:
             raise _Stop("interrupted")
         if self.plan.run.time_limit and now - self._began > self.plan.run.time_limit:
             raise _Stop("out of time")
-        if now >= self._next_checkpoint and (self._changed or self.pipeline.memo.changed):
+        due = now >= self._next_checkpoint and (self._changed or self.pipeline.memo.changed)
+        if due and not (self._worked_before and self.guard.undecided):
             self._checkpoint()
             self._next_checkpoint = now + max(CHECKPOINT_EVERY, 5 * (time.monotonic() - now))
         self.on_tick()
 
     def _checkpoint(self) -> None:
+        self.watchlist.refuse_changes()
         state = {
+            "reads": self.watchlist.digests,
             "search": self.search.state(),
             "tally": self.tally.state(),
             "stage_seconds": self.pipeline.seconds,

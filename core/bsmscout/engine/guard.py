@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from bsmscout.engine.batch import Batch
-from bsmscout.engine.tally import kind_of
 from bsmscout.errors import ScanError
 from bsmscout.plugin import Outcome, Status
+from bsmscout.status import kind_of
 
 ENOUGH = 200
 """Failures that settle it. A model that fails on 95% of its box gets past them in all but one scan of 30,000."""
@@ -38,7 +38,9 @@ class _Streak:
 class Guard:
     """Watches each stage, and the scan as a whole, until a point there ends in any other way."""
 
-    def __init__(self) -> None:
+    def __init__(self, familiar: Collection[str] = ()) -> None:
+        self.familiar = familiar
+        """Kinds of failure that the scan has lived with before."""
         self._cleared: set[str] = set()
         self._streaks: dict[str, _Streak] = {}
 
@@ -49,7 +51,7 @@ class Guard:
             first = min(failures)
             streak = self._streaks.setdefault(place, _Streak(failures[first], evidence.get(first, {})))
             streak.count += n
-            if {kind_of(reason) for reason in failures.values()} == {kind_of(streak.reason)}:
+            if {kind_of(reason) for reason in failures.values()} == {kind_of(streak.reason)} - set(self.familiar):
                 return
         self._cleared.add(place)
         self._streaks.pop(place, None)
@@ -68,6 +70,11 @@ class Guard:
             failures = {row: why for row, why in batch.reasons.items() if batch.status[row] == Status.FAILED}
             self._see(_WHOLE_SCAN, batch.n, failures, batch.evidence)
         return self._verdict(ENOUGH)
+
+    @property
+    def undecided(self) -> bool:
+        """Whether a verdict may be near."""
+        return any(time.monotonic() - streak.began < 2 * SLOW_ENOUGH[1] for streak in self._streaks.values())
 
     @property
     def evidence(self) -> Mapping[str, bytes]:

@@ -9,11 +9,11 @@ import numpy as np
 
 from bsmscout.errors import InputError, OptionError
 from bsmscout.manifest.checking import PluginTable
-from bsmscout.manifest.plan import Model, Stage
-from bsmscout.manifest.tables import CalculatorTable, LossTable
+from bsmscout.manifest.plan import Interface, Model, Stage
+from bsmscout.manifest.tables import CalculatorTable, ClusterTable, LossTable
 from bsmscout.plugin import Status
 from bsmscout.workers.crew import Crew
-from bsmscout.workers.messages import Interface, Spec
+from bsmscout.workers.messages import Spec
 
 _TRIAL_SIZES = (4, 16, 64, 256, *[1024] * 20)
 _TRIAL_SECONDS = 60.0
@@ -30,6 +30,11 @@ class CrewInspector:
     def describe(self, table: PluginTable[CalculatorTable]) -> tuple[Interface, InputError | None]:
         timeout = table.core.timeout or table.plugin.default_timeout
         return self.crew.hire(Spec(str(table.key[-1]), table.plugin, table.given, timeout, self.origins))
+
+    def check_cluster(self, table: ClusterTable) -> None:
+        from bsmscout.workers.cluster import check_cluster
+
+        check_cluster(table)
 
     def discover(self, before: Model, stage: Stage) -> Sequence[str]:
         from bsmscout.engine.guard import ENOUGH, AllFailed

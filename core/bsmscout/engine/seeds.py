@@ -8,13 +8,14 @@ import numpy as np
 
 from bsmscout.engine.novelty import coordinates, focus_axes
 from bsmscout.engine.search import seed_unit
-from bsmscout.errors import InputError, OptionError
+from bsmscout.errors import InputError, OptionError, suggest
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.tables import NoveltyTable, SeedsTable
 from bsmscout.plugin import DetectorContext, Floats
 from bsmscout.point_source import PointSource
 from bsmscout.registry import Registry
+from bsmscout.status import STATUS_NAMES
 from bsmscout.tables import numbers
 
 log = logging.getLogger("bsmscout")
@@ -30,7 +31,12 @@ def _read(path: Path, required: list[str], optional: list[str]) -> dict[str, Flo
     found = source.find(required, [*optional, "status"])
     status, blocks = found.pop("status", None), []
     for frame in source.frames([*found.values(), *filter(None, [status])]):
-        valid = frame[frame[status].astype(str).str.strip().str.lower() == "valid"] if status else frame
+        valid = frame
+        if status:
+            words = frame[status].astype(str).str.strip().str.lower()
+            for word in set(words.unique()) - set(STATUS_NAMES):
+                raise InputError(f"{path}: '{word}' is no status. {suggest(str(word), STATUS_NAMES)}")
+            valid = frame[words == "valid"]
         blocks.append([numbers(valid, column, path) for column in found.values()])
     return dict(zip(found, np.concatenate(blocks, axis=1), strict=True))
 

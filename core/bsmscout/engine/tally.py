@@ -1,8 +1,6 @@
 """Counting what became of the points: for the scan as a whole, and for each run and generation."""
 
-import functools
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -11,16 +9,9 @@ from numpy.typing import NDArray
 from bsmscout.engine.batch import Batch
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Floats, Ints, State, Status, compiled
-from bsmscout.status import STATUS_NAMES
+from bsmscout.status import STATUS_NAMES, kind_of
 
 MAX_KINDS = 200
-_NUMBER = re.compile(r"(?<![\w\[.])[-+]?\d*\.\d+(?:e[-+]?\d+)?|\d+e[-+]\d+", re.IGNORECASE)
-
-
-@functools.lru_cache(maxsize=1024)
-def kind_of(reason: str) -> str:
-    """A reason without the decimal numbers that differ from point to point."""
-    return _NUMBER.sub("#", reason)
 
 
 @compiled

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.resolved import SEEDS
 from bsmscout.manifest.source import Key, Source
 
 MACHINE = "<machine>"
@@ -12,7 +13,8 @@ _FREE_RUN_KEYS = ("time_limit", "stop_after_valid", "fail_fast", "evaluations")
 
 
 def _differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, Any]]:
-    if isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old or {}, dict) and isinstance(new or {}, dict) and dict in (type(old), type(new)):
+        old, new = old or {}, new or {}
         for name in {**old, **new}:
             yield from _differences(old.get(name), new.get(name), (*key, name))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
@@ -32,10 +34,21 @@ def _harmless(key: Key, old: Any, new: Any) -> bool:
     )
 
 
-def refuse_changes(source: Source, plan: Plan, before: dict[str, Any], now: dict[str, Any]) -> None:
-    """Compare two resolved manifests whose machine paths are `MACHINE`."""
+def _is_written(data: Any, key: Key) -> bool:
+    return not key or not isinstance(data, dict) or (key[0] in data and _is_written(data[key[0]], key[1:]))
+
+
+def refuse_changes(source: Source, plan: Plan, record: dict[str, Any], now: dict[str, Any]) -> None:
+    """Compare the record of a scan's start with a resolved manifest. In both, machine paths are `MACHINE`."""
+    before = record["manifest"]
+    if source.data.get("seeds") not in (None, {"from": [SEEDS]}):
+        source.blame(("seeds",), "a scan keeps the seeds that it started with", "Undo this, or start a new scan.")
+    for stage in plan.model.stages:
+        if list(stage.interface.provides) != record["outputs"].get(stage.name):
+            source.blame(stage.table.key, "it does not give the columns that this scan started with")
     for key, old, new in _differences(before, now):
-        if not _harmless(key, old, new):
+        new_default = old is None and not _is_written(source.data, key)  # of an option that a later release added
+        if not (new_default or _harmless(key, old, new)):
             cause = (
                 f"this was {'absent' if old is None else repr(old)} and is now {'absent' if new is None else repr(new)}"
             )

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from bsmscout.errors import InputError, OptionError, suggest
+from bsmscout.errors import InputError, ManifestError, OptionError, suggest
 from bsmscout.expression import CONSTANTS, KEYWORDS, NAME
 from bsmscout.manifest.source import Key, Source
 from bsmscout.manifest.tables import BOOKKEEPING, PLUGIN_KINDS, TABLES
@@ -37,6 +37,8 @@ def blaming(source: Source, key: Key) -> Iterator[None]:
     """Turn an `InputError` into a mistake at this key."""
     try:
         yield
+    except ManifestError:
+        raise
     except OptionError as error:
         source.blame((*key, *filter(None, error.option.split("."))), error.cause, error.suggestion)
     except InputError as error:

@@ -1,20 +1,23 @@
 """Checking `[calculators]` and `[constraints]`, and putting them in the order that their columns demand."""
 
+import difflib
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from bsmscout.errors import InputError, suggest
-from bsmscout.expression import Expression
+from bsmscout.expression import NAME, Expression
 from bsmscout.manifest.box import Formula, Free
 from bsmscout.manifest.checking import PluginTable, blaming, check_column_name, plugin_table
-from bsmscout.manifest.plan import Model, Stage
+from bsmscout.manifest.plan import Interface, Model, Stage
 from bsmscout.manifest.source import Key, Source, dotted
 from bsmscout.manifest.space import Space, find_cycle
-from bsmscout.manifest.tables import CalculatorTable, ConstraintTable
+from bsmscout.manifest.tables import CalculatorTable, ClusterTable, ConstraintTable
 from bsmscout.plugin import Bound
 from bsmscout.registry import Registry
-from bsmscout.workers.messages import Interface
+
+log = logging.getLogger("bsmscout")
 
 
 class Inspector(Protocol):
@@ -25,6 +28,9 @@ class Inspector(Protocol):
 
     def discover(self, before: Model, stage: Stage) -> Sequence[str]:
         """The outputs of a stage that shows them only in a trial."""
+
+    def check_cluster(self, table: ClusterTable) -> None:
+        """Raise `InputError` if Dask would not take it."""
 
 
 class Ordering:
@@ -37,6 +43,7 @@ class Ordering:
         self.complete = all(name.lower() not in ("calculator", "parameter") for name in source.data)
         """False if a mistake hides some columns, so that no name can be called unknown."""
         self.steps: list[Formula | Stage] = []
+        self.stages: list[Stage] = []
         self.constraints: list[PluginTable[ConstraintTable]] = []
 
     def columns(self) -> list[str]:
@@ -48,6 +55,8 @@ class Ordering:
         stages = [
             stage for name, table in self.source.table("calculators").items() if (stage := self._stage(name, table))
         ]
+        self.stages = stages
+        named = {name for stage in stages for name in (*stage.interface.needs, *stage.interface.may_need)}
         for stage in stages:
             stage.interface = replace(stage.interface, needs=(*stage.interface.needs, *self._optional_needs(stage)))
         self._order([*stages, *(step for step in self.space.later if isinstance(step, Formula))])
@@ -69,8 +78,26 @@ class Ordering:
         enforced = sorted((bound for bound, enforce in bounds if enforce), key=lambda bound: ready[bound.name])
         gated = [step.name for step in self.steps if isinstance(step, Stage) and step.gated]
         before = {name: sum(ready[bound.name] <= gate for bound in enforced) for gate, name in enumerate(gated)}
+        if self.complete:
+            self._mind_unused(named.union(*(bound.on for bound, _ in bounds)))
         noted = [bound for bound, enforce in bounds if not enforce]
         return Model(self.space.box, self.columns(), self.steps, enforced, before, noted)
+
+    def _mind_unused(self, named: set[str]) -> None:
+        """A parameter that nothing names is probably misspelt. From `--set`, beside a similar name, it surely is."""
+        named.update(
+            name for step in (*self.space.box.steps, *self.steps) if not isinstance(step, Stage) for name in step.needs
+        )
+        parameters = self.source.table("parameters")
+        tied = {step.name for step in self.space.box.steps if isinstance(step, Formula) and step.needs}
+        unused = [name for name in parameters if name not in named and name not in tied]
+        for name in self.source.added:
+            others = {other.lower(): other for other in parameters if other not in self.source.added}
+            if name not in named and (close := difflib.get_close_matches(name.lower(), others, 1, 0.75)):
+                cause = "this adds a parameter that nothing uses"
+                self.source.blame(("parameters", name), cause, f"Did you mean '{others[close[0]]}'?")
+        if unused and not self.source.mistakes and not any("*" in s.interface.may_need for s in self.stages):
+            log.warning("No calculator, expression or constraint uses %s. Is the name right?", ", ".join(unused[:20]))
 
     def _optional_needs(self, stage: Stage) -> list[str]:
         wanted = [
@@ -159,13 +186,20 @@ class Ordering:
 
     def _bound(self, name: str, given: object) -> tuple[Bound, bool] | None:
         key = ("constraints", name)
-        columns = self.columns() if self.complete else None
-        table = plugin_table(self.source, self.registry, key, ConstraintTable, given, columns)
+        table = plugin_table(
+            self.source, self.registry, key, ConstraintTable, given, self.origins if self.complete else None
+        )
         on = given.get("on", name) if isinstance(given, dict) else name
         subjects = [str(text).strip() for text in (on if isinstance(on, list) else [on])]
         on_key = (*key, "on") if isinstance(given, dict) and "on" in given else key
         readable = False
         with blaming(self.source, on_key):
+            if not name.strip() or not subjects:
+                raise InputError("a constraint needs a name, and a column to be on")
+            if on_key == key and not NAME.fullmatch(name):
+                raise InputError(
+                    f'without `on`, the key must be a column\'s name. Write on = "{name}" if that is meant'
+                )
             needs = [need for text in subjects for need in Expression(text).names]
             if flags := [need for need in needs if self.origins.get(need, " ")[0] == "constraints"]:
                 raise InputError(f"a constraint cannot be on '{flags[0]}', which is another's result")
@@ -173,7 +207,7 @@ class Ordering:
         if table is None:
             return None
         self.constraints.append(table)
-        if len(subjects) != table.plugin.arity:
+        if subjects and len(subjects) != table.plugin.arity:
             cause = f"'{table.core.use}' is a constraint on {table.plugin.arity} column(s), not {len(subjects)}"
             self.source.blame(on_key, cause, "List that many in 'on'.")
         if not table.core.enforce:

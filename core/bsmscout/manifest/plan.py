@@ -1,5 +1,6 @@
 """The plan: a manifest that has been checked, in the form that the engine runs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,7 +20,20 @@ from bsmscout.manifest.tables import (
     SeedsTable,
 )
 from bsmscout.plugin import Axis, Bound, Ints
-from bsmscout.workers.messages import Interface
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a calculator says of itself."""
+
+    needs: tuple[str, ...]
+    may_need: tuple[str, ...]
+    provides: tuple[str, ...]
+    needs_files: tuple[str, ...]
+    provides_files: tuple[str, ...]
+    discovers: bool
+    block: int | None
+    versions: Mapping[str, str]
 
 
 @dataclass

@@ -40,10 +40,8 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
         seeds = seeds.model_copy(update={"focus": _focus(source, ("seeds",), seeds.focus, model, columns)})
     cluster = own("cluster", ClusterTable) if "cluster" in source.data else None
     if cluster:
-        from bsmscout.workers.cluster import check_cluster
-
         with blaming(source, ("cluster",)):
-            check_cluster(cluster)
+            inspector.check_cluster(cluster)
     if run.evaluations < run.runs:
         cause = f"{run.evaluations} evaluations cannot be shared by {run.runs} runs"
         source.blame(("run", "evaluations"), cause, "Raise it, or lower run.runs.")

@@ -11,12 +11,13 @@ import tomli
 
 from bsmscout.errors import InputError, ManifestError, Mistake, suggest
 from bsmscout.manifest.tables import NAMED_TABLES, PLUGIN_TABLES, TABLES
-from bsmscout.plugin.options import Located
+from bsmscout.plugin.options import Located, locate
 from bsmscout.registry import Registry
 
 MAX_BYTES = 1_000_000
 MAX_FILES = 32
 MAX_NESTING = 16
+MAX_MISTAKES = 100
 
 Key: TypeAlias = tuple[str | int, ...]
 ManifestLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -40,6 +41,8 @@ def located(value: Any, folder: Path, depth: int = 0) -> Any:
         text = Located(os.fspath(value))
         text.folder = folder
         return text
+    if isinstance(value, int) and abs(value) >= 2**1023:
+        raise InputError("a whole number in the manifest is too large for a float")
     return value.item() if getattr(value, "shape", None) == () else value  # a NumPy number, from Python
 
 
@@ -50,6 +53,8 @@ class Source:
     name: str
     data: dict[str, Any] = field(default_factory=dict)
     mistakes: list[Mistake] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    """The parameters that `--set` has created."""
     _files: dict[Key, str] = field(default_factory=dict)
 
     def blame(self, key: Key, cause: str, suggestion: str = "") -> None:
@@ -57,6 +62,8 @@ class Source:
         parents = (key[:length] for length in range(len(key), 0, -1))
         file = next((self._files[parent] for parent in parents if parent in self._files), self.name)
         self.mistakes.append(Mistake(file, dotted(key), cause, suggestion))
+        if len(self.mistakes) >= MAX_MISTAKES:
+            raise ManifestError([*self.mistakes[:MAX_MISTAKES], Mistake(self.name, "", "the check stopped here")])
 
     def refuse_if_mistaken(self) -> None:
         if self.mistakes:
@@ -117,6 +124,10 @@ def read_toml(path: Path, shown: str) -> dict[str, Any]:
     except tomli.TOMLDecodeError as error:
         line_text = text.split("\n")[error.lineno - 1].strip()[:100]
         _refuse(shown, f"line {error.lineno}", f"not valid TOML ({error.msg}) in: {line_text}", _toml_hint(line_text))
+    except ManifestError:
+        raise
+    except ValueError:
+        _refuse(shown, "", "a whole number in it has thousands of digits")
 
 
 def _toml_hint(line: str) -> str:
@@ -137,7 +148,7 @@ class _Reader:
 
     def file(self, name: str, folder: Path, chain: tuple[Path, ...] = (), named_by: str = "") -> None:
         place = (named_by, "extends") if named_by else (name, "")
-        path: Path | None = folder / Path(name).expanduser()
+        path: Path | None = locate(located(name, folder))
         shown = os.path.normpath(Path(named_by).parent / name)
         if not (path and path.is_file()):
             path, shown = self.registry.manifest(name.removesuffix(".toml")), name
@@ -150,7 +161,7 @@ class _Reader:
             self.count += 1
             if self.count > MAX_FILES:
                 _refuse(*place, f"extends may reach {MAX_FILES} manifests at most")
-            self.layer(read_toml(path, shown), path.absolute().parent, shown, (*chain, real))
+            self.layer(read_toml(path, shown), path.parent, shown, (*chain, real))
             self.merged.add(real)
 
     def layer(self, data: Mapping[str, Any], folder: Path, shown: str, chain: tuple[Path, ...] = ()) -> None:
@@ -169,7 +180,7 @@ def _parse_setting(text: str) -> tuple[str, Any]:
         _refuse("--set", text, "expected KEY=VALUE", "For example: --set run.evaluations=1000")
     try:
         return key.strip(), tomli.loads(f"value = {value}")["value"]
-    except (tomli.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         if value.lstrip().startswith(("[", "{")):
             _refuse("--set", key, f"{value[:100]} is not valid TOML", "Text inside brackets needs quotes.")
         return key.strip(), value.strip()
@@ -187,6 +198,8 @@ def read_source(manifest: ManifestLike, settings: Settings, registry: Registry) 
         parts = [part.strip("\"'") for part in key.split(".")]
         if parts[0] == "extends":
             _refuse("--set", key, "extends can only be written in a manifest")
+        if parts[0] == "parameters" and parts[1:] and parts[1] not in source.table("parameters"):
+            source.added.append(parts[1])
         for part in reversed(parts):
             value = {part: value}
         source.merge(located(value, Path.cwd()), "--set", edits_parameter=len(parts) > 2)

@@ -31,6 +31,12 @@ class Outcome:
     """By row, files that explain a rejection. The first few of each kind go into `failures/`."""
     shares_files: bool = False
     """True if two workers might overwrite each other's files. Only `--workers` then starts more than one."""
+    paths: dict[str, str] = field(default_factory=dict)
+    """Files outside `scratch` that it has used and not yet reported: each absolute path, with its role.
+
+    An "input" must not change during the scan. A "scratch" file is overwritten and then used, so no two workers may
+    share it. Any other role is output.
+    """
 
     def reject(self, row: int, error: BaseException) -> None:
         """Record what a calculator raised at one point."""

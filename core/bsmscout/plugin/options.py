@@ -1,5 +1,6 @@
 """The base of every options model, and the field types that the core understands."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Protocol
@@ -16,8 +17,10 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from bsmscout.errors import suggest
+from bsmscout.errors import InputError, suggest
 from bsmscout.expression import constant
+
+MAX_PATH = 2000
 
 
 class Options(BaseModel):
@@ -38,7 +41,11 @@ def locate(text: str, part: str | None = None) -> Path:
     Call it from a before-validator: later ones see a plain string.
     """
     folder = text.folder if isinstance(text, Located) else Path.cwd()
-    return (folder / Path(text if part is None else part).expanduser()).absolute()
+    written = text if part is None else part
+    if "\0" in written or len(written) > MAX_PATH or any(len(name.encode()) > 255 for name in written.split("/")):
+        raise InputError(f"{written[:60]!r} cannot be a path")
+    path = folder / os.path.expanduser(written)  # noqa: PTH111  pathlib raises for an unknown user
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name  # a link keeps its name
 
 
 class Saver(Protocol):

@@ -4,6 +4,7 @@ A reader therefore sees only whole files, and never a row that a resumed scan wo
 thread of its own, beside the search.
 """
 
+import errno
 import os
 import shutil
 from collections import deque
@@ -19,20 +20,32 @@ _BACKLOG = 3
 Content = bytes | Callable[[Path], None]
 
 
+def _sync(path: Path) -> None:
+    """Make a file's content, or a folder's names, outlast a crash of the machine."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
 def _write(path: Path, content: Content, durable: bool = True) -> None:
     if isinstance(content, bytes):
         path.write_bytes(content)
     else:
         content(path)
     if durable:
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
+        _sync(path)
 
 
 def replace_file(path: Path, content: Content) -> None:
     aside = path.with_name(f".{path.name}.new")
     _write(aside, content)
     aside.replace(path)
+    _sync(path.parent)
 
 
 class Commits:
@@ -74,6 +87,7 @@ class Commits:
         content = pack({"state": state, "serial": self.serial, "moves": moves})
 
         def write() -> None:
+            _sync(self._aside)
             replace_file(self.folder / CHECKPOINT, content)
             self._publish(moves)
             then()

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping
 from pathlib import PurePath
 
-from bsmscout.engine.tally import kind_of
+from bsmscout.status import kind_of
 from bsmscout.store.commits import Commits, Content
 
 EACH = 3

@@ -1,5 +1,6 @@
 """The scan's own copies of the files that its manifest names."""
 
+import functools
 import hashlib
 import itertools
 import os
@@ -8,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bsmscout.errors import InputError
+from bsmscout.store.commits import replace_file
 
 
 def digest(path: Path) -> str:
@@ -15,16 +17,21 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _copy(origin: Path, target: Path) -> None:
+    target.unlink(missing_ok=True)
+    shutil.copy(origin, target)
+
+
 class Inputs:
     """A `Saver` that plans the copies; `copy` then makes them."""
 
     def __init__(self, folder: Path, machine_text: str | None = None) -> None:
-        self.folder, self.machine_text = Path(os.path.normpath(folder.absolute())), machine_text
+        self.folder, self.machine_text = folder.resolve(), machine_text
         self.origins: dict[str, Path] = {}
         """By each copy's path within the folder."""
 
     def keep(self, path: Path, along: tuple[Path, ...] = ()) -> str:
-        files = [Path(os.path.normpath(file.absolute())) for file in (path, *along)]
+        files = [file.parent.resolve() / file.name for file in (path, *along)]
         if files[0].is_relative_to(self.folder / "inputs"):
             return files[0].relative_to(self.folder).as_posix()
         if not along and files[0] in self.origins.values():
@@ -46,8 +53,7 @@ class Inputs:
         (self.folder / "inputs").mkdir(exist_ok=True)
         for name, origin in self.origins.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).unlink(missing_ok=True)
-            shutil.copy(origin, self.folder / name)
+            replace_file(self.folder / name, functools.partial(_copy, origin))
         return {
             name: {"origin": str(origin), "sha256": digest(self.folder / name)} for name, origin in self.origins.items()
         }

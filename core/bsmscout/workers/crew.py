@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from bsmscout.errors import InputError
+from bsmscout.manifest.plan import Interface, Plan
 from bsmscout.plugin import CalculatorContext
 from bsmscout.workers.dispatch import Dispatcher, Lane
 from bsmscout.workers.hosting import Host
-from bsmscout.workers.messages import Interface, Spec
+from bsmscout.workers.messages import Spec
 from bsmscout.workers.nursery import Nursery
 from bsmscout.workers.processes import Processes
 from bsmscout.workers.threads import Threads
@@ -74,6 +75,13 @@ class Crew(ExitStack):
         self.specs[spec.name] = spec
         self.dispatchers[spec.name] = Dispatcher(spec.name, lane, interface.block, self.automatic)
         return interface, obstacle
+
+    def join_cluster(self, plan: Plan) -> None:
+        """If the plan has one."""
+        if plan.cluster:
+            from bsmscout.workers.cluster import join_cluster
+
+            join_cluster(self, plan)
 
     def use_copies(self, options: Mapping[str, dict[str, Any]], origins: Mapping[Path, Path]) -> None:
         """From now on, new workers read the scan's own copies of the input files, which nobody edits."""

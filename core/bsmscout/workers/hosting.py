@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from bsmscout.errors import BsmscoutError, InputError
+from bsmscout.manifest.plan import Interface
 from bsmscout.plugin import CalculatorContext, Outcome
-from bsmscout.workers.messages import Interface, Reply, Spec, Task
+from bsmscout.workers.messages import Reply, Spec, Task
 
 
 def casualty(error: BaseException, culprit: int | None = None, retry: bool = False) -> Reply:
@@ -89,6 +90,7 @@ def _joined(outcomes: list[Outcome], block: int) -> Outcome:
         whole.values = np.concatenate([outcome.values for outcome in outcomes], axis=1)
     for place, outcome in enumerate(rest, 1):
         whole.shares_files |= outcome.shares_files
+        whole.paths |= outcome.paths
         for name in ("rejected", "files", "evidence"):
             getattr(whole, name).update((place * block + row, each) for row, each in getattr(outcome, name).items())
     return whole

@@ -20,20 +20,6 @@ class Spec:
 
 
 @dataclass(frozen=True)
-class Interface:
-    """What a calculator says of itself."""
-
-    needs: tuple[str, ...]
-    may_need: tuple[str, ...]
-    provides: tuple[str, ...]
-    needs_files: tuple[str, ...]
-    provides_files: tuple[str, ...]
-    discovers: bool
-    block: int | None
-    versions: Mapping[str, str]
-
-
-@dataclass(frozen=True)
 class Task:
     """Some consecutive rows of a stage's batch."""
 

@@ -8,8 +8,9 @@ import time
 from contextlib import suppress
 
 from bsmscout.errors import InputError, PointFailed, ScanError
+from bsmscout.manifest.plan import Interface
 from bsmscout.workers.hosting import casualty
-from bsmscout.workers.messages import Interface, Reply, Spec, Task
+from bsmscout.workers.messages import Reply, Spec, Task
 from bsmscout.workers.nursery import Nursery
 from bsmscout.workers.worker import HURRY, PREPARING, ROW, open_signals
 

@@ -7,10 +7,10 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from bsmscout.errors import InputError
-from bsmscout.manifest.plan import Stage
+from bsmscout.manifest.plan import Interface, Stage
 from bsmscout.manifest.source import located
 from bsmscout.store.inputs import Inputs, digest
-from bsmscout.workers.messages import Interface, Spec
+from bsmscout.workers.messages import Spec
 
 MAX_BYTES = 256 * 2**20
 

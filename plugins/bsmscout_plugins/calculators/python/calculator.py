@@ -3,10 +3,9 @@
 import functools
 import importlib
 import inspect
+import itertools
 import keyword
 import operator
-import os
-import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +19,7 @@ from bsmscout.plugin import (
     Calculator,
     CalculatorContext,
     Columns,
+    Floats,
     InputFile,
     OptionError,
     Options,
@@ -30,11 +30,14 @@ from bsmscout.plugin import (
     locate,
     suggest,
 )
-from bsmscout_plugins.calculators.python.loading import import_file, neighbours
+from bsmscout_plugins.calculators.python.footprint import Footprint
+from bsmscout_plugins.calculators.python.loading import freeze, import_frozen, neighbours
 from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, as_array, as_mapping, as_number, written_names
 
 _TRIAL_POINTS, _TRIAL_SECONDS = 16, 1.0
-_LAUNCHES = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn")
+_ENOUGH_ALIKE = 64
+_PLAIN = frozenset((float, int, bool, np.float64, np.int64, np.bool_))
+"""Numbers that cannot change once they are returned, as an array of one number can."""
 
 
 def _locate_function(text: Any) -> Any:
@@ -47,7 +50,7 @@ def _locate_function(text: Any) -> Any:
         return f"{place}:{name}"
     if not (path := locate(text, place)).is_file():
         raise ValueError(f"there is no file {path}. {suggest(path.name, [f.name for f in path.parent.glob('*.py')])}")
-    return f"{os.path.normpath(path)}:{name}"
+    return f"{path}:{name}"
 
 
 class PythonOptions(Options):
@@ -74,11 +77,14 @@ class PythonOptions(Options):
         return f"{info.context.keep(self.path, (*neighbours(self.path), *self.files))}:{function.rpartition(':')[2]}"
 
 
-def _load(options: PythonOptions, context: CalculatorContext) -> Callable[..., Any]:
+def _load(options: PythonOptions, context: CalculatorContext) -> tuple[Callable[..., Any], Footprint]:
     place, _, name = options.function.rpartition(":")
+    load = functools.partial(importlib.import_module, place)
+    if path := options.path:
+        load = functools.partial(import_frozen, *freeze(path, context.origins.get(path, path)))
+    footprint = Footprint()  # after the frozen sources are read: editing those changes nothing
     try:
-        path = options.path
-        module = import_file(path, context.origins.get(path, path)) if path else importlib.import_module(place)
+        module = load()
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).name == Path(place).name]
         line = f" at line {frames[-1].lineno}" if frames else ""
@@ -90,7 +96,8 @@ def _load(options: PythonOptions, context: CalculatorContext) -> Callable[..., A
         raise OptionError("function", f"{place} has no function '{name}'", suggest(name, known)) from None
     if not callable(function):
         raise OptionError("function", f"'{name}' in {place} is not a function")
-    return function
+    footprint.shares_files = False  # what it does once, on import, races with nothing
+    return function, footprint
 
 
 def _column_of(argument: str) -> str:
@@ -105,7 +112,7 @@ class PythonCalculator(Calculator):
 
     def __init__(self, options: PythonOptions, context: CalculatorContext) -> None:
         super().__init__(options, context)
-        self.function = _load(options, context)
+        self.function, self._footprint = _load(options, context)
         parameters = inspect.signature(self.function).parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         self._arguments = {_column_of(p.name): p.name for p in named}
@@ -113,19 +120,14 @@ class PythonCalculator(Calculator):
         self.needs = [_column_of(p.name) for p in named if p.default is p.empty]
         self.may_need = [_column_of(p.name) for p in named if p.default is not p.empty]
         self.may_need += ["*" for p in parameters if p.kind == p.VAR_KEYWORD]
-        provides = options.outputs or (written_names(self.function, options.path) if options.path else None)
-        self.provides, self.discovers = provides or (), provides is None
+        written = written_names(self.function)
+        for name in options.outputs or ():
+            if written is not None and name not in (*written, UNPHYSICAL):
+                raise OptionError("outputs", f"the function never returns '{name}'", suggest(name, written))
+        provides = options.outputs or written
+        self.provides, self.discovers = [name for name in provides or () if name != UNPHYSICAL], provides is None
         self.block = options.block if options.vectorized else None
         self._constants: dict[str, float] = {}
-        self._shares_files = False
-        sys.addaudithook(self._audit)
-
-    def _audit(self, event: str, details: tuple[Any, ...]) -> None:
-        """A function that writes "input.dat" and runs a program on it would race with itself in a second worker."""
-        if event == "open" and details[2] & os.O_TRUNC and not isinstance(details[0], int):
-            self._shares_files |= not any(part in str(details[0]) for part in ("__pycache__", os.devnull))
-        elif event in _LAUNCHES:
-            self._shares_files = True
 
     @functools.cached_property
     def _call(self) -> Callable[..., Any]:
@@ -159,7 +161,7 @@ class PythonCalculator(Calculator):
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         outcome = self._together(columns, n) if self.options.vectorized else self._one_by_one(columns, n)
-        outcome.shares_files = self._shares_files
+        outcome.shares_files, outcome.paths = self._footprint.shares_files, self._footprint.take_news()
         return outcome
 
     def _checked(self, result: Any) -> Mapping[str, Any]:
@@ -172,7 +174,7 @@ class PythonCalculator(Calculator):
     def _one_by_one(self, columns: Columns, n: int) -> Outcome:
         call, signals, names = self._call, self.context.row, self.provides
         pick = operator.itemgetter(*names) if len(names) > 1 else lambda result: [result[name] for name in names]
-        expected, blank = set(names), [np.nan] * len(names)
+        expected, blank, plain = set(names), [np.nan] * len(names), _PLAIN.issuperset
         outcome, rows = Outcome(np.empty(0)), list[Any]()
         for row, point in enumerate(self._points(columns, n)):
             if signals[1] and row:
@@ -180,51 +182,45 @@ class PythonCalculator(Calculator):
             signals[0] = row
             try:
                 result = call(*point)
-                if type(result) is dict and result.keys() == expected:
-                    rows.append(pick(result))
+                if type(result) is dict and result.keys() == expected and plain(map(type, values := pick(result))):
+                    rows.append(values)
                     continue
                 if flag := as_mapping(result).get(UNPHYSICAL):
                     raise Unphysical(flag if isinstance(flag, str) else "")
                 result = self._checked(result)
-                rows.append([result.get(name) for name in names])
+                rows.append([as_number(name, result.get(name)) for name in names])
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 rows.append(blank)
                 outcome.reject(row, error)
-        outcome.values = self._numbers(rows, outcome).T
+        flat = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * len(names))
+        outcome.values = flat.reshape(len(rows), len(names)).T
         return outcome
-
-    def _numbers(self, rows: list[Any], outcome: Outcome) -> Any:
-        shape = (len(rows), len(self.provides))
-        try:
-            return as_array("", rows, shape).astype(float, copy=False) if shape[1] else np.empty(shape)
-        except (PointFailed, ValueError, TypeError):  # some row has more than plain numbers
-            values = np.full(shape, np.nan)
-        for row, given in enumerate(rows):
-            try:
-                values[row] = list(map(as_number, self.provides, given))
-            except (PointFailed, ValueError, TypeError, OverflowError) as error:
-                outcome.reject(row, error)
-        return values
 
     def _together(self, columns: Columns, n: int) -> Outcome:
         result = self._checked(self._call(*(columns[name].copy() for name in self.needs)))
-        outcome = Outcome(np.empty((len(self.provides), n)))
-        for name, target in zip(self.provides, outcome.values, strict=True):
-            value = result.get(name)
-            single = value is None or np.ndim(value) == 0
-            target[:] = self._constant(name, value, columns, n) if single else as_array(name, value, (n,))
-        if UNPHYSICAL in result:
-            rows = np.flatnonzero(as_array(UNPHYSICAL, np.broadcast_to(result[UNPHYSICAL], n), (n,)))
-            outcome.rejected = dict.fromkeys(rows.tolist(), (Status.UNPHYSICAL, UNPHYSICAL))
-        return outcome
+        names = [*self.provides, UNPHYSICAL]
+        values, singles = np.zeros((len(names), n)), {}
+        for place, (name, target) in enumerate(zip(names, values, strict=True)):
+            value: Any = result.get(name)
+            if np.ndim(value):
+                target[:] = as_array(name, value, (n,))
+            elif name != UNPHYSICAL or value:
+                target[:] = number = as_number(name, value)
+                if value is not None and n > 1 and self._constants.get(name) != number:
+                    singles[place] = isinstance(value, bool | np.bool_)
+        if singles:
+            self._point_by_point(columns, names, values, singles)
+        rejected = dict.fromkeys(np.flatnonzero(values[-1]).tolist(), (Status.UNPHYSICAL, UNPHYSICAL))
+        return Outcome(values[:-1], rejected)
 
-    def _constant(self, name: str, value: Any, columns: Columns, n: int) -> float:
-        """One number for all points: a constant, or a sum or maximum over the points by mistake."""
-        number = as_number(name, value)
-        if value is not None and n > 1 and self._constants.get(name) != number:
-            for row in (slice(0, 1), slice(-1, None)):
-                alone = self._call(*(columns[need][row].copy() for need in self.needs))[name]
-                if not np.array_equal(as_number(name, alone), number, equal_nan=True):
-                    raise PointFailed(f"its output {name} is one number that depends on all points of the call")
-            self._constants[name] = number
-        return number
+    def _point_by_point(self, columns: Columns, names: list[str], values: Floats, singles: dict[int, bool]) -> None:
+        """One number for a whole call is a constant, or by mistake a max() or any() over the points. Alone, each point
+        gives its own. A truth value is never taken for a constant: one rare point may change it."""
+        together = values[:, 0].copy()
+        for row in range(values.shape[1]):
+            alone = self._call(*(columns[name][row : row + 1].copy() for name in self.needs))
+            for place in singles:
+                values[place, row] = as_number(names[place], alone.get(names[place], 0))
+        for place, truth in singles.items():
+            if not truth and values.shape[1] >= _ENOUGH_ALIKE and (values[place] == together[place]).all():
+                self._constants[names[place]] = together[place]

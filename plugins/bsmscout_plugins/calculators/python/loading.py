@@ -41,6 +41,9 @@ class _Frozen(SourceFileLoader):
         super().__init__(name, path)
         self.source = source
 
+    def get_source(self, fullname: str) -> str:
+        return importlib.util.decode_source(self.source)
+
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.source, self.path, "exec", dont_inherit=True)
 
@@ -57,17 +60,20 @@ class _Finder:
         return spec
 
 
-def import_file(path: Path, origin: Path) -> ModuleType:
-    """Import `path`, which may be the scan's copy of `origin`.
+def freeze(path: Path, origin: Path) -> tuple[str, dict[str, bytes]]:
+    """Read `path`, which may be the scan's copy of `origin`, and its neighbours. Gives the sources by their names.
 
     Editing the original during a scan changes nothing, yet `__file__` still leads to the data that lies beside it.
     """
     home = origin.parent if origin.is_file() else path.parent
-    files = [file for file in (path, *neighbours(path)) if file.suffix == ".py" or file == path]
-    sources = {str(home / file.relative_to(path.parent)): file.read_bytes() for file in files}
+    files = [file for file in (path, *neighbours(path)) if file.suffix == ".py"]
     sys.path[:0] = dict.fromkeys([str(home), str(path.parent)])
+    return str(home / path.name), {str(home / file.relative_to(path.parent)): file.read_bytes() for file in files}
+
+
+def import_frozen(place: str, sources: dict[str, bytes]) -> ModuleType:
     sys.meta_path.insert(0, _Finder(sources))
-    name, place = path.stem if path.stem not in sys.modules else f"{path.stem}_", str(home / path.name)
+    name = stem if (stem := Path(place).stem) not in sys.modules else f"{stem}_"
     loader = _Frozen(name, place, sources[place])
     spec = importlib.util.spec_from_file_location(name, place, loader=loader)
     assert spec is not None

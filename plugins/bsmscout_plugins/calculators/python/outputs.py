@@ -4,7 +4,6 @@ import ast
 import inspect
 import numbers
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,11 +31,10 @@ def _keys(value: ast.expr | None) -> list[Any]:
     return [None]
 
 
-def written_names(function: Callable[..., Any], path: Path) -> list[str] | None:
-    """The output names, if every `return` of the function in that file spells out its dict. It saves a trial."""
-    if not inspect.isfunction(function) or Path(function.__code__.co_filename).name != path.name:
-        return None
-    for node in ast.parse(path.read_bytes()).body:
+def written_names(function: Callable[..., Any]) -> list[str] | None:
+    """The output names, if every `return` of a function in a frozen file spells out its dict. It saves a trial."""
+    source = getattr(function.__globals__.get("__loader__"), "source", None) if inspect.isfunction(function) else None
+    for node in ast.parse(source).body if source else ():
         if isinstance(node, ast.FunctionDef) and node.lineno == function.__code__.co_firstlineno:
             names = [name for value in _returns(node) for name in _keys(value)]
             if names and all(isinstance(name, str) for name in names):

@@ -77,7 +77,7 @@ class Recorder:
             stage, _, file = name.partition("/")
             written = batch.files.get(name, {}).items()
             files.update((f"files/{stage}/{point[row]}/{file}", text) for row, text in written if not batch.status[row])
-        self.commits.put(files, durable=False)
+        self.commits.put(files)
 
     def commit(self, scan: State, memo: Memo, summary: dict[str, Any], sample: tuple[Ints, Floats] | None) -> None:
         self.points.flush()
