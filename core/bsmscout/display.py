@@ -24,6 +24,10 @@ class Display:
     every = float("inf")
 
     def __init__(self) -> None:
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        """Time spent so far says nothing of the rate."""
         self._due = time.monotonic() + min(self.every, 2.0)
         self._marks: deque[tuple[float, int]] = deque()
 
@@ -106,15 +110,16 @@ class _Messages(logging.Handler):
 
 
 class _Compiling(event.Listener):
-    said = False
+    def __init__(self, display: Display) -> None:
+        self.display, self.said = display, False
 
     def on_start(self, _: object) -> None:
         if not self.said:
             self.said = True
-            log.info("Compiling. This happens once, and later runs start at once.")
+            log.info("Compiling, for up to half a minute. This happens only the first time.")
 
     def on_end(self, _: object) -> None:
-        pass
+        self.display.restart_clock()
 
 
 @contextmanager
@@ -127,5 +132,5 @@ def displaying(quiet: bool) -> Iterator[Display]:
         log.propagate = False
         log.addHandler(handler)
         stack.callback(log.removeHandler, handler)
-        stack.enter_context(event.install_listener("numba:compile", _Compiling()))
+        stack.enter_context(event.install_listener("numba:compile", _Compiling(display)))
         yield display

@@ -91,5 +91,6 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f"this needs the package '{module}' ({error}). In the bsmscout folder, run: pip install \".[{extra}]\""
+            f"this needs the extra '{extra}' ({error}). "
+            f'Install bsmscout again with it; in a clone, that is: pip install ".[{extra}]"'
         ) from error

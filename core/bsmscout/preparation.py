@@ -62,6 +62,7 @@ def _about(plan: Plan, registry: Registry) -> dict[str, Any]:
         "seed": plan.run.seed,
         "keep": plan.run.keep,
         "unbiased": plan.sampler.plugin.unbiased,
+        "extendable": plan.sampler.plugin.extendable,
         "versions": versions,
         "citations": list(dict.fromkeys(entry for plugin in plugins for entry in plugin.citations)),
     }

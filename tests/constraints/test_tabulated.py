@@ -116,3 +116,10 @@ def test_inside_agrees_with_matplotlib_on_log_axes(make, radii):
     points = np.random.default_rng(0).uniform(-3, 3, (2, 500))
     passed = make(Region, rows(*10**ring), allow="inside", log=True)(*10**points) == 0
     assert (passed == Path(ring.T).contains_points(points.T)).all()
+
+
+def test_a_coarse_table_that_spans_decades_must_say_how_it_is_joined(make):
+    with pytest.raises(OptionError, match="log = true"):
+        make(Curve, LIMIT + "10000,1e-43\n", allow="below")
+    x = np.geomspace(1, 1000, 200)
+    assert make(Curve, rows(x, 1 / x), allow="below")([10], [0.09]) == 0

@@ -74,6 +74,7 @@ def test_all_mistakes_are_told_at_once_each_against_its_file(tmp_path):
         ({"parameters": {"y": [0, 1]}}, "parameters.y", "range = "),
         ({"parameters": {"y": {"range": [0, float("inf")]}}}, "parameters.y.range", "finite"),
         ({"parameters": {"y": {"range": [-1, 1], "map": "signed"}}}, "parameters.y.range", "size"),
+        ({"axes": {"x": {"label": "$\tan\beta$"}}}, "axes.x.label", "single quotes"),
         ({"parameters": {"loss": 1}}, "parameters.loss", "reserved"),
         ({"parameters": {"m-1": 1}}, "parameters.m-1", "cannot name"),
         ({"derived": {"x": "1"}}, "derived.x", "parameter too"),

@@ -102,7 +102,7 @@ def test_an_observable_that_spans_decades_is_filled_in_all_of_them(scan):
 
 def test_a_full_plane_has_levelled_off(scan):
     summary = scan(bumpy({"r": {"max": 0.035}}, ["x", "y"]), 4000).summary
-    assert not summary["cover"][0]["growing"] and "levelled off" in summary["findings"][0]
+    assert not summary["cover"][0]["growing"] and "levelled off" in summary["findings"][1]
 
 
 @pytest.mark.parametrize("surrogate", [False, True])

@@ -1,5 +1,8 @@
 """The closing summary of a scan: what was found and where it is, or what stands in the way."""
 
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,12 +14,15 @@ def closing_summary(folder: Path, summary: Mapping[str, Any]) -> str:
     valid = summary["counts"]["valid"]
     found = f"Found {valid:,} valid point{'s' * (valid > 1)}" if valid else "Found no valid point"
     lines = [f"{found} in {summary['evaluations']:,} evaluations and {duration(summary['seconds'])}."]
-    lines += [f"  {line}" for line in _details(summary)]
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    lines += [textwrap.fill(line, width, initial_indent="  ", subsequent_indent="    ") for line in _details(summary)]
     lines.append(f"The points are in {folder / 'points'}")
     if summary["state"] == "out of time":
         lines.append(f"Stopped at the time limit. To go on: {command('resume', folder)}")
     elif summary["state"] == "goal reached":
         lines.append("Stopped at run.stop_after_valid.")
+    elif summary["extendable"] and (not valid or summary["unsettled"]):
+        lines.append(f"To go on: {command('resume', folder)} --set run.evaluations={4 * summary['budget']}")
     lines.append(f"To see them: {command('report', folder)}")
     return "\n".join(lines)
 
@@ -28,6 +34,8 @@ def _details(summary: Mapping[str, Any]) -> Iterator[str]:
     if rejecting := most_rejecting(summary, 5):
         yield f"rejecting most: {', '.join(rejecting)}"
     yield from reason_lines(summary)
+    if summary["counts"]["failed"]:
+        yield "the first failures of each kind are in the scan's folder, under failures/"
     yield from summary["findings"]
     if closest := summary["closest"]:
         alone = sorted(((each["sole_rejections"], name) for name, each in summary["constraints"].items()), reverse=True)

@@ -168,5 +168,6 @@ class Driver:
             "seconds": self.seconds,
             "stage_seconds": dict(self.pipeline.seconds),
             "findings": findings.lines,
+            "unsettled": findings.unsettled,
             **findings.summary,
         }

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from bsmscout.plugin.options import Column, Duration, MachinePath, Number, Options, locate
 
@@ -39,6 +39,13 @@ def _paths(value: Any) -> Any:
     return [locate(item) if isinstance(item, str) else item for item in value] if isinstance(value, list) else value
 
 
+def _plain_text(text: str) -> str:
+    if any(character in text for character in "\b\t\n\f\r"):
+        raise ValueError("in double quotes, TOML reads \\t, \\b, \\n, \\f and \\r as control codes. Use single quotes")
+    return text
+
+
+Label = Annotated[str, AfterValidator(_plain_text)]
 _ONE_OR_MORE = WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}})
 _FALSE_REMOVES = BeforeValidator(lambda value: None if value is False else value)
 Names = Annotated[list[str], BeforeValidator(_listed), _ONE_OR_MORE]
@@ -53,9 +60,9 @@ class ParameterTable(Options):
     """The lowest and highest value: numbers, or expressions that may use other parameters."""
     map: str = "linear"
     """How the range is sampled: linear, log, signed, signed-log, or a plugin's map."""
-    label: str = ""
+    label: Label = ""
     """For plots; LaTeX between dollar signs."""
-    unit: str = ""
+    unit: Label = ""
     """For plots."""
 
 
@@ -66,9 +73,9 @@ class AxisTable(Options):
     """The part of interest."""
     map: str | None = None
     """The scale, such as linear or log."""
-    label: str = ""
+    label: Label = ""
     """For plots; LaTeX between dollar signs."""
-    unit: str = ""
+    unit: Label = ""
     """For plots."""
 
 

@@ -140,6 +140,8 @@ class Findings:
     """JSON values for the top level of `summary.json`."""
     sample: Callable[[], tuple[Ints, Floats]] | None = None
     """Gives `point` and `weight` of the valid rows that form a uniform sample, for `sample.parquet`."""
+    unsettled: bool = False
+    """True if more evaluations would still change the answer."""
 
 
 class _SamplerBase(ABC):

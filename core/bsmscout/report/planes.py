@@ -125,7 +125,8 @@ def _alone(study: Study, plane: Plane, layer: Layer, colouring: Colouring | None
     if colouring:
         _painted(axes, layer, colouring)
         _key(figure, colouring, [layer])
-    elif layer.dots or not layer.counts.any():
+    elif layer.dots or not layer.counts.any() or not study.surveys[0].result.summary["unbiased"]:
+        # Shading by count would show where the sampler stayed, which is easily taken for physics.
         _plain(axes, layer, COLOURS[0])
     else:
         norm = LogNorm(1, max(layer.counts.max(), 10))

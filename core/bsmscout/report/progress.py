@@ -92,5 +92,6 @@ def draw_coverage(study: Study, gallery: Gallery, covered: list[Mapping[Plane, I
     legend(figure, [survey.name for survey in study.surveys])
     caption = (
         "Cells of a 100 by 100 grid that hold a valid point of any run. A curve that still rises means more to find."
+        " Where an axis has no `range` the grid spans the valid points, and a sampler may count on another."
     )
     yield gallery.add(figure, "coverage", caption)

@@ -16,8 +16,9 @@ class TabulatedOptions(Options):
     """The file's x and y, by name or by place from 1. Needed if it has more than two columns."""
     block: StrictInt | str | None = None
     """Which table of a HEPData file: its place from 1, or text from its qualifiers or header, such as "Observed"."""
-    log: bool | Literal["x", "y"] = False
-    """Whether the line is straight between rows on logarithmic axes: true for both, or "x" or "y" for one."""
+    log: bool | Literal["x", "y"] | None = None
+    """Whether the line is straight between rows on logarithmic axes: true for both, or "x" or "y" for one. If it is
+    left out the axes are linear, unless the table spans decades in steps so coarse that the choice matters."""
 
 
 class Tabulated(Constraint):
@@ -49,7 +50,21 @@ class Tabulated(Constraint):
             if logarithmic and (bad := values <= 0).any():
                 cause = f"{file}, line {lines[bad][0]}: {name} = {values[bad][0]:g} has no logarithm"
                 raise OptionError("log", cause, "If the file holds logarithms already, put log10(...) under `on`.")
+        if self.options.log is None and _looks_logarithmic(x, y):
+            cause = f"{file} spans decades, and lines between its rows differ much on linear and on logarithmic axes"
+            raise OptionError("log", cause, 'Say how the plot was drawn: log = true, false, "x" or "y".')
         return self.scaled(0, x), self.scaled(1, y), lines
+
+
+def _looks_logarithmic(x: Floats, y: Floats) -> bool:
+    """Whether y spans two decades, and the two ways to join neighbouring rows differ by a quarter half-way."""
+    if len(y) < 2 or y.min() <= 0 or y.max() < 100 * y.min():
+        return False
+    order = np.argsort(x, kind="stable")
+    x, y = x[order], y[order]
+    share = np.sqrt(x[:-1]) / (np.sqrt(x[:-1]) + np.sqrt(x[1:])) if x[0] > 0 else 0.5
+    ratio = (y[:-1] + share * np.diff(y)) / (np.sqrt(y[:-1]) * np.sqrt(y[1:]))
+    return bool(np.abs(np.log(ratio)).max() > np.log(1.25))
 
 
 def _chosen(blocks: list[Block], wanted: int | str | None) -> Block:

@@ -1,5 +1,6 @@
 """HiggsBounds and HiggsSignals, through the Python module of HiggsTools. See docs/higgstools.md."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -59,7 +60,8 @@ class HiggsTools(PointCalculator):
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         predictions = self.model.predictions(self.inputs.at(point | self.worked_out[self.context.row[0]]))
         # Each scalar's limit is the one that is expected to be strongest. It has none if no limit is sensitive to it.
-        selected = self.bounds(predictions).selectedLimits
+        with contextlib.chdir(self.context.scratch):  # a public copy of 1.1.3 writes hboutput.dat at each call
+            selected = self.bounds(predictions).selectedLimits
         result = {
             f"hb_ratio_{name}": selected[name].obsRatio() if name in selected else 0 for name in self.options.scalars
         }

@@ -49,14 +49,19 @@ def findings(atlases: Sequence[Atlas], growths: Sequence[Growth]) -> Findings:
         recent = {"recent_share": round(float(shares[p]), 4), "growing": bool(shares[p] > GROWING)}
         planes.append({"plane": list(first.names[p]), "cells": int(cells), **recent})
 
+    settled = shares[: len(planes)].max() <= GROWING
     if first.requested:
-        lines = [_line(", ".join(first.names[p]), plane["cells"], 1, shares[p]) for p, plane in enumerate(planes)]
+        names = [", ".join(plane["plane"]) + " (fitted axes)" * bool(first.fitted[p]) for p, plane in enumerate(planes)]
+        lines = [_line(names[p], f"{plane['cells']:,}", shares[p], settled) for p, plane in enumerate(planes)]
     else:
-        cells = sum(plane["cells"] for plane in planes)
-        lines = [_line("Pairs of parameters", cells, len(planes), shares.max())]
-    return Findings(lines, {"cover": planes})
+        cells = f"{sum(plane['cells'] for plane in planes):,} of {len(planes) * CELLS**2:,}"
+        lines = [_line("Pairs of parameters", cells, shares.max(), settled)]
+    legend = f"Cells filled, of {CELLS} x {CELLS} on each plane (share that is new in the last quarter):"
+    verdict = [] if settled else ["An empty area is not yet known to be excluded. More evaluations will fill more."]
+    return Findings([legend, *lines, *verdict], {"cover": planes}, unsettled=not settled)
 
 
-def _line(name: str, cells: int, planes: int, share: float) -> str:
-    trend = "still growing" if share > GROWING else "levelled off"
-    return f"{name}: {cells:,} of {planes * CELLS**2:,} cells, {trend} ({share:.1%} new in the last quarter)"
+def _line(name: str, cells: str, share: float, settled: bool) -> str:
+    """A plane that has stopped may start again as long as the search finds new parts of the region on others."""
+    trend = "still growing" if share > GROWING else "levelled off" if settled else "paused"
+    return f"{name}: {cells}, {trend} ({share:.1%})"

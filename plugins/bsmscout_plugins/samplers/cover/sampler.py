@@ -123,6 +123,11 @@ class Cover(Part, RunSampler):
     def advice(self, seconds_per_point: float) -> list[str]:
         if self.options.surrogate is None and not self.guide and seconds_per_point > 0.01:
             return ["The calculators are slow, so `surrogate = true` under [sampler] may save evaluations."]
+        if self.options.surrogate is None and self.guide and seconds_per_point < 1e-4:
+            return [
+                "On a budget this small, `cover` spends about 1 ms of its own on each point to save evaluations. "
+                f"The calculators are quick, so a budget above {SMALL_BUDGET:,} per run will take less time."
+            ]
         return []
 
     @classmethod
