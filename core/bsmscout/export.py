@@ -12,10 +12,11 @@ from bsmscout.engine.inspection import CrewInspector
 from bsmscout.engine.pipeline import Pipeline
 from bsmscout.errors import InputError, ScanError
 from bsmscout.manifest.checking import PluginTable
-from bsmscout.manifest.plan import Interface, Model
+from bsmscout.manifest.plan import Model
 from bsmscout.manifest.planning import make_plan
 from bsmscout.manifest.source import read_source
 from bsmscout.manifest.tables import BOOKKEEPING, CalculatorTable, LossTable
+from bsmscout.plugin.interface import Interface
 from bsmscout.registry import Registry
 from bsmscout.result import Block, Result
 from bsmscout.slha import Document, write_card

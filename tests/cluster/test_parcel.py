@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bsmscout.errors import InputError
-from bsmscout.manifest.plan import Interface
+from bsmscout.plugin.interface import Interface
 from bsmscout.workers.cluster import parcel as parcels
 from bsmscout.workers.messages import Spec
 from bsmscout_plugins.calculators.python import PythonCalculator

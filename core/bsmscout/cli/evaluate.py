@@ -34,4 +34,5 @@ def evaluate(
             quiet=quiet,
         )
     if not quiet:
-        say(f"Wrote {sum(counts.values()):,} points to {out}: {status_counts({'counts': counts})}.")
+        total = sum(counts.values())
+        say(f"Wrote {total:,} point{'s' * (total != 1)} to {out}: {status_counts({'counts': counts})}.")

@@ -9,9 +9,10 @@ import numpy as np
 
 from bsmscout.errors import InputError, OptionError
 from bsmscout.manifest.checking import PluginTable
-from bsmscout.manifest.plan import Interface, Model, Stage
+from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.tables import CalculatorTable, ClusterTable, LossTable
 from bsmscout.plugin import Status
+from bsmscout.plugin.interface import Interface
 from bsmscout.workers.crew import Crew
 from bsmscout.workers.messages import Spec
 

@@ -10,11 +10,12 @@ from bsmscout.errors import InputError, suggest
 from bsmscout.expression import NAME, Expression
 from bsmscout.manifest.box import Formula, Free
 from bsmscout.manifest.checking import PluginTable, blaming, check_column_name, plugin_table
-from bsmscout.manifest.plan import Interface, Model, Stage
+from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.source import Key, Source, dotted
 from bsmscout.manifest.space import Space, find_cycle
 from bsmscout.manifest.tables import CalculatorTable, ClusterTable, ConstraintTable
 from bsmscout.plugin import Bound
+from bsmscout.plugin.interface import Interface
 from bsmscout.registry import Registry
 
 log = logging.getLogger("bsmscout")

@@ -1,6 +1,5 @@
 """The plan: a manifest that has been checked, in the form that the engine runs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,20 +19,7 @@ from bsmscout.manifest.tables import (
     SeedsTable,
 )
 from bsmscout.plugin import Axis, Bound, Ints
-
-
-@dataclass(frozen=True)
-class Interface:
-    """What a calculator says of itself."""
-
-    needs: tuple[str, ...]
-    may_need: tuple[str, ...]
-    provides: tuple[str, ...]
-    needs_files: tuple[str, ...]
-    provides_files: tuple[str, ...]
-    discovers: bool
-    block: int | None
-    versions: Mapping[str, str]
+from bsmscout.plugin.interface import Interface
 
 
 @dataclass

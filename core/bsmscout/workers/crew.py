@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from bsmscout.errors import InputError
-from bsmscout.manifest.plan import Interface, Plan
+from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import CalculatorContext
+from bsmscout.plugin.interface import Interface
 from bsmscout.workers.dispatch import Dispatcher, Lane
 from bsmscout.workers.hosting import Host
 from bsmscout.workers.messages import Spec

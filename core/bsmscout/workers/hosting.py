@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bsmscout.errors import BsmscoutError, InputError
-from bsmscout.manifest.plan import Interface
 from bsmscout.plugin import CalculatorContext, Outcome
+from bsmscout.plugin.interface import Interface
 from bsmscout.workers.messages import Reply, Spec, Task
 
 

@@ -4,6 +4,7 @@ Forking from here takes milliseconds where a new interpreter takes a third of a 
 main script. The nursery runs no calculator itself, so it always notices the driver's socket closing, even by SIGKILL.
 """
 
+import gc
 import json
 import os
 import shutil
@@ -23,7 +24,13 @@ from bsmscout.errors import ScanError
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_START = "import sys; sys.path[:] = sys.argv[2:]; from bsmscout.workers.nursery import main; main(int(sys.argv[1]))"
+_START = """
+import gc, sys
+gc.disable()
+sys.path[:] = sys.argv[2:]
+from bsmscout.workers.nursery import main
+main(int(sys.argv[1]))
+"""
 
 
 class Nursery:
@@ -104,12 +111,14 @@ def _kill(pid: int, spared: set[int]) -> int:
 def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
     from bsmscout.workers.worker import serve
 
+    gc.freeze()  # a worker's collector need not walk, and so copy, what it inherits
     (home / "signals").write_bytes(bytes(24))
     if pid := os.fork():
         os.close(descriptor)
         return pid
     try:
         control.close()
+        gc.enable()
         os.setpgid(0, 0)
         os.set_inheritable(descriptor, False)
         for number in _SIGNALS:

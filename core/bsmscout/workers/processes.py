@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 from bsmscout.errors import InputError, PointFailed, ScanError
-from bsmscout.manifest.plan import Interface
+from bsmscout.plugin.interface import Interface
 from bsmscout.workers.hosting import casualty
 from bsmscout.workers.messages import Reply, Spec, Task
 from bsmscout.workers.nursery import Nursery

@@ -7,8 +7,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from bsmscout.errors import InputError
-from bsmscout.manifest.plan import Interface, Stage
+from bsmscout.manifest.plan import Stage
 from bsmscout.manifest.source import located
+from bsmscout.plugin.interface import Interface
 from bsmscout.store.inputs import Inputs, digest
 from bsmscout.workers.messages import Spec
 

@@ -3,7 +3,6 @@
 import functools
 import importlib
 import inspect
-import itertools
 import keyword
 import operator
 import time
@@ -138,7 +137,7 @@ class PythonCalculator(Calculator):
         return lambda *values: self.function(**dict(zip(names, values, strict=True)))
 
     def _points(self, columns: Columns, n: int) -> Iterable[tuple[float, ...]]:
-        return zip(*(columns[name].tolist() for name in self.needs), strict=True) if self.needs else [()] * n
+        return zip(*(columns[name].data for name in self.needs), strict=True) if self.needs else [()] * n
 
     def discover(self, columns: Columns, n: int) -> Sequence[str]:
         names: dict[str, None] = {}
@@ -175,25 +174,25 @@ class PythonCalculator(Calculator):
         call, signals, names = self._call, self.context.row, self.provides
         pick = operator.itemgetter(*names) if len(names) > 1 else lambda result: [result[name] for name in names]
         expected, blank, plain = set(names), [np.nan] * len(names), _PLAIN.issuperset
-        outcome, rows = Outcome(np.empty(0)), list[Any]()
+        outcome, flat, done = Outcome(np.empty(0)), list[Any](), n
         for row, point in enumerate(self._points(columns, n)):
             if signals[1] and row:
+                done = row
                 break
             signals[0] = row
             try:
                 result = call(*point)
                 if type(result) is dict and result.keys() == expected and plain(map(type, values := pick(result))):
-                    rows.append(values)
+                    flat += values
                     continue
                 if flag := as_mapping(result).get(UNPHYSICAL):
                     raise Unphysical(flag if isinstance(flag, str) else "")
                 result = self._checked(result)
-                rows.append([as_number(name, result.get(name)) for name in names])
+                flat += [as_number(name, result.get(name)) for name in names]
             except (Exception, SystemExit, KeyboardInterrupt) as error:
-                rows.append(blank)
+                flat += blank
                 outcome.reject(row, error)
-        flat = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * len(names))
-        outcome.values = flat.reshape(len(rows), len(names)).T
+        outcome.values = np.fromiter(flat, float, len(flat)).reshape(done, len(names)).T
         return outcome
 
     def _together(self, columns: Columns, n: int) -> Outcome:

@@ -1,0 +1,18 @@
+"""What the core keeps of a calculator that lives in another process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a calculator says of itself."""
+
+    needs: tuple[str, ...]
+    may_need: tuple[str, ...]
+    provides: tuple[str, ...]
+    needs_files: tuple[str, ...]
+    provides_files: tuple[str, ...]
+    discovers: bool
+    block: int | None
+    versions: Mapping[str, str]
