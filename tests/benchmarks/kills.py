@@ -65,6 +65,7 @@ def main():
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--longest", type=float, default=5.0, help="seconds that a sitting may last")
     options, rng = parser.parse_args(), random.Random(0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or, in the background, the scans inherit "ignore"
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         (home / "scan.toml").write_text(MANIFEST)
@@ -76,7 +77,7 @@ def main():
             time.sleep(rng.uniform(0, options.longest))
             assert process.poll() is None, "the scan ended by itself"
             process.send_signal(rng.choice([signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]))
-            process.wait()
+            process.wait(timeout=60)
             now = rows(home / "broken")
             if len(seen):
                 pd.testing.assert_frame_equal(now[: len(seen)], seen, check_exact=True)

@@ -27,7 +27,8 @@ def say(text: str, error: bool = False) -> None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts background jobs with SIGINT ignored
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt as stop:
