@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bsmscout.errors import InputError
-from bsmscout.tables import find_columns, frames, numbers, parse_block, parse_blocks, parse_table, read_table
+from bsmscout.tables import (
+    bulk,
+    find_columns,
+    frames,
+    layout,
+    numbers,
+    parse_block,
+    parse_blocks,
+    parse_table,
+    read_table,
+)
+from bsmscout.tables.cells import typed
 
 SAME = {
     "plain": "m,s\n1.5,2e-3\n-20,4\n",
@@ -30,6 +43,7 @@ SAME = {
     "title among blanks": "Run 3\nm s\n1.5 2e-3\n-20 4\n",
     "comments": "# a, b\nm,s\n1.5,2e-3\n#7,8\n-20,4\n% end\n",
     "commented header": "# made by a program\n# m s\n# --- ---\n1.5 2e-3\n-20 4\n",
+    "units": "m,s\n[GeV],pb\n1.5,2e-3\n-20,4\n",
     "excel hint": "sep=;\nm;s\n1.5;2e-3\n-20;4\n",
     "fortran": "m s\n0.15D+01 2.0d-3\n-0.2+002 4.\n",
     "mathematica": "m,s\n1.5,2.*^-3\n\N{MINUS SIGN}20,+4\n",
@@ -98,6 +112,12 @@ def test_bad_tables_are_refused_with_place_and_cause(data, message):
         parse_block(data, "t").numbers("y")
 
 
+@pytest.mark.parametrize("text", ["a 1\nb 2 3\nc 4 5\n", "1.5:2\n3.5,4\n5.5,6\n", "a,1\nb,2\nc,3\nd,4\ne,5 6\n"])
+def test_a_damaged_row_is_no_title_and_makes_none_of_the_others(text):
+    with pytest.raises(InputError, match=r"line [15]"):
+        parse_block(text.encode(), "t").numbers(1)
+
+
 def test_lines_survive_a_selection_of_rows():
     frame = parse_table(b"x,y\n1,bad\n\n2,\n3,worse\n", "t")
     assert np.isnan(numbers(frame[frame.x == 2], "y", "t")).all()
@@ -126,17 +146,64 @@ def test_case_and_spaces_matter_only_where_they_tell_columns_apart():
             find_columns(present, wanted, "t")
 
 
-@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("  ", "."), (", ", ".")])
-@pytest.mark.parametrize("odd", ["1", "NA", "1D2", "oops", "0x10", "nan"])
-def test_long_tables_are_read_as_short_ones_are(separator, mark, odd, monkeypatch):
-    values = np.random.default_rng(1).normal(size=1100).tolist()
+def line_by_line(data):
+    """The slow twin of `parse_table`: each cell through Python."""
+    block = parse_block(data, "t")
+    kinds = [typed(cells, block.decimal_mark) for cells in block.columns]
+    columns = [cells if kind is None else kind for cells, kind in zip(block.columns, kinds, strict=True)]
+    return pd.DataFrame(dict(zip(block.names, columns, strict=True))), block.lines
+
+
+ODD_CELLS = ["1", "NA", "1D2", "oops", "0x10", "nan", "-", "+4", "007", '"a b"', '"a\n\n# b"', "#7", "9" * 19, "é"]
+ODD_LINES = ["", "  ", "# c", "#a S b S c S d", "---", "S S S", "- S - S - S -", "HEADER", "\ufeffHEADER", "1 S 2"]
+
+
+@settings(derandomize=True, max_examples=120, deadline=None)
+@given(
+    st.sampled_from([(",", "."), (";", ","), ("  ", "."), (", ", "."), ("\t", ".")]),
+    st.permutations(range(4)),
+    st.lists(st.tuples(st.integers(1, 59), st.integers(0, 3), st.sampled_from(ODD_CELLS)), max_size=3),
+    st.lists(st.tuples(st.integers(2, 61), st.sampled_from(ODD_LINES)), max_size=3),
+    st.sampled_from(["\n", "\r\n", " \n"]),
+    st.integers(1, 900),
+)
+def test_chunks_give_what_single_lines_do(form, order, odd_cells, odd_lines, end, chunk):
+    (separator, mark), values = form, np.random.default_rng(1).normal(size=60).tolist()
     rows = [[str(n), repr(x).replace(".", mark), f"{n:04}", "ab"[n % 2]] for n, x in enumerate(values)]
-    rows[1001][1] = odd
-    data = "\n".join(separator.join(row) for row in [["n", "x", "id", "tag"], *rows]).encode()
-    quick = parse_table(data, "t")
-    monkeypatch.setattr(frames, "_FEW_ROWS", 10**9)
-    pd.testing.assert_frame_equal(quick, parse_table(data, "t"), check_exact=True)
-    assert numbers(quick[:1000], "x", "t").tolist() == values[:1000]
+    for row, column, cell in odd_cells:
+        rows[row][column] = cell
+    lines = [separator.join(row[place] for place in order) for row in [["n", "x", "id", "tag"], *rows]]
+    for place, line in odd_lines:
+        lines.insert(place, line.replace("HEADER", lines[0]).replace(" S ", "S").replace("S", separator))
+    data = end.join([*lines, ""]).encode()
+    with patch.object(frames, "HEAD", 20), patch.object(layout, "HEAD", 20), patch.object(bulk, "CHUNK", chunk):
+        try:
+            expected, starts = line_by_line(data)
+        except InputError as error:
+            with pytest.raises(InputError, match=re.escape(str(error))):
+                parse_table(data, "t")
+            return
+        frame = parse_table(data, "t")
+    pd.testing.assert_frame_equal(frame, expected, check_exact=True)
+    with pytest.raises(InputError, match=f"line {starts[-1]},"):
+        numbers(frame[-1:].assign(tag="text"), "tag", "t")
+
+
+def test_a_decimal_comma_may_first_come_late():
+    data = b"x;y\n" + b"1;2\n" * 1500 + b"1,5;2\n" * 500
+    assert parse_table(data, "t").x.sum() == parse_block(data, "t").numbers("x").sum() == 2250
+
+
+def test_a_row_of_totals_is_not_taken_for_a_point():
+    with pytest.raises(InputError, match="'Total', seems to sum up"):
+        parse_table(b"name,x\na,1\nb,2\nTotal,3\n", "t")
+
+
+def test_a_parquet_index_becomes_a_column_once(tmp_path):
+    frame = pd.DataFrame({"point": [4, 2], "x": [0.5, 1.5]})
+    for drop in (True, False):
+        frame.set_index("point", drop=drop).to_parquet(tmp_path / "t.parquet")
+        pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet"), frame)
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -54,3 +55,15 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
     with pytest.raises(InputError, match=r"\.csv or \.parquet"):
         write_table(frames(), tmp_path / "t.xlsx")
+
+
+def test_an_arrow_table_is_written_as_its_frame_would_be(tmp_path):
+    columns = {"x": [1.5, np.nan], "why": ["", "crash"]}
+    write_table([pd.DataFrame(columns)], tmp_path / "frame.csv")
+    write_table([pa.table(columns)], tmp_path / "table.csv")
+    assert (tmp_path / "table.csv").read_text() == (tmp_path / "frame.csv").read_text() == 'x,why\n1.5,""\n,"crash"\n'
+
+
+def test_what_csv_cannot_hold_is_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot be written as CSV"):
+        write_table([pd.DataFrame({"masses": [[1.0, 2.0]]})], tmp_path / "t.csv")

@@ -1,7 +1,7 @@
 """A table of text, without pandas."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,14 @@ class Block:
     def __len__(self) -> int:
         return len(self.records)
 
+    def thinned(self, about: int) -> "Block":
+        step = len(self) // about + 1
+        return replace(self, records=self.records[::step], lines=self.lines[::step])
+
+    def skipped(self, after: int, last: int) -> list[int]:
+        """The lines in that stretch on which no row starts."""
+        return np.setdiff1d(np.arange(after + 1, last + 1), self.lines, assume_unique=True).tolist()
+
     @cached_property
     def columns(self) -> list[Sequence[str]]:
         """The cells, in the order of `names`."""
@@ -40,7 +48,8 @@ class Block:
             row = split(record, self.separator)
             if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
                 hint = " Is a comma inside a number or a text?" if self.separator == "," and len(row) > width else ""
-                raise InputError(f"{self.source}, line {line}: expected {width} cells, found {len(row)}.{hint}")
+                cause = f"expected {width} cells, found {len(row)} in {record[:60]!r}"
+                raise InputError(f"{self.source}, line {line}: {cause}.{hint}")
             cells += row[:width]
         return [cells[place::width] for place in range(width)]
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from bsmscout.errors import InputError
 
-MISSING = frozenset({"", "-", "NA", "N/A"})
-"""An empty cell, and how HEPData and R write one."""
+MISSING = frozenset({"", "-", "NA", "N/A", "n/a"})
+"""An empty cell, and how HEPData, R and people write one."""
 
 # Exponents: 1e5; Fortran's 1D5, and 1.0-100 for three digits; Mathematica's 1*^5.
 _NUMBER = re.compile(
@@ -61,7 +61,8 @@ def _number(cell: str, mark: str) -> float:
     return float(f"{digits.replace(',', '.')}e{exponent or 0}" if digits else cell)
 
 
-def _floats(cells: Sequence[str], mark: str) -> NDArray[np.float64]:
+def floats(cells: Sequence[str], mark: str) -> NDArray[np.float64]:
+    """Raises `ValueError` if a cell is neither a number nor missing."""
     if mark == "." and "_" not in "".join(cells):  # Python reads 1_2 as 12
         try:
             return np.array(list(map(float, cells)))
@@ -73,7 +74,7 @@ def _floats(cells: Sequence[str], mark: str) -> NDArray[np.float64]:
 def to_floats(cells: Sequence[str], mark: str, place: Callable[[int], str]) -> NDArray[np.float64]:
     """The cells as numbers, or an error about the first that is none. `place` says where a row is."""
     try:
-        return _floats(cells, mark)
+        return floats(cells, mark)
     except ValueError:
         row = next(row for row, cell in enumerate(cells) if not _reads(cell, mark))
     cell = cells[row].strip()
@@ -105,6 +106,6 @@ def typed(cells: Sequence[str], mark: str) -> NDArray[Any] | None:
         if any(len(cell) > 15 or (len(cell) > 1 and cell[0] == "0") for cell in digits) or (any(cells) and not digits):
             return None
     try:
-        return _floats(cells, mark)
+        return floats(cells, mark)
     except ValueError:
         return None

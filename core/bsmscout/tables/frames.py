@@ -2,55 +2,50 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bsmscout.errors import InputError
-from bsmscout.tables.block import Block
-from bsmscout.tables.cells import to_floats, typed
-from bsmscout.tables.layout import parse_block
+from bsmscout.tables.cells import to_floats
+from bsmscout.tables.layout import HEAD, only, take_layout
+from bsmscout.tables.lines import opened, reading
 from bsmscout.tables.names import find_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FEW_ROWS = 1000
-_CHUNK = 100_000
-
-
-def read_bytes(path: str | Path, size: int = -1) -> bytes:
-    """The contents of a file, or an `InputError`."""
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+_SUMMING_UP = re.compile(r"\s*((grand )?totals?|sum|mean|average):?\s*", re.IGNORECASE)
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """A Parquet file, or a table in text. Floats are exact, and a column with any text in it stays text."""
     if Path(path).suffix.lower() not in (".parquet", ".pq"):
-        return _frame(parse_block(read_bytes(path), str(path)))
+        with opened(path) as file:
+            return _frame(file, str(path))
     import pandas as pd
     import pyarrow as pa
 
-    if not Path(path).is_dir():
-        read_bytes(path, 0)
+    if not Path(path).exists():
+        raise InputError(f"{path}: cannot be read: No such file or directory")
     try:
         frame = pd.read_parquet(path)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {error}") from None
     frame.attrs = {}
-    return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return (frame.reset_index(named) if named else frame).reset_index(drop=True).rename(columns=str)
 
 
 def parse_table(data: bytes, name: str) -> pd.DataFrame:
     """A table in text, as `read_table` gives it. `name` is for messages."""
-    return _frame(parse_block(data, name))
+    return _frame(io.BytesIO(data), name)
 
 
 def numbers(frame: pd.DataFrame, column: str, source: object) -> NDArray[np.float64]:
@@ -71,62 +66,26 @@ def numbers(frame: pd.DataFrame, column: str, source: object) -> NDArray[np.floa
     return to_floats(cells, frame.attrs.get("decimal_mark", "."), place)
 
 
-def _frame(block: Block) -> pd.DataFrame:
+def _frame(file: BinaryIO, source: str, texts: Collection[str] = ()) -> pd.DataFrame:
+    """`texts` are the columns that are known to hold text."""
     import pandas as pd
 
-    if twice := [name for name in block.names if block.names.count(name) > 1]:
-        raise InputError(f"{block.source}: two columns are called {twice[0]!r}. Rename one")
-    columns = (len(block) > _FEW_ROWS and _by_arrow(block)) or [_column(cells, block) for cells in block.columns]
-    frame = pd.DataFrame(dict(zip(block.names, columns, strict=True)), copy=False)
-    skipped = np.ones(block.lines[-1] + 1 if block else 0, dtype=bool)
-    skipped[block.lines] = False
+    from bsmscout.tables.bulk import Gathering
+
+    with reading(file, source) as lines:
+        text = only(lines.texts(HEAD), source)
+        layout = take_layout(text, source)
+        if twice := [name for name, count in Counter(layout.names).items() if count > 1]:
+            raise InputError(f"{source}: two columns are called {twice[0]!r}. Rename one")
+        gathering = Gathering(layout, head := layout.block(text), texts)
+        gathering.read(lines, head)
+    if misjudged := gathering.misjudged:
+        del gathering
+        file.seek(0)
+        return _frame(file, source, misjudged)
+    frame = pd.DataFrame(gathering.columns(), copy=False)
+    if len(frame) > 1 and isinstance(label := frame.iat[-1, 0], str) and _SUMMING_UP.fullmatch(label):
+        raise InputError(f"{source}: its last row, {label!r}, seems to sum up the others. Delete it, or rename it")
     # As one string, since pandas deep-copies attrs at every step.
-    frame.attrs = {"skipped_lines": " ".join(map(str, np.flatnonzero(skipped)[1:])), "decimal_mark": block.decimal_mark}
+    frame.attrs = {"skipped_lines": " ".join(map(str, gathering.skipped)), "decimal_mark": gathering.mark}
     return frame
-
-
-def _column(cells: Any, block: Block) -> Any:
-    values = typed(cells, block.decimal_mark)
-    return cells if values is None else values
-
-
-def _by_arrow(block: Block) -> list[Any] | None:
-    """The same columns, many times sooner, if the rows are regular and their floats plain; else None."""
-    import pyarrow as pa
-    from pyarrow import compute, csv
-
-    step = len(block) // 200 + 1
-    sample = replace(block, records=block.records[::step], lines=block.lines[::step])
-    types = {}
-    for name, cells in zip(block.names, sample.columns, strict=True):
-        fractional = any(block.decimal_mark in cell or "e" in cell.lower() for cell in cells)
-        values = typed(cells, block.decimal_mark) if fractional else None
-        types[name] = pa.float64() if values is not None and values.dtype.kind == "f" else pa.string()
-    options = {
-        "read_options": csv.ReadOptions(column_names=block.names, use_threads=False),
-        "parse_options": csv.ParseOptions(delimiter=block.separator, newlines_in_values=True),
-        "convert_options": csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=block.decimal_mark),
-    }
-    parts = []
-    for start in range(0, len(block), _CHUNK):
-        records = block.records[start : start + _CHUNK]
-        text = "\n".join([" ".join(record.split()) for record in records] if block.separator == " " else records)
-        if block.separator == " " and ('"' in text or "#" in text):
-            return None
-        try:
-            parts.append(csv.read_csv(pa.py_buffer(text.encode()), **options))
-        except pa.ArrowInvalid:
-            return None
-    table = pa.concat_tables(parts)
-    texts = [column for column in table.columns if column.type == pa.string()]
-    if len(table) != len(block) or any(compute.any(compute.starts_with(column, " ")).as_py() for column in texts):
-        return None
-    columns = []
-    for column in table.columns:
-        if column.type == pa.string():  # judged by its distinct cells, which are often few
-            coded = column.dictionary_encode().combine_chunks()
-            values = typed(coded.dictionary.to_pylist(), block.decimal_mark)
-            columns.append(column.to_pandas() if values is None else values[coded.indices.to_numpy()])
-        else:
-            columns.append(np.require(column.to_numpy(), requirements="W"))
-    return columns

@@ -31,7 +31,7 @@ def find_columns(
         if like:
             found[name] = like[0]
     if required and (missing := [name for name in asked if name not in found]):
-        headless = names == [str(place + 1) for place in range(len(names))]
+        headless = bool(names) and names == [str(place + 1) for place in range(len(names))]
         advice = (
             f"No line above the numbers names all {len(names)} columns, so they are called 1, 2, ..."
             if headless

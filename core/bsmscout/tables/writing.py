@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -14,19 +15,20 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+SUFFIXES = (".csv", ".parquet", ".pq")
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _HARMLESS = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eEdD][+-]?\d+)?$|^-$"
 
 
-def write_table(frames: Iterable[pd.DataFrame], path: str | Path) -> int:
+def write_table(frames: Iterable[pd.DataFrame | pa.Table], path: str | Path) -> int:
     """Write frames with the same columns as one CSV or Parquet file, by suffix, and give the number of rows.
 
     One frame is in memory at a time. The file appears only when it is complete. The path is checked before the first
     frame is drawn.
     """
     path = Path(path)
-    write = {".csv": _csv, ".parquet": _parquet, ".pq": _parquet}.get(path.suffix.lower())
-    if write is None:
+    write = _csv if path.suffix.lower() == ".csv" else _parquet
+    if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: the name must end in .csv or .parquet")
     if path.is_dir():
         raise InputError(f"{path}: this is a folder")
@@ -45,24 +47,40 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | Path) -> int:
     return rows
 
 
-def _tables(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
+def _tables(frames: Iterable[pd.DataFrame | pa.Table]) -> Iterator[pa.Table]:
     """At least one table, and all with the schema of the first that has rows."""
     import pyarrow as pa
 
-    schema, table = None, pa.table({})
+    schema, table = None, pa.Table.from_arrays([], [])
     for frame in frames:
-        table = pa.table({str(name): pa.array(frame[name]) for name in frame.columns})
-        if schema is None and len(table):
-            # A later frame may bring text to a column that is empty so far, or more categories.
-            textual = (pa.types.is_null, lambda kind: pa.types.is_dictionary(kind) and _is_text(kind.value_type))
-            schema = pa.schema(
-                field.with_type(pa.string()) if any(test(field.type) for test in textual) else field
-                for field in table.schema
-            )
+        if isinstance(frame, pa.Table):
+            table = pa.Table.from_arrays(list(map(_nan_as_missing, frame.columns)), frame.column_names)
+        else:
+            table = pa.table({str(name): pa.array(column) for name, column in frame.items()})
         if len(table):
-            yield table.cast(schema)
+            schema = schema or pa.schema(field.with_type(_lasting(field.type)) for field in table.schema)
+            yield table if table.schema == schema else table.cast(schema)
     if schema is None:
         yield table
+
+
+def _nan_as_missing(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As Arrow does with a DataFrame."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    if not pa.types.is_floating(column.type) or not compute.any(nan := compute.is_nan(column)).as_py():
+        return column
+    return compute.if_else(nan, pa.nulls(len(column), column.type), column)
+
+
+def _lasting(kind: pa.DataType) -> pa.DataType:
+    """A later frame may bring text to a column that is empty so far, or more categories."""
+    import pyarrow as pa
+
+    return (
+        pa.string() if pa.types.is_null(kind) or (pa.types.is_dictionary(kind) and _is_text(kind.value_type)) else kind
+    )
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -80,21 +98,27 @@ def _inert(text: Any) -> Any:
     return compute.if_else(risky, compute.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
+def _heading(name: str) -> str:
+    name = f"'{name}" if re.search(_FORMULA, name) else name
+    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
+
+
 def _csv(tables: Iterator[pa.Table], file: BinaryIO) -> int:
     import pyarrow as pa
     from pyarrow import csv
 
-    rows = 0
-    for table in tables:
-        names = _inert(pa.array(table.column_names, pa.string())).to_pylist()
+    first, rows = next(tables), 0
+    file.write(f"{','.join(map(_heading, first.column_names))}\n".encode())
+    for table in filter(len, chain([first], tables)):
         columns = [_inert(column) if _is_text(column.type) else column for column in table.columns]
         if len(columns) == 1 and columns[0].null_count and pa.types.is_floating(columns[0].type):
             columns = [columns[0].fill_null(float("nan"))]  # an empty line would be no row
-        if not rows:
-            quoted = (name if name.isidentifier() else '"' + name.replace('"', '""') + '"' for name in names)
-            file.write(f"{','.join(quoted)}\n".encode())
-        if len(table):
-            csv.write_csv(pa.table(columns, names=names), file, csv.WriteOptions(include_header=False))
+        try:
+            csv.write_csv(
+                pa.Table.from_arrays(columns, table.column_names), file, csv.WriteOptions(include_header=False)
+            )
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:  # lists or bytes, carried from a Parquet file
+            raise InputError(f"a column cannot be written as CSV ({error}). Write a .parquet file") from None
         rows += len(table)
     return rows
 
