@@ -128,6 +128,7 @@ def test_texts_and_whole_blocks():
         ("BLOCK MASS\n 25 126", "MASS[25]", "several values"),
         ("", "AU[3]", "2 indices"),
         ("", "MASS[25]@low", "no scale"),
+        ("BLOCK GAUGE Q= 9,1E+01\n 3 1.2", "GAUGE[3]@low", "a scale Q of that block"),
         ("", "SPINFO[1]", "not a number"),
         ("BLOCK X\n 1 1,25", "X[1]", "not a number"),
         ("DECAY 36 Auto", "DECAY[36]", "not a number"),

@@ -123,7 +123,8 @@ class Document:
                 entries = rows.block_rows(block, section.body)
                 if particle and block == "QNUMBERS":
                     entries = ((particle + key, value) for key, value in entries)
-                yield number(given[1]) if given else None, entries
+                scale = number(given[1]) if given else None
+                yield math.nan if given and scale is None else scale, entries
             elif particle and block != keyword:
                 yield None, rows.decay_rows(particle[0], section.body)
             elif particle and len(words) > 1:
@@ -136,6 +137,8 @@ class Document:
             return tables
         if not scales:
             raise InputError(f"{self.name} gives no scale Q for {entry.text}")
+        if any(map(math.isnan, scales)):
+            raise InputError(f"{entry.text}: a scale Q of that block in {self.name} is not a number")
         if isinstance(entry.scale, str):
             chosen = min(scales) if entry.scale == "LOW" else max(scales)
         else:

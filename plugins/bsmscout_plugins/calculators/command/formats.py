@@ -29,7 +29,7 @@ def _open_json(data: bytes, name: str, _: Iterable[str]) -> Finder:
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not JSON: {getattr(error, 'msg', type(error).__name__)}") from error
+        raise InputError(f"{name} is not JSON: {error}") from error
 
     def find(path: str) -> float | None:
         value = document
