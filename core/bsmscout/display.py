@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from numba.core import event
-
+from bsmscout.plugin.compiling import after_compiling
 from bsmscout.wording import duration, most_rejecting, printable, status_counts
 
 log = logging.getLogger("bsmscout")
@@ -109,19 +108,6 @@ class _Messages(logging.Handler):
         self.display.say(record.getMessage())
 
 
-class _Compiling(event.Listener):
-    def __init__(self, display: Display) -> None:
-        self.display, self.said = display, False
-
-    def on_start(self, _: object) -> None:
-        if not self.said:
-            self.said = True
-            log.info("Compiling, for up to half a minute. This happens only the first time.")
-
-    def on_end(self, _: object) -> None:
-        self.display.restart_clock()
-
-
 @contextmanager
 def displaying(quiet: bool) -> Iterator[Display]:
     """A display on standard error, which also shows the log's messages. If quiet, only its warnings."""
@@ -132,5 +118,6 @@ def displaying(quiet: bool) -> Iterator[Display]:
         log.propagate = False
         log.addHandler(handler)
         stack.callback(log.removeHandler, handler)
-        stack.enter_context(event.install_listener("numba:compile", _Compiling(display)))
+        after_compiling.append(display.restart_clock)
+        stack.callback(after_compiling.remove, display.restart_clock)
         yield display

@@ -155,9 +155,13 @@ class _Evaluation:
         carried = given.drop(columns=replaced).reset_index(drop=True)
         if "point" not in carried:
             carried.insert(0, "point", position)
+        names = ["", *(bound.name for bound in self.model.bounds)]
+        codes = batch.worst()
+        codes[list(batch.reasons)] = len(names) + np.arange(len(batch.reasons))
+        reasons = pd.Series([*names, *batch.reasons.values()], dtype=str).take(codes).reset_index(drop=True)
         verdict = {
             "status": pd.Series(STATUS_NAMES).take(batch.status).reset_index(drop=True),
-            "reason": pd.Series(batch.reason_texts(self.model), dtype=str),
+            "reason": reasons,
             "loss": batch.loss,
         }
         values = pd.DataFrame(batch.matrix[: len(self.model.columns)].T, columns=self.model.columns, copy=False)

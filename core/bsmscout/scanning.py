@@ -170,7 +170,8 @@ def _scan(
     watchlist: Watchlist,
 ) -> Result:
     plan = prepared.plan
-    importlib.import_module("scipy.linalg")  # numba loads it anyway; it has a BLAS of its own to limit
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        importlib.import_module("scipy.linalg")  # it has a BLAS of its own, which can be limited only once it is loaded
     # With one BLAS thread, the sampler's last digits do not depend on how many cores the machine has.
     with stop_requests() as stop_requested, folders.logging_into(folder), threadpool_limits(1, "blas"):
         crew.join_cluster(plan)

@@ -37,15 +37,15 @@ class Batch(Matrix):
         self.status = np.zeros(n, dtype=np.int8)
         self.skipped = np.zeros(n, dtype=np.int64)
         self.violations = np.empty((len(model.bounds), n))
-        self.terms = self.violations
+        """For each bound; NaN where it was not evaluated."""
+        self.complete = True
+        """Whether every bound was evaluated at every point."""
+        self.fails: Bools
+        self.terms: Floats
         """The violations after the loss's transform."""
-        self.loss = np.empty(n)
-        self.worst = np.empty(n, dtype=np.int64)
-        """The bound that adds most to the loss, or -1."""
-        self.broken = np.empty(n, dtype=np.int64)
-        """How many bounds fail."""
-        self.checks = np.empty((2, len(model.bounds)), dtype=np.int64)
-        """For each bound, the points that it was evaluated on and those that it rejected."""
+        self.shares: Floats
+        """The weighted terms, and 0 in place of NaN."""
+        self.loss: Floats
         self.reasons: dict[int, str] = {}
         """Of the unphysical and the failed points."""
         self.evidence: dict[int, dict[str, bytes]] = {}
@@ -62,7 +62,7 @@ class Batch(Matrix):
         self.status[rows] = status
         self.reasons.update(dict.fromkeys(rows.tolist(), reason))
 
-    def reason_texts(self, model: Model) -> list[str]:
-        """The `reason` column: empty for a valid point, and the worst constraint's name for an excluded one."""
-        names = [*(bound.name for bound in model.bounds), ""]
-        return [self.reasons.get(row) or names[worst] for row, worst in enumerate(self.worst.tolist())]
+    def worst(self) -> Ints:
+        """For each excluded point, 1 + the index of the bound that adds most to its loss. For the others, 0."""
+        excluded = self.status == Status.EXCLUDED.value
+        return excluded * (1 + self.shares.argmax(axis=0)) if excluded.any() else excluded.astype(np.int64)

@@ -107,7 +107,7 @@ class Driver:
         evaluated = clock()
         point = np.arange(len(run)) + self.tally.evaluations
         history = self.tally.add(batch, run)
-        runs = history["run"].astype(np.int64)
+        runs = history["run"]
         history.update(generation=self.search.generation[runs], step_size=self.search.step_size[runs])
         history["seconds"] = np.full(len(runs), self.seconds)
         self.recorder.add(batch, point, run, self.search.generation[run], history)

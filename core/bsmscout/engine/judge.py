@@ -1,7 +1,7 @@
 """From columns to violations, and from violations to each point's status and loss."""
 
-import math
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -9,59 +9,11 @@ from bsmscout.engine.batch import Batch
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Model
 from bsmscout.manifest.tables import LossTable
-from bsmscout.plugin import Bools, Bound, Floats, Interval, Ints, Status, compiled
+from bsmscout.plugin import Bools, Bound, Floats, Interval, Status
 
 LARGEST = sys.float_info.max / 1e8
 """The cap on a violation, which keeps sums of them finite."""
 _EXCLUDED = Status.EXCLUDED.value
-
-
-@compiled
-def _test_intervals(values: Floats, rows: Ints, ends: Floats, places: Ints, live: Bools, violations: Floats) -> int:
-    """`Interval.violation` for many columns at once. Returns how many values of live points are not finite."""
-    missing = 0
-    for j in range(len(rows)):
-        column, out, low, high = values[rows[j]], violations[places[j]], ends[j, 0], ends[j, 1]
-        for i in range(len(live)):
-            x = column[i]
-            finite = abs(x) < math.inf
-            below, above = low - x, x - high
-            distance = below if below > above else above
-            distance = distance if distance > 0.0 else 0.0
-            out[i] = (distance if distance < LARGEST else LARGEST) if live[i] & finite else math.nan
-            missing += live[i] & (not finite)
-    return missing
-
-
-@compiled
-def _weigh(
-    terms: Floats, weights: Floats, largest: bool, loss: Floats, worst: Ints, broken: Ints, checks: Ints
-) -> None:
-    """The loss of arXiv:2206.09223 (the sum of C) or of arXiv:2402.07661 (the sum of ln(1 + C)), before scaling.
-
-    The inner loops have no branches, so that they vectorise.
-    """
-    n = len(loss)
-    peak = np.empty(n)
-    for i in range(n):
-        loss[i], peak[i], worst[i], broken[i] = 0.0, -1.0, -1, 0
-    for k in range(len(weights)):
-        row, weight = terms[k], weights[k]
-        evaluated = rejected = 0
-        for i in range(n):
-            evaluated += row[i] == row[i]
-            rejected += row[i] > 0.0
-        checks[0, k], checks[1, k] = evaluated, rejected
-        for i in range(n if rejected else 0):
-            fails = row[i] > 0.0
-            share = weight * row[i] if fails else 0.0
-            loss[i] += share
-            broken[i] += fails
-            higher = fails & (share > peak[i])
-            peak[i] = share if higher else peak[i]
-            worst[i] = k if higher else worst[i]
-    for i in range(n if largest else 0):
-        loss[i] = max(peak[i], 0.0)
 
 
 def _violation(bound: Bound, batch: Batch, live: Bools) -> Floats:
@@ -84,22 +36,32 @@ class BoundGroup:
     def __init__(self, model: Model, start: int, stop: int) -> None:
         self.bounds = {k: model.bounds[k] for k in range(start, stop)}
         plain = {
-            k: (model.rows[bound.on[0]], bound.constraint)
+            k: bound.constraint
             for k, bound in self.bounds.items()
             if isinstance(bound.constraint, Interval) and type(bound.constraint).violation is Interval.violation
         }
         self._others = [k for k in self.bounds if k not in plain]
         self._places = np.array(list(plain), dtype=np.int64)
-        self._rows = np.array([row for row, _ in plain.values()], dtype=np.int64)
-        self._ends = np.array([(each.low, each.high) for _, each in plain.values()], dtype=float).reshape(-1, 2)
+        self._rows = model.rows_of([self.bounds[k].on[0] for k in plain])
+        ends = np.array([(each.low, each.high) for each in plain.values()], dtype=float).reshape(-1, 2)
+        self._intervals: Any = Interval(None)
+        """All the plain ones as one, whose ends are columns."""
+        self._intervals.low, self._intervals.high = ends[:, :1], ends[:, 1:]
 
     def test(self, batch: Batch) -> None:
         """Fill in their violations. A live point that lacks a value fails."""
-        live = batch.live
-        missing = _test_intervals(batch.matrix, self._rows, self._ends, self._places, live, batch.violations)
+        live, values = batch.live, batch.matrix[self._rows]
+        with np.errstate(all="ignore"):
+            found = self._intervals.violation(values)
+        lacking = False
+        if not (live.all() and found.max(initial=0.0) <= LARGEST):
+            known = np.isfinite(values)
+            lacking = bool((live & ~known.all(axis=0)).any())
+            found = np.where(known & live, np.minimum(found, LARGEST), np.nan)
+        batch.violations[self._places] = found
         for k in self._others:
             batch.violations[k] = _violation(self.bounds[k], batch, live)
-        for k in self.bounds if missing else self._others:
+        for k in self.bounds if lacking else self._others:
             unjudged = live & np.isnan(batch.violations[k])
             if unjudged.any():
                 for name in self.bounds[k].on:
@@ -111,9 +73,8 @@ class BoundGroup:
 
 class Judge:
     def __init__(self, model: Model, loss: LossTable) -> None:
-        self.model = model
-        self.weights = np.array([bound.weight for bound in model.bounds], dtype=float)
-        self.loss = loss
+        self.model, self.loss = model, loss
+        self._weights = None if (model.weights == 1).all() else model.weights[:, None]
 
     def conclude(self, batch: Batch) -> None:
         """Give each point its final status and its loss."""
@@ -121,9 +82,21 @@ class Judge:
             np.copyto(batch.violations, np.nan, where=batch.status > _EXCLUDED)
         for bound, flag in zip(self.model.noted, self.model.flags, strict=True):
             batch[flag] = _violation(bound, batch, batch.status <= _EXCLUDED) == 0
+        batch.fails = batch.violations > 0
+        np.maximum(batch.status, batch.fails.any(axis=0), out=batch.status)  # VALID becomes EXCLUDED
+        # The sum of C in arXiv:2206.09223, and of ln(1 + C) in arXiv:2402.07661.
         batch.terms = np.log1p(batch.violations) if self.loss.transform == "log1p" else batch.violations
-        largest = self.loss.aggregate == "max"
-        _weigh(batch.terms, self.weights, largest, batch.loss, batch.worst, batch.broken, batch.checks)
-        np.maximum(batch.status, batch.broken > 0, out=batch.status)  # VALID becomes EXCLUDED
+        batch.shares = batch.terms if self._weights is None else self._weights * batch.terms
+        batch.loss = self._combine(batch.shares)
+        batch.complete = not np.isnan(batch.loss).any()
+        if not batch.complete:
+            batch.shares = np.where(batch.fails, batch.shares, 0.0)
+            batch.loss = self._combine(batch.shares)
         if batch.reasons:
             batch.loss[batch.status > _EXCLUDED] = np.inf
+
+    def _combine(self, shares: Floats) -> Floats:
+        if self.loss.aggregate == "max":
+            return shares.max(axis=0, initial=0.0)
+        # NumPy would sum a lone point's shares pairwise, so that its last digit depended on the batch.
+        return shares.sum(axis=0) if shares.shape[1] != 1 else shares.repeat(2, axis=1).sum(axis=0)[:1]

@@ -22,12 +22,6 @@ Watcher = Callable[[str, Outcome | None], None]
 """Called with a stage's name and each piece of work that it finishes, and with None now and then in between."""
 
 
-def _rows_of(model: Model, names: tuple[str, ...]) -> slice | Ints:
-    rows = [model.rows[name] for name in names]
-    consecutive = bool(rows) and rows == list(range(rows[0], rows[0] + len(rows)))
-    return slice(rows[0], rows[-1] + 1) if consecutive else np.array(rows, dtype=np.int64)
-
-
 def stage_task(model: Model, stage: Stage, batch: Batch) -> tuple[Ints, Task]:
     """The points that reach a stage, and its inputs for them. A point that lacks an input fails here."""
     interface = stage.interface
@@ -57,7 +51,7 @@ class Pipeline:
         self.watcher: Watcher = lambda stage, outcome: None
         self.seconds: dict[str, float] = defaultdict(float)
         """Spent on each stage."""
-        self._outputs = {stage.name: _rows_of(model, stage.interface.provides) for stage in model.stages}
+        self._outputs = {stage.name: model.rows_of(stage.interface.provides) for stage in model.stages}
         edges = [0, *model.known_before.values()] if gating else [0]
         self._gates = {
             name: BoundGroup(model, *edges[i : i + 2]) for i, name in enumerate(model.known_before) if gating

@@ -54,12 +54,14 @@ class Recorder:
         return state["scan"]
 
     def add(self, batch: Batch, point: Ints, run: Ints, generation: Ints, history: Mapping[str, Any]) -> None:
-        rows = np.flatnonzero(batch.live) if self.plan.run.keep == "valid" else np.arange(batch.n)
-        if len(rows):
-            bookkeeping = np.array([point, run, generation, batch.status, batch.worst + 1, batch.loss], dtype=float)
-            self.points.append(bookkeeping, batch.matrix, rows, batch.reasons)
-        table = np.array([history[name] for name in HISTORY], dtype=float)
-        self.history.append(table, table[:0], np.arange(table.shape[1]), {})
+        values = batch.matrix[: len(self.plan.model.columns)]
+        if self.plan.run.keep == "all":
+            bookkeeping = np.array([point, run, generation, batch.status, batch.worst(), batch.loss])
+            self.points.append([bookkeeping, values], batch.reasons)
+        elif len(rows := np.flatnonzero(batch.live)):
+            bookkeeping = np.array([point[rows], run[rows], generation[rows]])
+            self.points.append([bookkeeping, np.zeros((3, len(rows))), values.take(rows, axis=1)], {})
+        self.history.append([np.array([history[name] for name in HISTORY], dtype=float)], {})
         if batch.reasons:
             self._keep_failures(batch, point)
         if self._kept_files:

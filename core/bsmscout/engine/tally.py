@@ -1,34 +1,41 @@
 """Counting what became of the points: for the scan as a whole, and for each run and generation."""
 
-import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bsmscout.engine.batch import Batch
 from bsmscout.manifest.plan import Plan
-from bsmscout.plugin import Floats, Ints, State, Status, compiled
+from bsmscout.plugin import Bools, Ints, State, Status
 from bsmscout.status import STATUS_NAMES, kind_of
 
 MAX_KINDS = 200
 
 
-@compiled
-def _by_run(run: Ints, status: NDArray[np.int8], loss: Floats, table: Floats) -> int:
-    """Fills a column of `table`, which is zero, for each run: run, first row, the four counts, mean and best loss."""
-    count = start = 0
-    while start < len(run):
-        stop, total, best, finite = start, 0.0, math.inf, 0
-        while stop < len(run) and run[stop] == run[start]:
-            table[2 + status[stop], count] += 1.0
-            if loss[stop] < math.inf:
-                total, best, finite = total + loss[stop], min(best, loss[stop]), finite + 1
-            stop += 1
-        table[0, count], table[1, count] = run[start], start
-        table[6, count], table[7, count] = total / finite if finite else math.nan, best
-        count, start = count + 1, stop
-    return count
+def _count(marks: Bools) -> Ints:
+    """The true entries of each row. Several times faster than a sum."""
+    return np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=np.int64)
+
+
+def _by_run(batch: Batch, run: Ints) -> dict[str, Any]:
+    """A row of the history for each run in the batch."""
+    cells = np.bincount(len(Status) * run + batch.status, minlength=len(Status) * (run[-1] + 1)).reshape(
+        -1, len(Status)
+    )
+    sizes = cells.sum(axis=1)
+    runs = sizes.nonzero()[0]
+    counts, first = cells[runs].T, run.searchsorted(runs)
+    judged = counts[Status.VALID] + counts[Status.EXCLUDED]
+    total = np.add.reduceat(np.where(batch.loss < np.inf, batch.loss, 0.0) if batch.reasons else batch.loss, first)
+    return {
+        "run": runs,
+        "first_point": first,
+        "evaluations": sizes[runs],
+        **dict(zip(STATUS_NAMES, counts, strict=True)),
+        "mean_loss": total / np.where(judged, judged, np.nan),
+        "best_loss": np.minimum.reduceat(batch.loss, first),
+    }
 
 
 class Tally:
@@ -49,23 +56,25 @@ class Tally:
 
     def add(self, batch: Batch, run: Ints) -> dict[str, Any]:
         """Count a batch. Returns its share of the history."""
-        table = np.zeros((8, len(self.converged)))
-        table = table[:, : _by_run(run, batch.status, batch.loss, table)]
-        history = dict(zip(("run", "first_point", *STATUS_NAMES, "mean_loss", "best_loss"), table, strict=True))
+        history = _by_run(batch, run)
         history["first_point"] += self.evaluations
-        history["evaluations"] = table[2:6].sum(axis=0)
         if not self.counts[Status.VALID]:
             self._note_closest(batch)
         self.counts += np.bincount(batch.status, minlength=len(Status))
-        self.checks[:2] += batch.checks
-        self.checks[2] += np.bincount(batch.worst[batch.broken == 1], minlength=len(self.names))
+        self.checks[0] += batch.n if batch.complete else _count(~np.isnan(batch.violations))
+        self.checks[1] += _count(batch.fails)
+        self.checks[2] += _count(batch.fails & (batch.fails.sum(axis=0, dtype=np.uint16) == 1))
         self.converged[run[batch.live]] = True
-        statuses = batch.status.tolist() if batch.reasons else []
-        for row, reason in batch.reasons.items():
-            counts, kind = self.reasons[STATUS_NAMES[statuses[row]]], kind_of(reason)
-            kind = kind if kind in counts or len(counts) < MAX_KINDS else "other reasons"
-            counts[kind] = counts.get(kind, 0) + 1
+        if batch.reasons:
+            self._note_reasons(batch)
         return history
+
+    def _note_reasons(self, batch: Batch) -> None:
+        statuses = batch.status[list(batch.reasons)].tolist()
+        for (status, reason), n in Counter(zip(statuses, batch.reasons.values(), strict=True)).items():
+            counts, kind = self.reasons[STATUS_NAMES[status]], kind_of(reason)
+            kind = kind if kind in counts or len(counts) < MAX_KINDS else "other reasons"
+            counts[kind] = counts.get(kind, 0) + n
 
     def _note_closest(self, batch: Batch) -> None:
         excluded = np.flatnonzero(batch.status == Status.EXCLUDED.value)

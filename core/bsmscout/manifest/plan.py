@@ -1,5 +1,6 @@
 """The plan: a manifest that has been checked, in the form that the engine runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,7 +19,7 @@ from bsmscout.manifest.tables import (
     SamplerTable,
     SeedsTable,
 )
-from bsmscout.plugin import Axis, Bound, Ints
+from bsmscout.plugin import Axis, Bound, Floats, Ints
 from bsmscout.plugin.interface import Interface
 
 
@@ -67,11 +68,21 @@ class Model:
     def flags(self) -> list[str]:
         return [f"pass_{bound.name}" for bound in self.noted]
 
+    @property
+    def weights(self) -> Floats:
+        return np.array([bound.weight for bound in self.bounds], dtype=float)
+
     @cached_property
     def rows(self) -> dict[str, int]:
         """Each column's row in a batch: the stored ones, then the expressions that constraints are on."""
         names = dict.fromkeys([*self.columns, *(step.name for step in self.steps if isinstance(step, Formula))])
         return {name: row for row, name in enumerate(names)}
+
+    def rows_of(self, names: Sequence[str]) -> slice | Ints:
+        """A slice where it can be, which saves a copy."""
+        rows = [self.rows[name] for name in names]
+        consecutive = bool(rows) and rows == list(range(rows[0], rows[0] + len(rows)))
+        return slice(rows[0], rows[-1] + 1) if consecutive else np.array(rows, dtype=np.int64)
 
 
 @dataclass

@@ -1,12 +1,40 @@
 """Compiling hot loops with numba."""
 
 import functools
+import logging
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+after_compiling: list[Callable[[], None]] = []
+"""Called each time, so that a display can leave the pause out of its rate."""
+
+
+@functools.cache
+def _numba() -> Any:
+    """Loaded only where a scan has compiled code, as that takes half a second."""
+    import numba
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if after_compiling and not self.said:
+                self.said = True
+                logging.getLogger("bsmscout").info(
+                    "Compiling, for up to half a minute. This happens only the first time."
+                )
+
+        def on_end(self, _: object) -> None:
+            for listener in after_compiling:
+                listener()
+
+    event.register("numba:compile", Announcer())
+    return numba
 
 
 @functools.cache
@@ -26,11 +54,9 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return functools.partial(compiled, **options)
-    import numba
-
     function.__qualname__ += f"_{_folder_stamp(Path(function.__code__.co_filename).parent):08x}"
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return _numba().njit(cache=True, **options)(function)
     except RuntimeError:  # no folder at all is writable
-        return numba.njit(**options)(function)
+        return _numba().njit(**options)(function)

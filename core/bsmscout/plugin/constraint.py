@@ -31,14 +31,14 @@ class Constraint(ABC):
 
 
 class Interval(Constraint):
-    """A closed interval on one column. The core tests all of these together, in one compiled loop."""
+    """A closed interval on one column. The core tests all of these together."""
 
     low: float = -np.inf
     high: float = np.inf
 
     def violation(self, *columns: Floats) -> Floats:
-        # arXiv:2402.07661: C = max(0, low - O, O - high)
-        return np.maximum(0.0, np.maximum(self.low - columns[0], columns[0] - self.high))
+        # arXiv:2402.07661: C = max(0, low - O, O - high), which is the distance to the interval
+        return abs(np.clip(columns[0], self.low, self.high) - columns[0])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bsmscout.plugin import Floats, Ints, State, compiled
+from bsmscout.plugin import Floats, State
 from bsmscout.store.commits import Commits
 from bsmscout.store.parquet import part_name, read_part, to_numpy, write_parquet
 
@@ -16,14 +16,6 @@ MAX_REWRITES = 256
 """A slow scan starts a new part after this many checkpoints, rather than write a large one again and again."""
 Kind = type | Sequence[str]
 """A column's NumPy type, or for a text column its usual texts, which a row names by their place."""
-
-
-@compiled
-def _gather(source: Floats, rows: Ints, target: Floats, at: int) -> None:
-    for column in range(len(target)):
-        values, out = source[column], target[column, at:]
-        for i in range(len(rows)):
-            out[i] = values[rows[i]]
 
 
 class Parts:
@@ -40,17 +32,16 @@ class Parts:
         self._buffer = self._spare.pop() if self._spare else np.empty((len(self.kinds), self._capacity))
         self._unusual: dict[int, str] = {}
 
-    def append(self, first: Floats, rest: Floats, rows: Ints, reasons: Mapping[int, str]) -> None:
-        """Add these rows of two matrices, which together have the table's columns, and their unusual `reason` texts."""
-        while len(rows):
-            now, rows = rows[: self._capacity - self._filled], rows[self._capacity - self._filled :]
-            _gather(first, now, self._buffer[: len(first)], self._filled)
-            _gather(rest, now, self._buffer[len(first) :], self._filled)
-            if reasons:
-                self._unusual.update(
-                    (at, reasons[row]) for at, row in enumerate(now.tolist(), self._filled) if row in reasons
-                )
-            self._filled += len(now)
+    def append(self, blocks: Sequence[Floats], reasons: Mapping[int, str]) -> None:
+        """Add the rows of matrices that together have the table's columns, and by row their unusual `reason` texts."""
+        start, n = 0, blocks[0].shape[1]
+        while start < n:
+            stop, shift = min(n, start + self._capacity - self._filled), self._filled - start
+            np.concatenate(
+                [block[:, start:stop] for block in blocks], out=self._buffer[:, start + shift : stop + shift]
+            )
+            self._unusual.update({row + shift: text for row, text in reasons.items() if start <= row < stop})
+            self._filled, start = stop + shift, stop
             self._changed = True
             if self._filled == self._capacity:
                 self.flush()
