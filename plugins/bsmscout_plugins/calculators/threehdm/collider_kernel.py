@@ -9,7 +9,7 @@ from bsmscout.plugin import Floats, Ints, compiled
 from . import channels, widths
 from .block import FIRST_CHARGED, FIRST_ODD, LANES, Block
 from .constants import MH, MW, MZ, WIDTH_W, WIDTH_Z, V
-from .driver import SOURCE, load, store
+from .driver import load, store
 from .elementary import step
 from .loops import charged_loop, fermion_loop, w_loop
 from .mixing import dot, state
@@ -91,21 +91,15 @@ def _fermionic_decays(b: Block, i: int, out: Floats, row: int) -> int:
     return row + 2
 
 
-def _kernel(source: str) -> Any:
-    def collider_inputs(parameters: Floats, block: Any, lanes: Floats, rows: Ints, values: Floats, g: Floats) -> None:
-        _ = source
-        b, n = block[0], parameters.shape[1]
-        for start in range(0, n, LANES):
-            count = load(b, lanes, parameters, start)
-            store(lanes, rows, values, start, count)
-            for i in range(count):
-                out = values[:, start + i]
-                row = _couplings(b, i, g, out, len(rows))
-                row = _loop_decays(b, i, g, out, row)
-                row = _cascades(b, i, g, out, row)
-                _fermionic_decays(b, i, out, row)
-
-    return compiled(collider_inputs)
-
-
-collider_inputs = _kernel(SOURCE)
+@compiled
+def collider_inputs(parameters: Floats, block: Any, lanes: Floats, rows: Ints, values: Floats, g: Floats) -> None:
+    b, n = block[0], parameters.shape[1]
+    for start in range(0, n, LANES):
+        count = load(b, lanes, parameters, start)
+        store(lanes, rows, values, start, count)
+        for i in range(count):
+            out = values[:, start + i]
+            row = _couplings(b, i, g, out, len(rows))
+            row = _loop_decays(b, i, g, out, row)
+            row = _cascades(b, i, g, out, row)
+            _fermionic_decays(b, i, out, row)

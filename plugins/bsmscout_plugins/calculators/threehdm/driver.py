@@ -1,7 +1,5 @@
-"""What the two kernels share: moving points through a block, and keeping numba's cache true."""
+"""What the two kernels share: moving points through a block."""
 
-import hashlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,6 @@ from .block import BLOCK, LANES, PARAMETERS, Block, rows_of
 from .elementary import step
 from .mixing import rotate
 from .potential import solve_potential
-
-SOURCE = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
-"""numba watches only a kernel's own file, but it keys its cache on closures: each kernel closes over this digest."""
 
 _PARAMETER_ROWS = rows_of(PARAMETERS)
 _CACHE_LINE = 64
