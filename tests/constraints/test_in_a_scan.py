@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pytest
 
 import bsmscout
 
@@ -17,3 +19,14 @@ def test_a_point_beyond_a_curve_is_neither_valid_nor_excluded_by_it(tmp_path):
     expected = np.select([points.y > 0.7, beyond, points.y > points.x], ["excluded", "failed", "excluded"], "valid")
     assert points.status.tolist() == expected.tolist()
     assert points.reason[points.status == "failed"].str.startswith("limit: beyond the ends").all()
+
+
+def test_a_header_that_has_the_columns_the_other_way_round_is_refused(tmp_path):
+    (tmp_path / "limit.csv").write_text("mH [GeV],mh [GeV]\n0,1\n4,2\n")
+    limit = {"use": "curve", "on": ["mh", "mH"], "file": str(tmp_path / "limit.csv"), "allow": "below"}
+    manifest = {"parameters": {"mh": {"range": [1, 2]}, "mH": {"range": [0, 4]}}, "constraints": {"limit": limit}}
+    points = pd.DataFrame({"mh": [1.5, 1.5], "mH": [1.9, 2.1]})
+    with pytest.raises(bsmscout.InputError, match=r"columns = \[2, 1\]"):
+        bsmscout.evaluate(manifest, points, quiet=True)
+    swapped = bsmscout.evaluate(manifest, points, set={"constraints.limit.columns": [2, 1]}, quiet=True)
+    assert swapped.status.tolist() == ["valid", "excluded"]

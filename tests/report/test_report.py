@@ -70,12 +70,38 @@ def test_only_ends_at_the_box_are_marked(scan):
     assert float(stretches(survey, "y")[0].high) == pytest.approx(scan.points(status="valid").y.max(), rel=1e-3)
 
 
-def test_a_plane_holds_every_point_where_its_axes_say(scan, tmp_path):
-    class Keeping(Gallery):
-        def add(self, figure, name, caption):
-            return figure
+def test_the_ends_in_the_cube_are_those_of_all_points(scan):
+    (survey,) = Study([scan], []).surveys
+    (unit,) = scan.coordinates(scan.parameters, in_box=True)
+    assert survey.cube == {name: (unit[name].min(), unit[name].max()) for name in scan.parameters}
+    assert survey.cube_gaps == {"mu": (unit["mu"][unit["mu"] < 0.5].max(), unit["mu"][unit["mu"] >= 0.5].min())}
 
-    (figure,) = draw_planes(Study([scan], []), Keeping(tmp_path), None)
+
+class Keeping(Gallery):
+    def add(self, figure, name, caption):
+        return figure, caption
+
+
+def test_limits_are_drawn_on_their_plane_from_the_scans_own_tables(tmp_path):
+    (tmp_path / "limit.csv").write_text("1,1\n100,10000\n")
+    (tmp_path / "hole.csv").write_text("2,20\n4,20\n4,50\n2,50\n")
+    constraints = {
+        "lz": {"use": "curve", "on": ["m", "s"], "file": str(tmp_path / "limit.csv"), "allow": "below", "log": True},
+        "hole": {"use": "region", "on": ["s", "m"], "file": str(tmp_path / "hole.csv"), "allow": "outside"},
+    }
+    parameters = {"m": {"range": [1, 100]}, "s": {"range": [1, 100]}}
+    manifest = {**MANIFEST, "parameters": parameters, "derived": {}, "constraints": constraints, "report": {}}
+    result = bsmscout.run(manifest, out=tmp_path / "scan", set={"run.evaluations": 50}, quiet=True)
+    (tmp_path / "limit.csv").unlink()
+    ((figure, caption),) = draw_planes(Study([result], []), Keeping(tmp_path), None)
+    (m, s), hole = figure.axes[0].lines[0].get_data(), figure.axes[0].lines[1].get_xydata()
+    assert len(m) > 100 and s == pytest.approx(m**2)
+    assert [*np.nanmin(hole, axis=0), *np.nanmax(hole, axis=0)] == [20, 2, 50, 4]
+    assert caption == "s against m. The solid line is lz. The dashed line is hole."
+
+
+def test_a_plane_holds_every_point_where_its_axes_say(scan, tmp_path):
+    ((figure, _),) = draw_planes(Study([scan], []), Keeping(tmp_path), None)
     axes, valid = figure.axes[0], scan.points(status="valid")
     assert (axes.get_yscale(), axes.get_ylabel()) == ("log", "$m_y$ [GeV$^{2}$]")
     x, y = (axes.transScale + axes.transLimits).transform(valid[["x", "y"]].to_numpy()).T

@@ -29,6 +29,13 @@ class Constraint(ABC):
         It is given finite values only. The core counts anything below 0 as 0.
         """
 
+    def check_columns(self, on: tuple[str, ...]) -> None:  # noqa: B027
+        """Raise `OptionError` if the options do not suit the columns that `on` names."""
+
+    def outline(self) -> tuple[Floats, Floats] | None:
+        """For a bound on two columns: x and y along its edge, for the report to draw. NaN lifts the pen."""
+        return None
+
 
 class Interval(Constraint):
     """A closed interval on one column. The core tests all of these together."""
@@ -50,3 +57,6 @@ class Bound:
     """Keys of `Feedback.columns`. An expression is there under its own text."""
     constraint: Constraint
     weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.constraint.check_columns(self.on)

@@ -40,7 +40,8 @@ def draw_distributions(study: Study, gallery: Gallery) -> Iterator[Picture]:
                 shares = study.histogram(survey, name, study.bins)
                 axes.stairs(shares, edges, fill=True, color=pen(scan)["color"], alpha=0.25 / len(study.surveys), lw=0)
                 axes.stairs(shares, edges, linewidth=1, **pen(scan))
-        axes.set(yticks=[], ylim=(0, None))
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_visible(False)
         if scale.kind == "linear":
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=2))
         axes.spines[["left", "top", "right"]].set_visible(False)

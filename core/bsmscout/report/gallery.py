@@ -32,6 +32,7 @@ _STYLE = {
     "mathtext.fontset": "stix",
     "axes.linewidth": 0.6,
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # or else each drawing measures all ticks to place a title
     "axes.formatter.limits": (-3, 5),
     "lines.linewidth": 1.2,
     "legend.frameon": False,

@@ -17,6 +17,7 @@ from bsmscout.plugin import Floats, Ints
 from bsmscout.report.colouring import Colouring, Paint
 from bsmscout.report.gallery import COLOURS, COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, pen
 from bsmscout.report.labels import counted, literal
+from bsmscout.report.limits import Lines
 from bsmscout.report.study import Study
 from bsmscout.report.survey import Survey
 
@@ -173,7 +174,11 @@ def draw_planes(study: Study, gallery: Gallery, colouring: Colouring | None) -> 
             continue
         alone = len(study.surveys) == 1
         figure = _alone(study, plane, layers[0], colouring) if alone else _compared(study, plane, layers, colouring)
-        caption = f"{plane[1]} against {plane[0]}."
+        lines = Lines(plane)
+        panels = figure.axes[0 if alone or colouring else 1 :]  # each scan's own
+        for axes, place in zip(panels, layers, strict=False):
+            lines.draw(axes, study.surveys[place].limits)
+        caption = f"{plane[1]} against {plane[0]}.{lines.caption}"
         if hidden := sum(layer.hidden for layer in layers.values()):
             caption += f" Beyond the axes or without a value: {counted(hidden, 'valid point')}."
         yield gallery.add(figure, "-".join(["plane", *plane, *([colouring.column] if colouring else [])]), caption)

@@ -42,10 +42,17 @@ class Study:
         self.parameters = list(dict.fromkeys(name for result in results for name in result.parameters))
         self.bounds = {name: text for s in reversed(self.surveys) for name, text in bounds_by_column(s).items()}
         named = planes or [plane for result in results for plane in result.planes]
-        self.planes = list(dict.fromkeys(named or self._default_planes()))[:MAX_PLANES]
+        self.planes = list(dict.fromkeys(named or self._own_planes()))[:MAX_PLANES]
         self._scales: dict[str, Scale] = {}
 
-    def _default_planes(self) -> list[Plane]:
+    def _own_planes(self) -> list[Plane]:
+        """Where none is named: those that have a limit to show, then pairs of parameters."""
+        planes: dict[frozenset[str], Plane] = {}
+        for plane in [*(limit.plane for survey in self.surveys for limit in survey.limits), *self._pairs()]:
+            planes.setdefault(frozenset(plane), plane)
+        return list(planes.values())
+
+    def _pairs(self) -> list[Plane]:
         names = list(self.surveys[0].result.parameters)
         if len(names) == 1:
             others = [name for name in [*self.bounds, *self.axes] if name != names[0] and self.surveys[0].varies(name)]

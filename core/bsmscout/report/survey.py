@@ -8,6 +8,7 @@ import numpy as np
 from bsmscout.metrics.cells import extent
 from bsmscout.metrics.spread import scrambled
 from bsmscout.plugin import Columns, Floats, Ints
+from bsmscout.report.limits import limits_of
 from bsmscout.result import Result
 
 Ends = tuple[float, float]
@@ -25,10 +26,10 @@ def look_up(point: Ints, points: Ints, values: Floats) -> Floats:
 
 def _stretch(ends: dict[str, Ends], gaps: dict[str, Ends], block: Columns, centre: float) -> None:
     """Move the outer ends, and those on either side of the centre, to take in a block."""
-    for name in ends:
+    for name in ends.keys() & block.keys():
         ends[name] = extent(block[name].astype(float, copy=False), ends[name])
-    for name, (below, above) in gaps.items():
-        values = block[name]
+    for name in gaps.keys() & block.keys():
+        values, (below, above) = block[name], gaps[name]
         gaps[name] = values[values < centre].max(initial=below), values[values >= centre].min(initial=above)
 
 
@@ -39,6 +40,7 @@ class Survey:
         self.result, self.name = result, name
         self.summary: dict[str, Any] = result.summary
         self.sampler = str(result.manifest["sampler"]["use"])
+        self.limits = limits_of(result)
         self.valid = 0
         self.ends: dict[str, Ends] = dict.fromkeys(result.axes, NOTHING)
         """The least and the greatest value of each column."""
@@ -73,8 +75,18 @@ class Survey:
             name: np.concatenate([np.empty(0), *parts.pop(name, ())]) for name in self.ends
         }
         self.weights = np.concatenate(weights)
-        for block in result.coordinates(result.parameters, in_box=True):
-            _stretch(self.cube, self.cube_gaps, block, 0.5)
+        self._place_in_cube()
+
+    def _place_in_cube(self) -> None:
+        """A map keeps the ends as ends. A box that moves, or that [axes] hides, needs every point."""
+        axes = self.result.axes
+        fixed = [name for name in self.cube if axes[name].dimension is not None and axes[name].range is not None]
+        for name in fixed if self.valid else ():
+            ends = np.array([*self.ends[name], *self.gaps.get(name, ())])
+            _stretch(self.cube, self.cube_gaps, {name: axes[name].coordinates(ends[np.isfinite(ends)])}, 0.5)
+        if others := [name for name in self.cube if name not in fixed]:
+            for block in self.result.coordinates(others, in_box=True):
+                _stretch(self.cube, self.cube_gaps, block, 0.5)
 
     def varies(self, name: str) -> bool:
         return name in self.ends and self.ends[name][0] < self.ends[name][1]

@@ -41,6 +41,9 @@ class Curve(Tabulated):
                 raise OptionError("file", cause, 'For a contour, write use = "region"; for a curve, sort the rows.')
         self.x, self.y = x, y
 
+    def outline(self) -> tuple[Floats, Floats]:
+        return self.unscaled_line(self.x, self.y)
+
     def violation(self, *columns: Floats) -> Floats:
         x, y = self.scaled(0, columns[0]), self.scaled(1, columns[1])
         limit, beyond = np.interp(x, self.x, self.y), self.options.beyond

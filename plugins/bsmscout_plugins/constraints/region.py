@@ -37,15 +37,17 @@ class Region(Tabulated):
             raise OptionError("file", f"the vertices in {options.file} lie on one line, and enclose nothing")
         self.origin, self.size = vertices.min(axis=0), np.ptp(vertices, axis=0)
         vertices = (vertices - self.origin) / self.size
-        start, end = self._joined(vertices, lines)
+        rings = self._rings(vertices, lines)
+        self.rings = [(x[ring], y[ring]) for ring in rings]
+        start, end = np.array([edge for ring in rings for edge in pairwise(ring)]).T
         self.edges = np.hstack([vertices[start], vertices[end] - vertices[start], vertices[end, 1:]])
         if not options.crossings and (pair := _crossing(vertices[start], vertices[end])):
             first, second = lines[start[list(pair)]]
             cause = f"in {options.file}, the edges from lines {first} and {second} cross"
             raise OptionError("file", cause, "List the vertices in order along the contour, or set crossings = true.")
 
-    def _joined(self, vertices: Floats, lines: Ints) -> tuple[Ints, Ints]:
-        """The first and the last vertex of each edge."""
+    def _rings(self, vertices: Floats, lines: Ints) -> list[list[int]]:
+        """The rows along each ring, and back to its first."""
         points, rings = vertices.tolist(), [[0]]
         for row in range(1, len(points)):
             if points[row] == points[row - 1]:
@@ -64,8 +66,11 @@ class Region(Tabulated):
             if (inner := np.flatnonzero(gaps[2:-2])).size:
                 raise OptionError("file", f"{file} may start a new ring at line {lines[last[inner[0] + 3]]}", fix)
             last.append(last[0])
-        start, end = np.array([edge for ring in rings for edge in pairwise(ring)]).T
-        return start, end
+        return rings
+
+    def outline(self) -> tuple[Floats, Floats]:
+        x, y = np.hstack([part for ring in self.rings for part in (self.unscaled_line(*ring), [[np.nan], [np.nan]])])
+        return x, y
 
     def violation(self, *columns: Floats) -> Floats:
         with np.errstate(over="ignore"):

@@ -1,5 +1,6 @@
 """What `curve` and `region` share: points in a plane, from a file."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +33,22 @@ class Tabulated(Constraint):
         """On a logarithmic axis, zero and negative values lie below every other."""
         return np.log10(np.maximum(values, 5e-324)) if self.logarithmic[axis] else values
 
+    def unscaled_line(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The line through scaled vertices, in steps so fine that it is right on any axes."""
+        steps = np.linspace(0, len(x) - 1, (len(x) - 1) * max(1, 2000 // len(x)) + 1).round(9)
+        x, y = (np.interp(steps, np.arange(len(x)), values) for values in (x, y))
+        return 10**x if self.logarithmic[0] else x, 10**y if self.logarithmic[1] else y
+
+    def check_columns(self, on: tuple[str, ...]) -> None:
+        """Columns are taken by place, so a header that has them the other way round is a mistake."""
+        names = [re.split(r"\s*[\[(]", name)[0] for name in self.header]  # without a unit
+        if self.options.columns or len(on) != 2 or on[0] == on[1] or [name.lower() for name in names] == ["x", "y"]:
+            return
+        fold = str if on[0].lower() == on[1].lower() else str.lower
+        if fold(names[0]) == fold(on[1]) or fold(names[1]) == fold(on[0]):
+            cause = f"{self.options.file} has {' and '.join(self.header)}, but `on` has {' and '.join(on)}"
+            raise OptionError("columns", cause, "Set columns = [2, 1] to swap them, or [1, 2] to keep their order.")
+
     def read(self) -> tuple[Floats, Floats, Ints]:
         """The scaled x and y of each row that has a y, and its line in the file."""
         file = self.options.file
@@ -42,7 +59,7 @@ class Tabulated(Constraint):
             raise
         except InputError as error:
             raise OptionError("file", str(error).rstrip(".")) from None
-        given = ~np.isnan(y)
+        self.header, given = block.names, ~np.isnan(y)
         x, y, lines = x[given], y[given], np.array(block.lines, dtype=np.int64)[given]
         for name, values, logarithmic in zip("xy", (x, y), self.logarithmic, strict=True):
             if (bad := ~np.isfinite(values)).any():
