@@ -1,7 +1,8 @@
-"""Scans on a queue. Two shell scripts stand in for sbatch and scancel; the jobs' scripts really run."""
+"""Scans on a queue. Shell scripts stand in for sbatch, squeue and scancel; the jobs' scripts really run."""
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import pandas as pd
@@ -10,9 +11,13 @@ import pytest
 
 import bsmscout
 from cluster.daemons import write_model
-from harness import alive, wait_for, write_scan
+from harness import RADIUS, alive, wait_for, write_scan
 
 pytest.importorskip("dask_jobqueue")
+
+import dask
+
+from bsmscout.workers.cluster.jobs import listed_jobs
 
 SBATCH = """#!/bin/sh
 cd "$(dirname "$0")"
@@ -27,6 +32,10 @@ SCANCEL = """#!/bin/sh
 echo "$1" >> "$(dirname "$0")/cancelled"
 kill -TERM -"$1"
 """
+SQUEUE = """#!/bin/sh
+for job in $(cat "$(dirname "$0")/submitted"); do grep -qs 'State:.[RSD]' /proc/$job/status && echo $job; done
+true
+"""
 TABLE = {"kind": "slurm", "cores": 2, "memory": "2 GB", "interface": "lo", "walltime": "00:05:00", "nanny": False}
 
 
@@ -37,13 +46,14 @@ def numbers(path):
 @pytest.fixture
 def queue(tmp_path, monkeypatch):
     (folder := tmp_path / "the queue").mkdir()
-    for name, text in (("sbatch", SBATCH), ("scancel", SCANCEL)):
+    for name, text in (("sbatch", SBATCH), ("scancel", SCANCEL), ("squeue", SQUEUE)):
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    monkeypatch.setenv("DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT", "0.5s")
+    monkeypatch.setenv("DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT", "0.2s")
     monkeypatch.chdir(folder)
-    yield folder
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "0.2s"}):
+        yield folder
     for job in numbers(folder / "submitted"):
         with suppress(ProcessLookupError):
             os.killpg(job, signal.SIGKILL)
@@ -89,9 +99,69 @@ def test_jobs_and_keys_go_after_the_driver_is_killed(site, queue):
     assert not list(scan.tmp.glob("bsmscout-*"))
 
 
+def scan_here(tmp_path, model=RADIUS, settings=(), **table):
+    settings = {f"cluster.{key}": value for key, value in (TABLE | table).items()} | dict(settings)
+    return bsmscout.run(write_scan(tmp_path, model), tmp_path / "scan", set=settings, quiet=True)
+
+
 def test_a_refused_job_is_explained(queue, tmp_path):
     (queue / "closed").touch()
-    settings = {f"cluster.{key}": value for key, value in TABLE.items()}
     with pytest.raises(bsmscout.ScanError, match="the queue refused the job: sbatch: error: invalid partition"):
-        bsmscout.run(write_scan(tmp_path), tmp_path / "scan", set=settings, quiet=True)
+        scan_here(tmp_path)
     assert not list(queue.glob(".bsmscout-keys-*"))
+
+
+def test_a_job_that_ends_before_it_connects_is_replaced(queue, tmp_path):
+    result = scan_here(tmp_path, job_script_prologue=['[ -n "$GATE" ] && exit 1'])
+    assert result.summary["evaluations"] == 600
+    first, _ = numbers(queue / "submitted")
+    assert f"the slurm job {first} ended before a worker connected" in (result.folder / "scan.log").read_text()
+
+
+def test_jobs_that_never_connect_stop_the_scan(queue, tmp_path):
+    with pytest.raises(bsmscout.ScanError, match="ended before a worker connected, as did all the jobs before"):
+        scan_here(tmp_path, job_script_prologue=["exit 1"])
+    assert len(numbers(queue / "submitted")) == 3
+
+
+def test_a_point_that_exhausts_a_jobs_memory_costs_that_point(queue, tmp_path):
+    model = """
+        import os, time
+        def f(x, y):
+            hoard = []
+            while x > 0.5 and y > 0.5 and "SLURM_JOB" in os.environ and len(hoard) < 30:
+                hoard.append(b"x" * 30_000_000)
+                time.sleep(0.05)
+            return {"r": 0}
+    """
+    settings = {"sampler.use": "grid", "run.evaluations": 9}
+    with ThreadPoolExecutor() as pool:
+        table = {"memory": "500 MB", "job_script_prologue": ["export SLURM_JOB=1"]}
+        scan = pool.submit(scan_here, tmp_path, model, settings, **table)
+        while wait([scan], 0.1).not_done:  # the queue enforces the limit on the whole job
+            for job in numbers(queue / "submitted")[-1:]:
+                with suppress(psutil.Error):
+                    if sum(each.memory_info().rss for each in psutil.Process(job).children(recursive=True)) > 650e6:
+                        os.killpg(job, signal.SIGKILL)
+    points = scan.result().points()
+    assert points.status.tolist() == ["failed" if hungry else "valid" for hungry in (points.x > 0.5) & (points.y > 0.5)]
+    assert points.reason[points.status == "failed"].tolist() == ["model: needs more memory than a worker has"]
+    assert len(numbers(queue / "submitted")) <= 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "program", "script", "expected"),
+    [
+        ("htcondor", "condor_q", "echo 71.0 1; echo 72.0 2", {"71.0", "72.0"}),
+        ("pbs", "qselect", "echo 71.head2", {"71"}),
+        ("sge", "qstat", "echo job-ID state; echo ' 71 0.5 dask me qw 1'; echo ' 72 0.5 dask me Eqw 1'", {"71"}),
+        ("lsf", "bjobs", "echo No unfinished job found >&2; exit 255", set()),
+        ("slurm", "squeue", "echo Socket timed out >&2; exit 1", None),
+        ("oar", "absent", "", None),
+    ],
+)
+def test_listing_the_jobs(tmp_path, monkeypatch, kind, program, script, expected):
+    (tmp_path / program).write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert listed_jobs(kind, []) == expected

@@ -15,21 +15,21 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
-from queue import SimpleQueue
 from typing import Any
 
 import dask
 from distributed import Client, KilledWorker
 from distributed.client import FutureCancelledError
+from distributed.comm import get_address_host
 
 from bsmscout.errors import BsmscoutError, ScanError
 from bsmscout.manifest.tables import ClusterTable
 from bsmscout.status import Status
 from bsmscout.workers.cluster import outpost
 from bsmscout.workers.cluster.jobs import Queue
+from bsmscout.workers.cluster.orders import Loss, Order
 from bsmscout.workers.cluster.parcel import Parcel
 from bsmscout.workers.cluster.scheduler import RunningScheduler
-from bsmscout.workers.messages import Reply, Task
 
 log = logging.getLogger("bsmscout")
 
@@ -49,20 +49,13 @@ def provider_of(table: ClusterTable) -> Queue | RunningScheduler:
 
 
 @dataclass
-class Order:
-    """A task, its calculator, and where its reply goes."""
-
-    name: str
-    task: Task
-    replies: SimpleQueue[tuple[Task, Reply]]
-
-
-@dataclass
 class _Member:
     """A Dask worker."""
 
     address: str
+    host: str
     threads: int
+    joined_at: float = field(default_factory=time.monotonic)
     token: Any = None
     """The future that keeps its outpost open."""
     ready: bool = False
@@ -105,6 +98,8 @@ class Link:
         self._pickled = pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
         self._members: dict[str, _Member] = {}
         self._backlog: deque[Order] = deque()
+        self._taken: set[str] = set()
+        """The hosts on which an order runs alone."""
         self._failure: BaseException | None = None
         self._served = False
         self._awaited = f"the scheduler at {table.address}" if table.address else "the scheduler to start"
@@ -185,19 +180,26 @@ class Link:
         for address in self._members.keys() - roster.keys():
             self._dismiss(self._members[address])
         for address in roster.keys() - self._members.keys():
-            self._members[address] = member = _Member(address, roster[address])
+            self._members[address] = member = _Member(address, get_address_host(address), roster[address])
             self._start(member, self._admit(member))
         loading = any(not (member.ready or member.refused) for member in self._members.values())
         self._awaited = "a worker to load the calculators" if loading else self._provider.awaited()
+        self._assign()
 
     def _start(self, member: _Member, errand: Coroutine[Any, Any, None], order: Order | None = None) -> None:
+        began = time.monotonic()
+
         def conclude(done: asyncio.Task[None]) -> None:
             member.errands.discard(done)
+            failed = done.cancelled() or done.exception()
+            if failed:
+                self._judge(member, None if done.cancelled() else done.exception())
             if order:
                 member.load -= 1
-            if done.cancelled() or done.exception():
-                self._backlog.extendleft([order] if order else [])
-                self._judge(member, None if done.cancelled() else done.exception())
+                if order.alone:
+                    self._taken.remove(member.host)
+                if failed:
+                    order.results.put((order, Loss(time.monotonic() - began)))
             self._assign()
 
         member.errands.add(running := asyncio.create_task(errand))
@@ -235,31 +237,46 @@ class Link:
 
     async def _evaluate(self, member: _Member, order: Order) -> None:
         task = pickle.dumps(order.task, pickle.HIGHEST_PROTOCOL)
-        with self._calling(member, outpost.evaluate, order.name, task) as future:
-            reply = pickle.loads(await future)
-            if any(status == Status.FAILED for status, _ in reply.outcome.rejected.values()):
+        memory = self._provider.memory if order.watched else None
+        with self._calling(member, outpost.evaluate, order.name, task, memory, order.alone) as future:
+            result = pickle.loads(await future)
+            if not isinstance(result, Loss) and any(s == Status.FAILED for s, _ in result.outcome.rejected.values()):
                 await asyncio.sleep(_DOUBT)
                 await future
-        order.replies.put((order.task, reply))
+        order.results.put((order, result))
         self._served = True
 
     def _accept(self, order: Order) -> None:
-        self._backlog.append(order)
+        self._backlog.insert(0 if order.alone else len(self._backlog), order)
         self._assign()
 
     def _assign(self) -> None:
         """Give out tasks. Near the end of a batch none waits on a worker, as it might wait behind a slow point."""
-        while self._backlog and self.threads:
-            ready = (member for member in self._members.values() if member.ready)
-            member = min(ready, key=lambda member: member.load / member.threads)
-            if member.load >= member.threads + (member.spare if len(self._backlog) > self.threads / 2 else 0):
-                return
-            member.load += 1
+        free = [member for member in self._members.values() if member.ready and member.host not in self._taken]
+        passed_over = []
+        while self._backlog and free:
             order = self._backlog.popleft()
-            self._start(member, self._evaluate(member, order), order)
+            suited = (member for member in free if order.suits(member.joined_at))
+            member = min(suited, key=lambda member: member.load / member.threads, default=None)
+            if member is None:
+                fits = False
+            elif order.alone:  # the host takes no more tasks, so that it empties
+                fits = not any(each.load for each in free if each.host == member.host)
+                free = [each for each in free if each.host != member.host]
+            else:
+                fits = member.load < member.threads + (member.spare if len(self._backlog) >= self.threads / 2 else 0)
+            if member and fits:
+                member.load += 1
+                self._taken.update([member.host] * order.alone)
+                self._start(member, self._evaluate(member, order), order)
+            else:
+                passed_over.append(order)
+                if not order.alone and order.suits(0.0):  # every worker is full
+                    break
+        self._backlog.extendleft(reversed(passed_over))
 
     def _judge(self, member: _Member, error: BaseException | None) -> None:
-        """An errand has failed, which is never a point's fault."""
+        """An errand has failed: the worker has gone, or it is of no use."""
         if self._members.get(member.address) is not member or member.refused:
             return
         self._dismiss(member)  # if the scheduler still lists it, it joins afresh

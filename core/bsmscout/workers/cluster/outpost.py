@@ -10,9 +10,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import psutil
 from distributed import Status, get_worker
+from distributed.system import MEMORY_LIMIT
 
 from bsmscout.errors import InputError
+from bsmscout.workers.cluster.orders import Loss
 from bsmscout.workers.cluster.parcel import Parcel
 from bsmscout.workers.dispatch import PATIENCE
 from bsmscout.workers.messages import Reply, Task
@@ -24,12 +27,23 @@ _HURRY_AFTER = 4.0
 """Seconds. Twice the longest task that the driver plans."""
 _LINGER = 1.0
 """Seconds. A queue ends a job's processes one by one, and the first to go must not count as a crash."""
+_FULL = 0.9
+"""The share of the memory at which a watched task is given up."""
 
 _outposts: dict[str, "Outpost"] = {}
 
 
 class Gone(Exception):
     """The outpost has closed, through no fault of the task or the machine."""
+
+
+def _memory_in_use() -> int:
+    """By this process and all that it has started."""
+    total = 0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
 
 
 class Outpost:
@@ -108,12 +122,22 @@ class Outpost:
                 raise InputError(f"the calculator '{name}' cannot start: {error}") from None
             self.parcel.refuse_other_calculator(name, interface)
 
-    def run(self, name: str, task: Task) -> Reply:
+    def end_idle_processes(self) -> None:
+        """What earlier points have left in them must not count against the next."""
+        with self._change:
+            for executor in set(self._executors) - self._busy:
+                executor.close()
+
+    def run(self, name: str, task: Task, memory: float | None) -> Reply | Loss:
+        """With `memory`, give the task up before the worker uses that many bytes."""
         with self._executor(name) as executor:
             executor.submit(task)
             while not (ended := executor.collect(PATIENCE)):
                 if not self._wanted:
                     raise Gone
+                if memory and _memory_in_use() > _FULL * memory:
+                    executor.close()
+                    return Loss(None)
         reply = ended[0][1]
         time.sleep(_LINGER if reply.retry else 0)
         if not self._wanted:
@@ -135,5 +159,9 @@ def try_calculators(token: bytes) -> None:
     _find(token).try_calculators()
 
 
-def evaluate(token: bytes, name: str, task: bytes) -> bytes:
-    return pickle.dumps(_find(token).run(name, pickle.loads(task)), pickle.HIGHEST_PROTOCOL)
+def evaluate(token: bytes, name: str, task: bytes, memory: float | None, alone: bool) -> bytes:
+    outpost = _find(token)
+    if alone:
+        outpost.end_idle_processes()
+    result = outpost.run(name, pickle.loads(task), memory and min(memory, MEMORY_LIMIT))
+    return pickle.dumps(result, pickle.HIGHEST_PROTOCOL)

@@ -1,6 +1,7 @@
 """Reaching a Dask scheduler that is already running."""
 
 import ipaddress
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -68,6 +69,7 @@ class RunningScheduler:
     """Raises `OptionError` if the table cannot work."""
 
     replaces_workers = False
+    memory = math.inf
 
     def __init__(self, table: ClusterTable) -> None:
         for key in table.model_extra or ():
