@@ -83,7 +83,7 @@ def test_the_total_width_dilutes_the_listed_decays():
 def test_charged_scalars_are_produced_in_every_way_given():
     charged = {"mass": 150, "charge": "single", "widths": {"taunu": 1e-3}, "tb": {"right": 1, "left": 0}}
     charged |= {"cross_sections": {"LHC13": {"brtHpb": "br"}}, "w_couplings": {"h": 0.5}}
-    made = ready({"C": charged}, pairs={"LEP": {"C C": 1}}, signals=False)
+    made = ready({"C": charged}, pairs={"LEP": {"C C": 1}}, signals=False, neglect_charged_loops=True)
     light, owner = particle(made, "C", br=0.1)
     assert min(light.cxn("LHC13", "Hpmtb"), owner.bsmPairCxn("LHC13", "C", "h")) > 0
     assert (light.cxn("LHC8", "brtHpb"), owner.bsmPairCxn("LEP", "C", "C")) == (0.1, 1)
@@ -121,7 +121,11 @@ def test_a_dataset_must_load_whole(option, tmp_path):
         setup()
     dataset = Path(os.environ["BSMSCOUT_" + option.replace("_", "").upper()])
     shutil.copy(min(dataset.rglob("*.json"), key=lambda file: file.stat().st_size), tmp_path)
-    assert option == "hs_dataset" or setup()["HiggsBounds dataset"] == "1 limits"
+    if option == "hb_dataset":
+        before, file = setup(), next(tmp_path.glob("*.json"))
+        file.write_text(file.read_text() + " ")
+        assert before["HiggsBounds dataset"] == "1 limits"
+        assert before["HiggsBounds checksum"] != setup()["HiggsBounds checksum"]
     (tmp_path / "cut short.json").write_text('{"id": 1')
     with pytest.raises(OptionError, match=r"skipped 1 of the 2 .*cut short"):
         setup()

@@ -41,6 +41,7 @@ def test_the_most_specific_coupling_wins():
         (CHARGED | {"cross_sections": {}}, {}, "nothing produces it"),
         (CHARGED | {"cross_sections": {}, "tb": {"right": 1, "left": 1}}, {}, "brtHpb"),
         (CHARGED | {"w_couplings": {"X": 1}}, {}, "not one of the neutral"),
+        (CHARGED, {}, "scalars.h: its decay to photons would lack"),
         (CHARGED, {"pairs": None}, "searches for pairs"),
         (CHARGED, {"pairs": {"LEP": {"X Y": 1}}}, "no scalar 'Y'"),
     ],

@@ -38,7 +38,8 @@ def scalar(recorded):
 def replay(case):
     recorded = json.loads(case.read_text())
     pairs = {name(" ".join(pair["ids"])): pair["value"] for pair in recorded["input"].get("pair_cxns", ())}
-    made = calculator({name(each["id"]): scalar(each) for each in recorded["input"]["particles"]}, pairs={"LEP": pairs})
+    scalars = {name(each["id"]): scalar(each) for each in recorded["input"]["particles"]}
+    made = calculator(scalars, pairs={"LEP": pairs}, neglect_charged_loops=True)
     if made.setup()["HiggsBounds dataset"] != RECORDED_DATASET:
         pytest.skip("the cases were recorded with another dataset")
     return made, recorded["output"]

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import time
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -200,10 +203,42 @@ def test_a_chain_keeps_its_files_and_guards_its_scripts(tmp_path):
 
 def test_editing_a_script_during_a_scan_changes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    script(tmp_path / "code", "echo 1")
+    script(tmp_path / "code", 'cat "$(dirname "$0")/beside.txt"')
+    (tmp_path / "beside.txt").write_text("1\n")
     command = started(Command, tmp_path, run=["./code", "{x}"], format="table", outputs={"y": "1"})
     os.utime(script(tmp_path / "code", "echo 2"), (0, 0))
     assert command.evaluate_point({"x": 0.0})["y"] == 1
+
+
+def test_what_a_script_names_is_guarded_unless_it_writes_it(tmp_path):
+    body = """D=$(dirname "$0")  # see notes.txt
+. "$D/common.sh"; cat "$D/my table.dat" {far} out.txt > /dev/null 2>&1
+false && echo failed >> "$(dirname "$0")/errors.txt"
+echo $1 | tee -a $D/trace.txt > out.txt"""
+    home, far = tmp_path / "model", tmp_path / "far.dat"
+    code = script(home / "code", body.format(far=far))
+    (home / "data").mkdir()
+    read = [home / "common.sh", home / "my table.dat", home / "helper.py", home / "data/grid.npy", far]
+    for path in [*read, *(home / f"{name}.txt" for name in ("notes", "errors", "trace", "out", "unnamed"))]:
+        path.write_text(
+            {"common.sh": ": helper.py", "helper.py": "load(HERE / 'data' / 'grid.npy')"}.get(path.name, "")
+        )
+        os.utime(path, (0, 0))
+    os.utime(code, (0, 0))
+    tool = {"use": "command", "run": ["./code", "{x}"], "read": "out.txt", "outputs": {"y": "1"}}
+    manifest = {"parameters": {"x": {"range": [0, 1]}}, "calculators": {"tool": tool}, "constraints": {"y": {"min": 0}}}
+    (home / "scan.toml").write_text(tomli_w.dumps(manifest | {"sampler": {"use": "random"}, "run": {"evaluations": 3}}))
+    scan = bsmscout.run(home / "scan.toml", out=tmp_path / "scan", workers=1, quiet=True).folder
+    for path in [far, *home.rglob("*.*")]:
+        path.write_text("# changed")
+    with pytest.raises(InputError) as refusal:
+        bsmscout.resume(scan, set={"run.evaluations": 6}, quiet=True)
+    assert set(re.findall(r"(/.*) has changed", str(refusal.value))) == set(map(str, read))
+
+
+def test_a_program_that_is_not_copied_is_guarded(run, tmp_path):
+    outcome = run("true", run=[str(shutil.copy("/bin/true", tmp_path / "compiled")), "{x}", "/bin/sh"])
+    assert outcome.paths == {str(tmp_path / "compiled"): "input"}
 
 
 def test_a_timeout_ends_the_program_and_its_children(tmp_path):

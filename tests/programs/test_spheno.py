@@ -64,6 +64,8 @@ def test_decays_are_computed_only_when_an_output_needs_them(replay):
         ({"spectrum": GOOD.replace("400.0", "100.0")}, Status.UNPHYSICAL, "the LSP is 1000014"),
         ({"spectrum": GOOD.replace("400.0", "100.0"), "lsp": "neutral"}, Status.VALID, ""),
         ({"spectrum": GOOD.replace("300.0", "NaN")}, Status.FAILED, "not a number"),
+        ({"spectrum": GOOD + " 1000038 50.0\n", "lsp": "neutral"}, Status.FAILED, "1000038 is not known"),
+        ({"spectrum": GOOD + " 1000038 50.0\n", "lsp": [1000038]}, Status.VALID, ""),
         ({"spectrum": GOOD[:-4]}, Status.FAILED, "incomplete"),
         ({"code": 99}, Status.FAILED, "incomplete"),
         ({"spectrum": GOOD + "Block SPINFO\n 3 # numerical problem\n"}, Status.FAILED, "numerical problem"),
@@ -84,6 +86,11 @@ def test_decays_are_computed_only_when_an_output_needs_them(replay):
 def test_outcomes(replay, given, status, reason):
     found = one(replay(**given))
     assert found[0] == status and reason in found[1]
+
+
+def test_the_executable_is_guarded(replay, tmp_path):
+    outcome = replay().evaluate({name: np.array([value]) for name, value in POINT.items()}, 1)
+    assert outcome.paths == {str(tmp_path / "SPheno"): "input"}
 
 
 def test_an_infinite_input_never_reaches_the_program(replay):

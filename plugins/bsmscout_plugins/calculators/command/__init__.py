@@ -1,88 +1,23 @@
 """Any program as a calculator: fill its input files, run it in a clean folder, read its output."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import AfterValidator, Field, SerializationInfo, WrapValidator, field_serializer, model_validator
-
-from bsmscout.plugin import (
-    CalculatorContext,
-    InputError,
-    InputFile,
-    OptionError,
-    PointCalculator,
-    PointFailed,
-    Unphysical,
-)
+from bsmscout.plugin import CalculatorContext, InputError, OptionError, PointFailed, Unphysical
 from bsmscout_plugins.calculators.command import arguments
 from bsmscout_plugins.calculators.command.formats import FORMATS, format_of
+from bsmscout_plugins.calculators.command.mentions import dependencies
+from bsmscout_plugins.calculators.command.options import STDOUT, CommandOptions
+from bsmscout_plugins.calculators.command.script import Script
 from bsmscout_plugins.calculators.command.template import Template
-from bsmscout_plugins.calculators.outputs import OutputOptions
-from bsmscout_plugins.calculators.programs import Workplace, describe_exit
-
-STDOUT = "stdout"
+from bsmscout_plugins.calculators.programs import ProgramCalculator
+from bsmscout_plugins.calculators.workplace import Workplace, describe_exit
 
 
-def _inside(name: str) -> str:
-    path = PurePath(name)
-    if path.is_absolute() or ".." in path.parts or not path.name or "\0" in name:
-        raise ValueError(f"'{name}' is not inside the point's folder. Points that share a file would mix their results")
-    return str(path)
-
-
-def _still_local(word: Any, validate: Any) -> Any:
-    return word if isinstance(word, arguments.Local) else validate(word)
-
-
-FileName = Annotated[str, AfterValidator(_inside)]
-
-
-class CommandOptions(OutputOptions):
-    run: list[Annotated[str, WrapValidator(_still_local)]] = Field(min_length=1)
-    """The program and its arguments, with no shell. {m0} in an argument becomes the value."""
-    inputs: dict[FileName, InputFile] = Field(default_factory=dict)
-    """For each file to write in the point's folder, its template."""
-    copies: dict[FileName, InputFile] = Field(default_factory=dict)
-    """For each file to put in the point's folder unchanged, its source."""
-    takes: dict[FileName, Annotated[str, Field(pattern=r"^[^/]+/[^/]+$")]] = Field(default_factory=dict)
-    """For each file to put in the point's folder, the "calculator/file" of an earlier stage that it comes from."""
-    stdin: FileName | None = None
-    """One of those files, to be the program's standard input."""
-    read: FileName = STDOUT
-    """The file that holds the outputs, or "stdout"."""
-    format: Literal["slha", "json", "table"] | None = None
-    """The form of that file. By default, from its suffix."""
-    files: list[FileName] = Field(default_factory=list)
-    """Further files that the program writes, for later stages and for `keep_files`."""
-    unphysical_exit: list[Annotated[int, Field(ge=1, le=255)]] = Field(default_factory=list)
-    """Exit statuses by which the program says that the point is unphysical. Any other but 0 is a failure."""
-    env: dict[str, str] = Field(default_factory=dict)
-    """Environment variables to set for the program."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _locate(cls, table: Any) -> Any:
-        if not isinstance(table, dict) or "run" not in table:
-            return table
-        if isinstance(table["run"], str):
-            raise ValueError('`run` is a list of arguments, not a shell line. Write, say, ["./mycode", "in.slha"]')
-        if not isinstance(table["run"], list):
-            return table
-        named = [table.get(key) for key in ("inputs", "copies", "takes", "files")] + [[table.get("read")]]
-        in_folder = [
-            name for names in named if isinstance(names, dict | list) for name in names if isinstance(name, str)
-        ]
-        return {**table, "run": [arguments.resolve(word, i == 0, in_folder) for i, word in enumerate(table["run"])]}
-
-    @field_serializer("run")
-    def _save(self, run: list[str], info: SerializationInfo) -> list[str]:
-        return [str(arguments.saved(word, info.context) if info.context else word) for word in run]
-
-
-class Command(PointCalculator):
+class Command(ProgramCalculator):
     """Any program, with no Python. Its output may be SLHA, JSON or a table."""
 
     options_model = CommandOptions
@@ -122,12 +57,23 @@ class Command(PointCalculator):
     def setup(self) -> Mapping[str, str]:
         program = arguments.executable(self.options.run[0])
         self.command = [
-            arguments.Script(Path(word), self.context) if isinstance(word, str) and arguments.is_physics(word) else word
+            Script(Path(word), self.context) if isinstance(word, str) and arguments.is_physics(word) else word
             for word in (program, *self.words[1:])
         ]
+        self.depends_on = self._dependencies()
         self.copies = {name: path.read_bytes() for name, path in self.options.copies.items()}
         self.environment = {**os.environ, **self.options.env} if self.options.env else None
         return {}
+
+    def _dependencies(self) -> Iterator[Path]:
+        scripts = [word for word in self.command if isinstance(word, Script)]
+        copied = [file for script in scripts for file in script.files]
+        named = [Path(word) for word in self.options.run if Path(word).is_absolute() and not arguments.is_physics(word)]
+        # Their namesakes beside a script are not what it reads.
+        in_folder = [*self.options.inputs, *self.options.copies, *self.options.takes, *self.made.values()]
+        unwatched = {*copied, *(file.parent / name for file in copied for name in in_folder)}
+        made = [self.context.scratch, *self.context.origins]  # the scan's copies are as old as the scan
+        return dependencies([*copied, *named], unwatched, min(path.stat().st_mtime_ns for path in made))
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         options = self.options

@@ -1,18 +1,16 @@
 """The words of a command line, some of which are files beside the manifest."""
 
-import filecmp
 import os
 import shutil
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from bsmscout.plugin import CalculatorContext, OptionError, Saver, locate
+from bsmscout.plugin import OptionError, Saver, locate
 from bsmscout_plugins.calculators.programs import is_program
 from bsmscout_plugins.calculators.python.loading import neighbours
 
-_SCRIPTS = {".py", ".sh", ".jl", ".m", ".wl", ".wls", ".r", ".pl", ".rb", ".js", ".awk"}
+SCRIPTS = {".py", ".sh", ".jl", ".m", ".wl", ".wls", ".r", ".pl", ".rb", ".js", ".awk"}
 _MAX_KEPT_BYTES = 16 * 2**20
 
 
@@ -37,7 +35,7 @@ def resolve(word: Any, first: bool, in_folder: Collection[str]) -> Any:
         return str(locate(word))
     if first and "/" in word:
         return Local(locate(word))
-    if not first and ("/" in word or path.suffix.lower() in _SCRIPTS) and os.path.exists(locate(word)):  # noqa: PTH110
+    if not first and ("/" in word or path.suffix.lower() in SCRIPTS) and os.path.exists(locate(word)):  # noqa: PTH110
         return Local(locate(word))
     return str(word)
 
@@ -55,29 +53,6 @@ def saved(word: str, saver: Saver) -> str:
     if is_physics(word):
         return saver.keep(Path(word), tuple(neighbours(Path(word))))
     return saver.machine(Path(word)) if Path(word).is_absolute() and "{" not in word else word
-
-
-class Script:
-    """The user's own file, which may look for others around it. Once it is edited, a copy made before serves."""
-
-    def __init__(self, path: Path, context: CalculatorContext) -> None:
-        self.own, self.copy = context.origins.get(path, path), path
-        names = [file.relative_to(path.parent) for file in (path, *neighbours(path))]
-        self.watched = [self.own.parent / name for name in names]
-        self.stamps: list[int | None] = self._stamps()
-        if self.own == path:
-            self.copy = Path(tempfile.mkdtemp(dir=context.scratch), path.name)
-            for name in names:
-                (self.copy.parent / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path.parent / name, self.copy.parent / name)
-        elif any(filecmp.cmpfiles(self.own.parent, path.parent, names, shallow=False)[1:]):
-            self.own = path
-
-    def _stamps(self) -> list[int | None]:
-        return [file.stat().st_mtime_ns if file.exists() else None for file in self.watched]
-
-    def fill(self, point: object) -> str:
-        return str(self.own if self._stamps() == self.stamps else self.copy)
 
 
 def executable(word: str) -> str:

@@ -34,15 +34,17 @@ class HiggsTools(PointCalculator):
 
     def setup(self) -> Mapping[str, str]:
         self.model = Model(self.options)
-        self.bounds = load_bounds(self.options.hb_dataset)
+        self.bounds, checksum = load_bounds(self.options.hb_dataset)
         versions = {
             "HiggsTools": "1.2 or later" if has_self_coupling() else "1.1.3 or earlier",
             "HiggsBounds dataset": f"{len(self.bounds.limits())} limits",
+            "HiggsBounds checksum": checksum,
         }
         if self.options.signals:
-            self.signals = load_signals(self.options.hs_dataset)
+            self.signals, checksum = load_signals(self.options.hs_dataset)
             self.sm_chi2 = self.signals(self._standard_model())
             versions["HiggsSignals dataset"] = f"{self.signals.observableCount()} observables"
+            versions["HiggsSignals checksum"] = checksum
         return versions
 
     def _standard_model(self) -> Any:

@@ -1,5 +1,6 @@
 """Loading HiggsTools and its datasets, and making sure that nothing was skipped."""
 
+import hashlib
 import importlib
 import os
 from collections.abc import Iterable
@@ -54,7 +55,14 @@ def _check_complete(option: str, files: set[Path], loaded: Iterable[Any]) -> Non
         )
 
 
-def load_bounds(path: Path | None) -> Any:
+def _checksum(files: set[Path]) -> str:
+    """Of their contents, wherever they are."""
+    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:12]
+
+
+def load_bounds(path: Path | None) -> tuple[Any, str]:
+    """The limits, and the dataset's checksum."""
     folder, files = _dataset("hb_dataset", path)
     kind = module("bounds").Bounds
     try:
@@ -62,11 +70,11 @@ def load_bounds(path: Path | None) -> Any:
     except ValueError as error:
         raise OptionError("hb_dataset", str(error), "Name the folder of the HiggsBounds dataset") from None
     _check_complete("hb_dataset", files, bounds.limits())
-    return bounds
+    return bounds, _checksum(files)
 
 
-def load_signals(path: Path | None) -> Any:
+def load_signals(path: Path | None) -> tuple[Any, str]:
     folder, files = _dataset("hs_dataset", path)
     signals = module("signals").Signals(str(folder))
     _check_complete("hs_dataset", files, signals.measurements())
-    return signals
+    return signals, _checksum(files)

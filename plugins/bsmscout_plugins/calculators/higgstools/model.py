@@ -9,8 +9,9 @@ import numpy as np
 from bsmscout.plugin import Columns, Expression, PointFailed
 
 from .installation import module
-from .options import HiggsToolsOptions, Source, sources
+from .options import HiggsToolsOptions
 from .particles import Particle, Values
+from .scalar import Source, sources
 
 
 class Inputs:

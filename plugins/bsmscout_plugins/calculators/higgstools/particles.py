@@ -8,7 +8,7 @@ from bsmscout.plugin import OptionError, PointFailed, suggest
 
 from . import decays
 from .installation import has_self_coupling, module
-from .options import BOSONS, Scalar, Source
+from .scalar import BOSONS, Scalar, Source
 
 Values: TypeAlias = Mapping[Source, float]
 

@@ -15,7 +15,6 @@ from bsmscout.plugin import (
     MachinePath,
     OptionError,
     Options,
-    PointCalculator,
     PointFailed,
     Unphysical,
     suggest,
@@ -23,10 +22,12 @@ from bsmscout.plugin import (
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.micromegas import build
 from bsmscout_plugins.calculators.outputs import named_outputs
-from bsmscout_plugins.calculators.programs import Workplace, describe_exit
+from bsmscout_plugins.calculators.programs import ProgramCalculator
+from bsmscout_plugins.calculators.workplace import Workplace, describe_exit
 
 _MARK = b"@bsmscout "
 _NO_LIBRARY = re.compile(rb"Can not (?:compile|load)")  # micrOMEGAs carries on without that channel
+_VIRTUAL_BELOW = {False: 0.0, "light": 110.0, True: math.inf}  # GeV; at 108, W W, Z Z and Z h are all open
 _CM2_PER_PB = 1e-36
 _CROSS_SECTIONS = [f"{kind}_{nucleon}" for kind in ("si", "sd") for nucleon in ("proton", "neutron")]
 _RELIC = ["Omega", "Xf", "dm_pdg", "dm_mass"]
@@ -52,13 +53,14 @@ class MicrOMEGAsOptions(Options):
     """darkOmega's fast integration. The other takes 11 times as long."""
     beps: float = Field(1e-5, gt=0, lt=1)
     """The Boltzmann suppression below which a coannihilation is left out."""
-    virtual_bosons: bool = False
-    """Include final states with a virtual W or Z (VWdecay, VZdecay). This takes 17 times as long."""
+    virtual_bosons: bool | Literal["light"] = "light"
+    """Include final states with a virtual W or Z (VWdecay, VZdecay), which takes many times as long. With "light",
+    only for a candidate below 110 GeV, which may lack the energy for real ones."""
     slha_widths: bool = False
     """Take widths from the spectrum's decay tables (useSLHAwidth), so that Omega depends on whether it has any."""
 
 
-class MicrOMEGAs(PointCalculator):
+class MicrOMEGAs(ProgramCalculator):
     """The relic density, the dark-matter candidate and its cross sections on nucleons, from micrOMEGAs."""
 
     options_model = MicrOMEGAsOptions
@@ -85,9 +87,11 @@ class MicrOMEGAs(PointCalculator):
         options = self.options
         model = build.model_folder(options.path, options.model)
         direct = any(quantity not in _RELIC for quantity in options.outputs.values())
-        settings = [int(options.fast), options.beps, int(options.virtual_bosons), int(options.slha_widths), int(direct)]
+        virtual_below = _VIRTUAL_BELOW[options.virtual_bosons]
+        settings = [int(options.fast), options.beps, virtual_below, int(options.slha_widths), int(direct)]
         candidates = [] if options.lsp == "neutral" else options.lsp
         self.command = [str(word) for word in (build.driver(model, self.context), self.file, *settings, *candidates)]
+        self.depends_on = sorted(model.glob("work/models/*.mdl"))
         return {"micrOMEGAs": build.version(model)}
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:

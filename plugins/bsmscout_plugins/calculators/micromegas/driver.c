@@ -1,6 +1,6 @@
 /* One point through micrOMEGAs 5 or 6. bsmscout compiles this in the model's folder.
  *
- *   driver SPECTRUM FAST BEPS VIRTUAL_BOSONS SLHA_WIDTHS DIRECT_DETECTION [PDG code of an allowed candidate]...
+ *   driver SPECTRUM FAST BEPS VIRTUAL_BELOW SLHA_WIDTHS DIRECT_DETECTION [PDG code of an allowed candidate]...
  *
  * micrOMEGAs prints to standard output too, so each of our lines starts with MARK. There is one process per point,
  * because the library keeps the masses of an earlier spectrum unless a soft term has changed.
@@ -49,7 +49,7 @@ int main(int argc, char **argv) {
   if (argc < 7) return 2;
   ForceUG = 0;
   nPROCSS = 0;
-  VWdecay = VZdecay = atoi(argv[4]);
+  VWdecay = VZdecay = 0;
   useSLHAwidth = atoi(argv[5]);
 
   for (int i = 0; i < nModelParticles; i++)
@@ -70,6 +70,11 @@ int main(int argc, char **argv) {
   if (!allowed) return SAY("unphysical the LSP is %d", abs(pdg)), 0;
   SAY("dm_pdg %d", abs(pdg));
   SAY("dm_mass %.17g", Mcdm);
+
+  if (Mcdm < atof(argv[4])) {
+    VWdecay = VZdecay = 1;
+    cleanDecayTable();
+  }
 
   double freeze_out = NAN;
   double omega = darkOmega(&freeze_out, atoi(argv[2]), atof(argv[3]), &error);
