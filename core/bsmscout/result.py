@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 
 from bsmscout.errors import InputError, suggest
 from bsmscout.expression import Expression
-from bsmscout.manifest.source import Source, read_source
+from bsmscout.manifest.reading import read_source
+from bsmscout.manifest.source import Source
 from bsmscout.manifest.space import Space, read_axes, read_space
 from bsmscout.manifest.tables import BOOKKEEPING
 from bsmscout.plugin import Axis
 from bsmscout.registry import Registry
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.folder import MANIFEST, SUMMARY, read_json
-from bsmscout.store.parquet import part_name, parts_in, read_part, rows_with, to_numpy
+from bsmscout.store.parquet import part_name, parts_in, read_part, rows_with, to_arrow, to_numpy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,20 +109,21 @@ class Result:
                 rows = slice(None) if mask is None else np.flatnonzero(mask)
                 yield {name: to_numpy(table[name])[rows] for name in table.column_names}
 
-    def _tables(self, columns: Names, where: str | None, status: Names) -> Iterator[pa.Table]:
+    def tables(self, columns: Names = None, *, where: str | None = None, status: Names = None) -> Iterator[pa.Table]:
+        """What `points` gives, as a stream of at least one Arrow table."""
         for table, mask in self._selections(_listed(columns, self.columns), where, status):
             plain = [pa.field(f.name, pa.string()) if pa.types.is_dictionary(f.type) else f for f in table.schema]
-            yield (table if mask is None else table.filter(mask)).cast(pa.schema(plain))
+            yield (table if mask is None else table.filter(to_arrow(mask))).cast(pa.schema(plain))
 
     def frames(
         self, columns: Names = None, *, where: str | None = None, status: Names = None
     ) -> Iterator["pd.DataFrame"]:
         """What `points` gives, as a stream of at least one DataFrame."""
-        return (table.to_pandas() for table in self._tables(columns, where, status))
+        return (table.to_pandas() for table in self.tables(columns, where=where, status=status))
 
     def points(self, columns: Names = None, *, where: str | None = None, status: Names = None) -> "pd.DataFrame":
         """The stored points, in order. `where` is an expression such as "mC1 < 150"; `status` is one or several."""
-        return pa.concat_tables(list(self._tables(columns, where, status))).to_pandas(self_destruct=True)
+        return pa.concat_tables(list(self.tables(columns, where=where, status=status))).to_pandas(self_destruct=True)
 
     def coordinates(self, names: Sequence[str], *, in_box: bool = False) -> Iterator[Block]:
         """The valid points' `point`, `run` and `generation`, and these columns on their axes.

@@ -3,39 +3,34 @@
 import errno
 import functools
 import importlib
-import json
 import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from bsmscout.display import Display, displaying
 from bsmscout.engine.driver import Driver
-from bsmscout.engine.inspection import CrewInspector
 from bsmscout.engine.pipeline import Pipeline
-from bsmscout.engine.recorder import Recorder
-from bsmscout.engine.search import seed_unit
+from bsmscout.engine.recorder import Recorder, saved_scan
+from bsmscout.engine.search import Search
 from bsmscout.engine.signals import stop_requests
 from bsmscout.errors import InputError, Interrupted, ScanError
-from bsmscout.manifest.changes import MACHINE, refuse_changes
+from bsmscout.manifest.changes import MACHINE, blame_new_programs, refuse_changes
+from bsmscout.manifest.reading import ManifestLike, Settings
 from bsmscout.manifest.resolved import SEEDS, calculator_options, resolve, to_toml
-from bsmscout.manifest.source import ManifestLike, Settings, read_source
-from bsmscout.preparation import Prepared, prepare
-from bsmscout.registry import Registry
 from bsmscout.result import Result
+from bsmscout.session import Session, open_session
 from bsmscout.store import folder as folders
-from bsmscout.store.commits import CHECKPOINT, replace_file
-from bsmscout.store.inputs import Inputs, digest, refuse_changed_inputs
-from bsmscout.store.packing import read_state
+from bsmscout.store.commits import replace_file
+from bsmscout.store.inputs import Inputs
 from bsmscout.store.parquet import write_parquet
-from bsmscout.store.watchlist import InputChanged, Watchlist
+from bsmscout.store.record import Record
+from bsmscout.store.watchlist import Watchlist
 from bsmscout.wording import command
-from bsmscout.workers.crew import Crew
 
 log = logging.getLogger("bsmscout")
 
@@ -56,22 +51,25 @@ def run(
     began = time.monotonic()
     if out is not None:
         folders.refuse_if_taken(Path(out))
-    with displaying(quiet) as display, Crew(workers) as crew:
-        registry = Registry(plugins)
-        source = read_source(manifest, set, registry)
-        prepared = prepare(source, registry, CrewInspector(crew))
-        folder = folders.new_folder(source.name) if out is None else Path(out)
+    with open_session(manifest, set, workers, quiet, plugins) as session:
+        plan = session.plan()
+        search = session.search(plan)
+        folder = folders.new_folder(session.source.name) if out is None else Path(out)
         with _reporting_disk_errors(folder), folders.locked(folder):
             folders.refuse_if_taken(folder)
             inputs = Inputs(folder)
-            tables = resolve(source, prepared.plan, inputs)
-            copies = inputs.copy()
-            if prepared.seeds is not None:
-                replace_file(folder / SEEDS, functools.partial(write_parquet, columns=prepared.seeds))
-                copies[SEEDS] = {"origin": "", "sha256": digest(folder / SEEDS)}
-            _save_manifest(folder, prepared, tables, copies)
-            crew.use_copies(calculator_options(tables, folder), _origins(folder, copies))
-            return _scan(folder, prepared, crew, display, began, plugins, Watchlist())
+            tables = resolve(session.source, plan, inputs)
+            outputs = {stage.name: list(stage.interface.provides) for stage in plan.model.stages}
+            record = Record(folder, resolve(session.source, plan, Inputs(folder, MACHINE)), {}, outputs)
+            inputs.copy()
+            for name, origin in inputs.origins.items():
+                record.add_input(name, str(origin))
+            if search.seeds is not None:
+                replace_file(folder / SEEDS, functools.partial(write_parquet, columns=search.seeds))
+                record.add_input(SEEDS)
+            record.write(to_toml(tables))
+            session.crew.use_copies(calculator_options(tables, folder), record.origins)
+            return _scan(folder, session, search, Watchlist(), began)
 
 
 def resume(
@@ -87,66 +85,28 @@ def resume(
     """Go on with a stopped scan, or extend a finished one with `set={"run.evaluations": N}`.
 
     With `saved_inputs`, the scan's own copies of the user's files serve even if the originals have been edited since.
-    `accept` names other files that calculators read, whose changes alter no result.
+    `accept` names other files that calculators read, or programs of another version, whose changes alter no result.
     """
-    began, folder = time.monotonic(), Path(folder)
-    folders.read_json(folder, folders.RECORD)
-    with _reporting_disk_errors(folder), folders.locked(folder), displaying(quiet) as display, Crew(workers) as crew:
-        record = folders.read_json(folder, folders.RECORD)
-        refuse_changed_inputs(folder, record["inputs"], originals=not saved_inputs)
-        exempt = [known["origin"] for known in record["inputs"].values()] if saved_inputs else []
-        watchlist = _earlier_reads(folder, accept, exempt)
-        registry = Registry(plugins)
-        source = read_source(folder / folders.MANIFEST, set, registry)
-        origins = {} if saved_inputs else _origins(folder, record["inputs"])
-        prepared = prepare(source, registry, CrewInspector(crew, origins, record["outputs"]))
-        inputs = Inputs(folder)
-        tables = resolve(source, prepared.plan, inputs)
-        for path in inputs.origins.values():
-            source.blame((), f"{path} is not among the files that this scan started with", "Start a new scan with it.")
-        refuse_changes(source, prepared.plan, record, _masked(folder, prepared))
-        _save_manifest(folder, prepared, tables, record["inputs"])
-        return _scan(folder, prepared, crew, display, began, plugins, watchlist)
-
-
-def _earlier_reads(folder: Path, accept: Iterable[str | os.PathLike[str]], exempt: list[str]) -> Watchlist:
-    """Refuses if one of them has changed. The exempt ones count only if they are read again."""
-    if not (folder / CHECKPOINT).exists():
-        if (folder / "points").exists():
-            raise InputError(f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can be read")
-        return Watchlist()
-    digests = read_state(folder / CHECKPOINT)["state"]["scan"]["reads"]
-    for path in accept:
-        digests.pop(os.path.realpath(path), None)
-    watchlist = Watchlist(digests)
-    if changed := watchlist.changed(sorted(digests.keys() - map(os.path.realpath, exempt))):
-        raise InputChanged(changed)
-    return watchlist
-
-
-def _origins(folder: Path, copies: dict[str, dict[str, str]]) -> dict[Path, Path]:
-    return {folder.resolve() / name: Path(known["origin"]) for name, known in copies.items()}
-
-
-def _masked(folder: Path, prepared: Prepared) -> dict[str, Any]:
-    """The resolved manifest without the paths that belong to the machine."""
-    return resolve(prepared.source, prepared.plan, Inputs(folder, MACHINE))
-
-
-def _save_manifest(folder: Path, prepared: Prepared, tables: dict[str, Any], copies: Any) -> None:
-    record = {
-        "format": folders.FORMAT,
-        "manifest": _masked(folder, prepared),
-        "inputs": copies,
-        "outputs": {stage.name: stage.interface.provides for stage in prepared.plan.model.stages},
-    }
-    files = [
-        (folders.MANIFEST, to_toml(tables).encode()),
-        (folders.RECORD, json.dumps(record, indent=1).encode()),
-    ]
-    # Whichever write a kill cuts off, the folder resumes: the manifest marks a new scan, and leads an extension.
-    for name, content in files if (folder / folders.MANIFEST).exists() else reversed(files):
-        replace_file(folder / name, content)
+    began, folder, accepted = time.monotonic(), Path(folder), [os.fspath(each) for each in accept]
+    Record.read(folder)  # or the lock would be made in any folder
+    with _reporting_disk_errors(folder), folders.locked(folder):
+        record = Record.read(folder)
+        record.refuse_changed_inputs(originals=not saved_inputs)
+        earlier = saved_scan(folder)
+        exempt = map(str, record.origins.values()) if saved_inputs else ()
+        watchlist = Watchlist.resumed(earlier.get("reads", {}), accepted, exempt)
+        with open_session(folder / folders.MANIFEST, set, workers, quiet, plugins) as session:
+            source, plan = session.source, session.plan(replace(record, inputs={}) if saved_inputs else record)
+            search, inputs = session.search(plan), Inputs(folder)
+            tables = resolve(source, plan, inputs)
+            for path in inputs.origins.values():
+                cause = f"{path} is not among the files that this scan started with"
+                source.blame((), cause, "Start a new scan with it.")
+            blame_new_programs(source, plan, earlier.get("versions", {}), accepted)
+            before, record.manifest = record.manifest, resolve(source, plan, Inputs(folder, MACHINE))
+            refuse_changes(source, plan, before, record.manifest, record.outputs)
+            record.write(to_toml(tables))
+            return _scan(folder, session, search, watchlist, began)
 
 
 @contextmanager
@@ -160,28 +120,19 @@ def _reporting_disk_errors(folder: Path) -> Iterator[None]:
         raise ScanError(f"{cause} ({error}). Once that is mended: {command('resume', folder)}") from error
 
 
-def _scan(
-    folder: Path,
-    prepared: Prepared,
-    crew: Crew,
-    display: Display,
-    began: float,
-    plugins: Iterable[object],
-    watchlist: Watchlist,
-) -> Result:
-    plan = prepared.plan
+def _scan(folder: Path, session: Session, search: Search, watchlist: Watchlist, began: float) -> Result:
+    plan = search.plan
     if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
         importlib.import_module("scipy.linalg")  # it has a BLAS of its own, which can be limited only once it is loaded
     # With one BLAS thread, the sampler's last digits do not depend on how many cores the machine has.
     with stop_requests() as stop_requested, folders.logging_into(folder), threadpool_limits(1, "blas"):
-        crew.join_cluster(plan)
+        session.crew.join_cluster(plan)
         with closing(Recorder(folder, plan)) as recorder:
-            pipeline = Pipeline(plan.model, plan.loss, crew.dispatchers)
-            driver = Driver(plan, prepared.search, pipeline, recorder, prepared.about)
-            if not driver.restore() and prepared.seeds is not None:
-                prepared.search.densities.preload(prepared.seeds, seed_unit(plan, prepared.seeds))
+            pipeline = Pipeline(plan.model, plan.loss, session.crew.dispatchers)
+            driver = Driver(search, pipeline, recorder, watchlist, session.versions())
+            driver.restore()
             log.debug("Scanning from point %d of %d.", driver.tally.evaluations, plan.run.evaluations)
-            driver.watchlist, driver.on_tick = watchlist, lambda: display.update(driver.progress)
+            driver.on_tick = lambda: session.display.update(driver.progress)
             try:
                 driver.run(stop_requested, began)
             except Exception:
@@ -190,6 +141,6 @@ def _scan(
         log.debug("The scan is %s after %d points.", driver.state, driver.tally.evaluations)
     if driver.state == "interrupted":
         raise Interrupted(f"Stopped after {driver.tally.evaluations:,} points. To go on: {command('resume', folder)}")
-    result = Result(folder, plugins)
+    result = Result(folder, session.registry.extra)
     replace_file(folder / folders.SUMMARY, folders.json_bytes({**result.summary, "metrics": result.metrics()}))
-    return Result(folder, plugins)
+    return Result(folder, session.registry.extra)

@@ -9,16 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from bsmscout.display import displaying
-from bsmscout.engine.guard import AllFailed
-from bsmscout.engine.inspection import CrewInspector
+from bsmscout.engine.guard import Guard
 from bsmscout.engine.pipeline import Pipeline
 from bsmscout.engine.tally import Tally
 from bsmscout.manifest.plan import Plan
-from bsmscout.manifest.source import ManifestLike, Settings, read_source
-from bsmscout.plugin import Status
-from bsmscout.preparation import prepare
-from bsmscout.registry import Registry
+from bsmscout.manifest.reading import ManifestLike, Settings
+from bsmscout.session import open_session
 from bsmscout.wording import duration
 from bsmscout.workers.crew import Crew
 
@@ -58,20 +54,16 @@ def check(
     plugins: Iterable[object] = (),
 ) -> Check:
     """Raises `ManifestError` with every mistake, or `ScanError` if all the trial points fail."""
-    with displaying(quiet), Crew(workers) as crew:
-        registry = Registry(plugins)
-        prepared = prepare(read_source(manifest, set, registry), registry, CrewInspector(crew))
-        plan = prepared.plan
+    with open_session(manifest, set, workers, quiet, plugins) as session:
+        crew, plan = session.crew, session.plan()
+        search = session.search(plan)
         width = (plan.cluster and plan.cluster.workers) or crew.width
         crew.width = 1
         tally, costs, shares = _try_points(plan, crew)
     cost = sum(costs[name] * shares[name] for name in costs)
-    proposed = prepared.search.next()
+    proposed = search.next()
     step = len(proposed[1]) if proposed else 1
-    advice = [
-        *prepared.search.sampler.advice(cost),
-        *_advice(plan, costs, step, width),
-    ]
+    advice = [*search.sampler.advice(cost), *_advice(plan, costs, step, width)]
     width = min(step, width) if cost * step > 0.01 else 1
     return Check(
         parameters=list(plan.model.box.names),
@@ -79,7 +71,7 @@ def check(
         constraints=len(plan.model.bounds),
         sampler=plan.sampler.core.use,
         evaluations=plan.run.evaluations,
-        versions={name: text for stage in plan.model.stages for name, text in stage.interface.versions.items()},
+        versions=plan.model.versions,
         trial=tally.summary(),
         seconds_per_point=costs,
         seconds=cost * plan.run.evaluations / width,
@@ -92,7 +84,7 @@ def check(
 
 def _try_points(plan: Plan, crew: Crew) -> tuple[Tally, dict[str, float], dict[str, float]]:
     """Also gives each stage's seconds per point, and the share of the points that reached it."""
-    pipeline, tally = Pipeline(plan.model, plan.loss, crew.dispatchers), Tally(plan)
+    pipeline, tally, guard = Pipeline(plan.model, plan.loss, crew.dispatchers), Tally(plan), Guard()
     reached: Counter[str] = Counter()
     pipeline.watcher = lambda stage, outcome: reached.update({stage: outcome.values.shape[1] if outcome else 0})
     rng, spent, costs = np.random.default_rng(0), 0.0, dict[str, float]()
@@ -106,12 +98,13 @@ def _try_points(plan: Plan, crew: Crew) -> tuple[Tally, dict[str, float], dict[s
         pipeline.memo.clear()
         spent += time.monotonic() - began if tally.evaluations else 0.0
         tally.add(batch, np.zeros(size, dtype=np.int64))
+        if plan.run.fail_fast:
+            guard.see_batch(batch)
         costs.update(
             (name, (pipeline.seconds[name] - seconds.get(name, 0)) / n) for name, n in (reached - before).items()
         )
-    if plan.run.fail_fast and tally.counts[Status.FAILED] == tally.evaluations:
-        row = min(batch.evidence, default=0)
-        raise AllFailed(tally.evaluations, batch.reasons[row], batch.evidence.get(row, {}))
+    if plan.run.fail_fast:
+        guard.conclude(tally)
     return tally, costs, {name: reached[name] / tally.evaluations for name in costs}
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import bsmscout
-from bsmscout.manifest.source import read_source
+from bsmscout.manifest.reading import read_source
 from bsmscout.registry import Registry
 from harness import DISC, command, write_scan
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bsmscout
-from bsmscout.manifest.source import read_source
+from bsmscout.manifest.reading import read_source
 from bsmscout.registry import Registry
 from harness import DISC, write_scan
 

@@ -96,7 +96,7 @@ def test_the_disk_may_fill_at_any_write_or_rename(tmp_path_factory, unbroken, mo
 
     for left[0] in moments:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(driver, "CHECKPOINT_EVERY", 0)
+            patch.setattr(driver, "SAVE_EVERY", 0)
             patch.setattr(parts, "PART_BYTES", 1)
             if operation == "write":
                 patch.setattr(commits, "_write", failing_write)

@@ -36,8 +36,8 @@ def resume(
         bool, typer.Option("--saved-inputs", help="Use the scan's own copies of files that you have edited since.")
     ] = False,
     accept: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="A data file whose change since the start alters no result. Repeatable."),
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A data file or a program whose change alters no result. Repeatable."),
     ] = None,
 ) -> None:
     """Continue a stopped scan, or extend a finished one with --set run.evaluations=N."""

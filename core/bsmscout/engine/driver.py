@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 
 from bsmscout.engine.guard import AllFailed, Guard
+from bsmscout.engine.memo import SAVE_EVERY
 from bsmscout.engine.pipeline import Pipeline
 from bsmscout.engine.recorder import Recorder
 from bsmscout.engine.search import Search
 from bsmscout.engine.tally import Tally
-from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.changes import is_new_version
 from bsmscout.plugin import Outcome, Status
+from bsmscout.store.folder import FORMAT
 from bsmscout.store.watchlist import Watchlist
-from bsmscout.workers.dispatch import SharedFile
+from bsmscout.workers.sharing import SharedFile
 
 log = logging.getLogger("bsmscout")
-
-CHECKPOINT_EVERY = 2.0
-"""Seconds."""
 
 
 class _Stop(Exception):
@@ -30,9 +29,11 @@ class _Stop(Exception):
 
 class Driver:
     def __init__(
-        self, plan: Plan, search: Search, pipeline: Pipeline, recorder: Recorder, about: dict[str, Any]
+        self, search: Search, pipeline: Pipeline, recorder: Recorder, watchlist: Watchlist, versions: dict[str, str]
     ) -> None:
-        self.plan, self.search, self.pipeline, self.recorder, self.about = plan, search, pipeline, recorder, about
+        self.plan = plan = search.plan
+        self.search, self.pipeline, self.recorder, self.watchlist = search, pipeline, recorder, watchlist
+        self.versions = versions | plan.model.versions
         self.tally, self.guard = Tally(plan), Guard()
         self.state = "running"
         self.on_tick: Callable[[], None] = lambda: None
@@ -40,7 +41,6 @@ class Driver:
         self._earlier_seconds = 0.0
         self._began = self._next_checkpoint = time.monotonic()
         self._changed, self._worked_before = True, False
-        self.watchlist = Watchlist()
         pipeline.watcher = self._watch
 
     @property
@@ -48,10 +48,11 @@ class Driver:
         """Of this and all earlier sittings."""
         return self._earlier_seconds + time.monotonic() - self._began
 
-    def restore(self) -> bool:
-        """Take up the folder's checkpoint, if it has one."""
+    def restore(self) -> None:
+        """Take up the folder's checkpoint, or else start from the seeds."""
         if (state := self.recorder.restore(self.pipeline.memo)) is None:
-            return False
+            self.search.teach_seeds()
+            return
         self.search.restore(state["search"])
         self.tally.restore(state["tally"])
         self._worked_before = self.tally.evaluations > self.tally.counts[Status.FAILED]
@@ -59,11 +60,10 @@ class Driver:
         self.pipeline.seconds.update(state["stage_seconds"])
         self._earlier_seconds = state["seconds"]
         for name, earlier in state["versions"].items():
-            now = self.about["versions"].setdefault(name, earlier)
-            if now not in earlier.split("; "):
+            now = self.versions.setdefault(name, earlier)
+            if is_new_version(now, earlier):
                 log.warning("%s was version %s and is now %s, so later points may differ.", name, earlier, now)
-            self.about["versions"][name] = "; ".join(dict.fromkeys([*earlier.split("; "), *now.split("; ")]))
-        return True
+            self.versions[name] = f"{earlier}; {now}" if is_new_version(now, earlier) else earlier
 
     def run(self, stop_requested: threading.Event, began: float) -> None:
         """Scan until `state` is "finished", "goal reached", "out of time" or "interrupted"."""
@@ -72,8 +72,8 @@ class Driver:
             self._tick()
             while self._step():
                 self._tick()
-            if self.plan.run.fail_fast and self.tally.counts[Status.FAILED] == self.tally.evaluations > 0:
-                raise AllFailed(self.tally.evaluations, next(iter(self.tally.reasons["failed"])), self.guard.evidence)
+            if self.plan.run.fail_fast:
+                self.guard.conclude(self.tally)
             self.state = "finished"
         except _Stop as stop:
             self.state = str(stop)
@@ -116,8 +116,8 @@ class Driver:
         seconds["storage"] += recorded - evaluated
         seconds["sampler"] += clock() - recorded
         self._changed = True
-        if self.plan.run.fail_fast and (failure := self.guard.see_batch(batch)):
-            raise failure
+        if self.plan.run.fail_fast:
+            self.guard.see_batch(batch)
         return True
 
     def _watch(self, stage: str, outcome: Outcome | None) -> None:
@@ -136,7 +136,7 @@ class Driver:
         due = now >= self._next_checkpoint and (self._changed or self.pipeline.memo.changed)
         if due and not (self._worked_before and self.guard.undecided):
             self._checkpoint()
-            self._next_checkpoint = now + max(CHECKPOINT_EVERY, 5 * (time.monotonic() - now))
+            self._next_checkpoint = now + max(SAVE_EVERY, 5 * (time.monotonic() - now))
         self.on_tick()
 
     def _checkpoint(self) -> None:
@@ -147,7 +147,7 @@ class Driver:
             "tally": self.tally.state(),
             "stage_seconds": self.pipeline.seconds,
             "seconds": self.seconds,
-            "versions": self.about["versions"],
+            "versions": self.versions,
         }
         findings = self.search.sampler.findings()
         sample = findings.sample() if findings.sample and self.state != "running" else None
@@ -159,11 +159,18 @@ class Driver:
         return {**self.summary(), "under_way": self.pipeline.rows_done()}
 
     def summary(self) -> dict[str, Any]:
-        findings = self.search.sampler.findings()
+        plan, findings = self.plan, self.search.sampler.findings()
         return {
-            **self.about,
+            "format": FORMAT,
+            "sampler": plan.sampler.core.use,
+            "seed": plan.run.seed,
+            "keep": plan.run.keep,
+            "unbiased": plan.sampler.plugin.unbiased,
+            "extendable": plan.sampler.plugin.extendable,
+            "versions": self.versions,
+            "citations": plan.citations,
             "state": self.state,
-            "budget": self.plan.run.evaluations,
+            "budget": plan.run.evaluations,
             **self.tally.summary(),
             "seconds": self.seconds,
             "stage_seconds": dict(self.pipeline.seconds),

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from bsmscout.engine.batch import Batch
+from bsmscout.engine.tally import Tally
 from bsmscout.errors import ScanError
 from bsmscout.plugin import Outcome, Status
 from bsmscout.status import kind_of
@@ -43,6 +44,7 @@ class Guard:
         """Kinds of failure that the scan has lived with before."""
         self._cleared: set[str] = set()
         self._streaks: dict[str, _Streak] = {}
+        self._first: _Streak | None = None
 
     def _see(
         self, place: str, n: int, failures: Mapping[int, str], evidence: Mapping[int, Mapping[str, bytes]]
@@ -51,38 +53,39 @@ class Guard:
             first = min(failures)
             streak = self._streaks.setdefault(place, _Streak(failures[first], evidence.get(first, {})))
             streak.count += n
+            self._first = self._first or streak
             if {kind_of(reason) for reason in failures.values()} == {kind_of(streak.reason)} - set(self.familiar):
                 return
         self._cleared.add(place)
         self._streaks.pop(place, None)
 
     def see_piece(self, stage: str, outcome: Outcome) -> None:
-        """Raises in the middle of a slow batch."""
+        """So that a slow batch need not end first."""
         if stage not in self._cleared:
             rejected = outcome.rejected.items()
             failures = {row: f"{stage}: {why}" for row, (status, why) in rejected if status == Status.FAILED}
             self._see(stage, outcome.values.shape[1], failures, outcome.evidence)
-            if failure := self._verdict(math.inf):
-                raise failure
+            self._judge(math.inf)
 
-    def see_batch(self, batch: Batch) -> AllFailed | None:
+    def see_batch(self, batch: Batch) -> None:
         if _WHOLE_SCAN not in self._cleared:
             failures = {row: why for row, why in batch.reasons.items() if batch.status[row] == Status.FAILED}
             self._see(_WHOLE_SCAN, batch.n, failures, batch.evidence)
-        return self._verdict(ENOUGH)
+        self._judge(ENOUGH)
+
+    def conclude(self, tally: Tally) -> None:
+        """At the end, any number of points that all failed is too many."""
+        if tally.counts[Status.FAILED] == tally.evaluations > 0:
+            first = self._first or _Streak(next(iter(tally.reasons["failed"])), {})
+            raise AllFailed(tally.evaluations, first.reason, first.evidence)
 
     @property
     def undecided(self) -> bool:
         """Whether a verdict may be near."""
         return any(time.monotonic() - streak.began < 2 * SLOW_ENOUGH[1] for streak in self._streaks.values())
 
-    @property
-    def evidence(self) -> Mapping[str, bytes]:
-        return next((streak.evidence for streak in self._streaks.values()), {})
-
-    def _verdict(self, enough: float) -> AllFailed | None:
+    def _judge(self, enough: float) -> None:
         count, seconds = SLOW_ENOUGH
         for streak in self._streaks.values():
             if streak.count >= enough or (streak.count >= count and time.monotonic() - streak.began > seconds):
-                return AllFailed(streak.count, streak.reason, streak.evidence)
-        return None
+                raise AllFailed(streak.count, streak.reason, streak.evidence)

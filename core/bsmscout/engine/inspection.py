@@ -1,18 +1,20 @@
 """Asking the calculators about themselves while a manifest is checked."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from bsmscout.engine.guard import ENOUGH, AllFailed
+from bsmscout.engine.pipeline import Pipeline, stage_task
 from bsmscout.errors import InputError, OptionError
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.tables import CalculatorTable, ClusterTable, LossTable
 from bsmscout.plugin import Status
 from bsmscout.plugin.interface import Interface
+from bsmscout.store.record import Record
 from bsmscout.workers.crew import Crew
 from bsmscout.workers.messages import Spec
 
@@ -21,11 +23,9 @@ _TRIAL_SECONDS = 60.0
 
 
 class CrewInspector:
-    def __init__(
-        self, crew: Crew, origins: Mapping[Path, Path] | None = None, outputs: Mapping[str, list[str]] | None = None
-    ) -> None:
-        self.crew, self.origins = crew, origins or {}
-        self.outputs = outputs or {}
+    def __init__(self, crew: Crew, earlier: Record | None = None) -> None:
+        self.crew, self.origins = crew, earlier.origins if earlier else {}
+        self.outputs = earlier.outputs if earlier else {}
         """Those that an earlier sitting discovered."""
 
     def describe(self, table: PluginTable[CalculatorTable]) -> tuple[Interface, InputError | None]:
@@ -38,9 +38,6 @@ class CrewInspector:
         check_cluster(table)
 
     def discover(self, before: Model, stage: Stage) -> Sequence[str]:
-        from bsmscout.engine.guard import ENOUGH, AllFailed
-        from bsmscout.engine.pipeline import Pipeline, stage_task
-
         if stage.name in self.outputs:
             return self.outputs[stage.name]
         pipeline = Pipeline(before, LossTable(), self.crew.dispatchers, gating=False)

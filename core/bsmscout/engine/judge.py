@@ -43,8 +43,8 @@ class BoundGroup:
         self._others = [k for k in self.bounds if k not in plain]
         self._places = np.array(list(plain), dtype=np.int64)
         self._rows = model.rows_of([self.bounds[k].on[0] for k in plain])
-        ends = np.array([(each.low, each.high) for each in plain.values()], dtype=float).reshape(-1, 2)
-        self._intervals: Any = Interval(None)
+        ends: Any = np.array([(each.low, each.high) for each in plain.values()], dtype=float).reshape(-1, 2)
+        self._intervals = Interval(None)
         """All the plain ones as one, whose ends are columns."""
         self._intervals.low, self._intervals.high = ends[:, :1], ends[:, 1:]
 

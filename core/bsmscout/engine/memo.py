@@ -1,7 +1,13 @@
 """The finished part of the batch under evaluation, in a form that can be saved and taken up again."""
 
-from bsmscout.plugin import Outcome, State, Status
+from pathlib import Path
+
+from bsmscout.plugin import Outcome, Status
+from bsmscout.store.packing import pack, read_state
 from bsmscout.workers.dispatch import Piece
+
+SAVE_EVERY = 2.0
+"""Seconds: the most finished work that a kill should lose."""
 
 
 class Memo:
@@ -41,27 +47,26 @@ class Memo:
             places = ((stages.index(stage), stage, piece) for stage, piece in self._unsaved)
             self._unsaved = [(stage, p) for at, stage, p in places if at <= first and (at, id(p)) not in doubtful]
 
-    def take_unsaved(self) -> State:
-        unsaved, self._unsaved = self._unsaved, []
-        return {
-            "pieces": [
-                {
-                    "stage": stage,
-                    "start": piece.start,
-                    "values": piece.outcome.values,
-                    "rejected": [
-                        [row, int(status), reason] for row, (status, reason) in piece.outcome.rejected.items()
-                    ],
-                    "files": list(piece.outcome.files.items()),
-                    "evidence": list(piece.outcome.evidence.items()),
-                }
-                for stage, piece in unsaved
-            ]
-        }
-
-    def restore(self, name: str, state: State) -> None:
+    def save_as(self, name: str) -> bytes:
+        """The content of a file with the pieces that are not saved yet."""
+        pieces = [
+            {
+                "stage": stage,
+                "start": piece.start,
+                "values": piece.outcome.values,
+                "rejected": [[row, int(status), reason] for row, (status, reason) in piece.outcome.rejected.items()],
+                "files": list(piece.outcome.files.items()),
+                "evidence": list(piece.outcome.evidence.items()),
+            }
+            for stage, piece in self._unsaved
+        ]
         self.saved.append(name)
-        for saved in state["pieces"]:
+        self._unsaved = []
+        return pack({"pieces": pieces})
+
+    def load(self, path: Path) -> None:
+        self.saved.append(path.name)
+        for saved in read_state(path)["pieces"]:
             rejected = {row: (Status(status), reason) for row, status, reason in saved["rejected"]}
             outcome = Outcome(saved["values"], rejected, dict(saved["files"]), dict(saved["evidence"]))
             self.pieces(saved["stage"]).append(Piece(saved["start"], outcome))

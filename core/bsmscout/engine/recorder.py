@@ -9,13 +9,14 @@ import numpy as np
 
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.memo import Memo
+from bsmscout.errors import InputError
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Floats, Ints, State, Status
 from bsmscout.status import STATUS_NAMES
-from bsmscout.store.commits import Commits, Content
+from bsmscout.store.commits import CHECKPOINT, Commits, Content
 from bsmscout.store.failures import Failures
 from bsmscout.store.folder import SUMMARY, json_bytes
-from bsmscout.store.packing import pack, read_state
+from bsmscout.store.packing import read_state
 from bsmscout.store.parquet import write_parquet
 from bsmscout.store.parts import Kind, Parts
 
@@ -27,6 +28,15 @@ HISTORY: dict[str, Kind] = {
 _UNFINISHED = "state/unfinished"
 
 
+def saved_scan(folder: Path) -> State:
+    """What the driver last gave to `Recorder.commit`, or nothing. It changes no byte."""
+    if (folder / CHECKPOINT).exists():
+        return read_state(folder / CHECKPOINT)["state"]["scan"]
+    if (folder / "points").exists():
+        raise InputError(f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can be read")
+    return {}
+
+
 class Recorder:
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder, self.plan = folder, plan
@@ -36,7 +46,7 @@ class Recorder:
         kinds: dict[str, Kind] = {
             **dict.fromkeys(("point", "run", "generation"), np.int64),
             "status": STATUS_NAMES,
-            "reason": ["", *(bound.name for bound in model.bounds)],
+            "reason": model.exclusion_reasons,
             **dict.fromkeys(("loss", *model.columns), np.float64),
             **dict.fromkeys(model.flags, np.bool_),
         }
@@ -50,7 +60,7 @@ class Recorder:
         self.history.restore(state["history"])
         self.failures.kept = state["failures"]
         for name in state["unfinished"]:
-            memo.restore(name, read_state(self.folder / _UNFINISHED / name))
+            memo.load(self.folder / _UNFINISHED / name)
         return state["scan"]
 
     def add(self, batch: Batch, point: Ints, run: Ints, generation: Ints, history: Mapping[str, Any]) -> None:
@@ -89,8 +99,8 @@ class Recorder:
             columns = {"point": np.array(sample[0], dtype=np.int64), "weight": np.array(sample[1], dtype=float)}
             files["sample.parquet"] = functools.partial(write_parquet, columns=columns)
         if memo.changed:
-            memo.saved.append(f"{self.commits.serial}.npz")
-            files[f"{_UNFINISHED}/{memo.saved[-1]}"] = pack(memo.take_unsaved())
+            name = f"{self.commits.serial}.npz"
+            files[f"{_UNFINISHED}/{name}"] = memo.save_as(name)
         self.commits.put(files)
         state = {
             "scan": scan,

@@ -69,8 +69,8 @@ def seed_unit(plan: Plan, seeds: Columns) -> Floats:
 class Search:
     """A generation that the budget cuts short is held back, so that an extended scan can finish and tell it."""
 
-    def __init__(self, plan: Plan, sampler: Sampler, densities: Densities) -> None:
-        self.plan, self.sampler, self.densities = plan, sampler, densities
+    def __init__(self, plan: Plan, sampler: Sampler, densities: Densities, seeds: Columns | None) -> None:
+        self.plan, self.sampler, self.densities, self.seeds = plan, sampler, densities, seeds
         self.scorer = Scorer(plan)
         self.left = plan.budgets
         """Each run's remaining evaluations."""
@@ -83,6 +83,10 @@ class Search:
         """Proposed, but beyond the budget."""
         self._held: Points = {}
         """Evaluated, but part of a generation that is still waiting."""
+
+    def teach_seeds(self) -> None:
+        if self.seeds is not None:
+            self.densities.preload(self.seeds, seed_unit(self.plan, self.seeds))
 
     def next(self) -> tuple[Floats, Ints] | None:
         """The points to evaluate and their runs, or None at the end of the scan."""

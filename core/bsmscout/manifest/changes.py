@@ -1,6 +1,7 @@
 """Which changes to its manifest a scan can be resumed under."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from bsmscout.manifest.plan import Plan
@@ -38,13 +39,30 @@ def _is_written(data: Any, key: Key) -> bool:
     return not key or not isinstance(data, dict) or (key[0] in data and _is_written(data[key[0]], key[1:]))
 
 
-def refuse_changes(source: Source, plan: Plan, record: dict[str, Any], now: dict[str, Any]) -> None:
-    """Compare the record of a scan's start with a resolved manifest. In both, machine paths are `MACHINE`."""
-    before = record["manifest"]
+def is_new_version(now: str, earlier: str) -> bool:
+    """`earlier` has all those that a scan has used, with semicolons between."""
+    return f"; {now}; " not in f"; {earlier}; "
+
+
+def blame_new_programs(source: Source, plan: Plan, earlier: Mapping[str, str], accept: Collection[str]) -> None:
+    """Another version of a calculator's program or data is other physics."""
+    for stage in plan.model.stages:
+        for name, now in stage.interface.versions.items():
+            if name in earlier and is_new_version(str(now), earlier[name]) and name not in accept:
+                hint = (
+                    f"Use the earlier one, or start a new scan. If no result changes, add --accept {shlex.quote(name)}."
+                )
+                source.blame(stage.table.key, f"{name} was '{earlier[name]}' and is now '{now}'", hint)
+
+
+def refuse_changes(
+    source: Source, plan: Plan, before: dict[str, Any], now: dict[str, Any], outputs: Mapping[str, list[str]]
+) -> None:
+    """Compare two resolved manifests, in which machine paths are `MACHINE`. `outputs` are the earlier ones."""
     if source.data.get("seeds") not in (None, {"from": [SEEDS]}):
         source.blame(("seeds",), "a scan keeps the seeds that it started with", "Undo this, or start a new scan.")
     for stage in plan.model.stages:
-        if list(stage.interface.provides) != record["outputs"].get(stage.name):
+        if list(stage.interface.provides) != outputs.get(stage.name):
             source.blame(stage.table.key, "it does not give the columns that this scan started with")
     for key, old, new in _differences(before, now):
         new_default = old is None and not _is_written(source.data, key)  # of an option that a later release added

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class Stage:
     name: str
     table: PluginTable[CalculatorTable]
     interface: Interface
+    named: tuple[str, ...]
+    """The columns that its calculator asked for, with "*" for all parameters."""
 
     @property
     def gated(self) -> bool:
@@ -67,6 +70,16 @@ class Model:
     @property
     def flags(self) -> list[str]:
         return [f"pass_{bound.name}" for bound in self.noted]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the calculators' programs and data."""
+        return {str(name): str(text) for stage in self.stages for name, text in stage.interface.versions.items()}
+
+    @property
+    def exclusion_reasons(self) -> list[str]:
+        """The texts of `Batch.worst`."""
+        return ["", *(bound.name for bound in self.bounds)]
 
     @property
     def weights(self) -> Floats:
@@ -114,6 +127,12 @@ class Plan:
         """The evaluations of each run; the first runs take the remainder."""
         share, remainder = divmod(self.run.evaluations, self.run.runs)
         return share + (np.arange(self.run.runs) < remainder)
+
+    @property
+    def citations(self) -> list[str]:
+        tables: list[PluginTable[Any]] = [self.sampler, *(novelty.table for novelty in self.novelty)]
+        tables += [stage.table for stage in self.model.stages]
+        return list(dict.fromkeys(entry for table in tables for entry in table.plugin.citations))
 
     def seed(self, *stream: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.run.seed, spawn_key=stream)

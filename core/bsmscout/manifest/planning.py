@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from bsmscout.errors import suggest
+from bsmscout.manifest.bounds import read_bounds
 from bsmscout.manifest.checking import PluginTable, blaming, check_table_names, plugin_table, validate
 from bsmscout.manifest.ordering import Inspector, Ordering
+from bsmscout.manifest.origins import Origins
 from bsmscout.manifest.plan import Model, Novelty, Plan
 from bsmscout.manifest.source import Key, Source
 from bsmscout.manifest.space import read_axes, read_space
@@ -19,6 +21,7 @@ from bsmscout.manifest.tables import (
     SamplerTable,
     SeedsTable,
 )
+from bsmscout.manifest.unused import mind_unused
 from bsmscout.registry import Registry
 
 
@@ -26,9 +29,12 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     """Raises `ManifestError`."""
     check_table_names(source)
     space = read_space(source, registry)
-    ordering = Ordering(source, registry, space, inspector)
-    model = ordering.model()
-    columns = model.columns if ordering.complete else None
+    origins = Origins(source, space.keys)
+    steps = Ordering(source, registry, space, origins, inspector).read()
+    model, constraints = read_bounds(source, registry, origins, space.box, steps)
+    columns = model.columns if origins.complete else None
+    if origins.complete:
+        mind_unused(source, model)
     axes = read_axes(source, registry, space, columns)
 
     def own(name: str, kind: Any) -> Any:
@@ -57,7 +63,7 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
 
     batch = run.batch or sampler.plugin.default_batch(run.evaluations, run.runs, len(model.box.names))
     run = run.model_copy(update={"seed": secrets.randbits(32) if run.seed is None else run.seed, "batch": int(batch)})
-    return Plan(model, axes, ordering.constraints, sampler, novelty, loss, run, report, seeds, cluster)
+    return Plan(model, axes, constraints, sampler, novelty, loss, run, report, seeds, cluster)
 
 
 def _focus(source: Source, key: Key, names: Sequence[str], model: Model, columns: Collection[str] | None) -> list[str]:

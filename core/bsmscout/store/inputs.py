@@ -5,10 +5,8 @@ import hashlib
 import itertools
 import os
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 
-from bsmscout.errors import InputError
 from bsmscout.store.commits import replace_file
 
 
@@ -48,26 +46,8 @@ class Inputs:
     def machine(self, path: Path) -> str:
         return self.machine_text or str(path)
 
-    def copy(self) -> dict[str, dict[str, str]]:
-        """Returns where each copy came from and what it holds, for `refuse_changed_inputs`."""
+    def copy(self) -> None:
         (self.folder / "inputs").mkdir(exist_ok=True)
         for name, origin in self.origins.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             replace_file(self.folder / name, functools.partial(_copy, origin))
-        return {
-            name: {"origin": str(origin), "sha256": digest(self.folder / name)} for name, origin in self.origins.items()
-        }
-
-
-def refuse_changed_inputs(folder: Path, inputs: Mapping[str, Mapping[str, str]], originals: bool) -> None:
-    problems = []
-    for name, known in inputs.items():
-        origin = Path(known["origin"])
-        if not (folder / name).is_file() or digest(folder / name) != known["sha256"]:
-            problems.append(f"{folder / name} is missing or has changed. Restore it, or start a new scan.")
-        elif originals and origin.is_file() and digest(origin) != known["sha256"]:
-            problems.append(
-                f"{origin} has changed. Start a new scan, or add --saved-inputs to go on with the scan's own copy."
-            )
-    if problems:
-        raise InputError("\n  ".join(["the physics is not what this scan started with", *problems]))

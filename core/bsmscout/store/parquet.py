@@ -13,19 +13,19 @@ Texts = tuple[NDArray[Any], Sequence[str]]
 """A text column: codes, and the text of each code."""
 
 
-def _array(column: NDArray[Any] | Texts) -> pa.Array:
+def to_arrow(column: NDArray[Any] | Texts) -> pa.Array:
     if isinstance(column, tuple):
         texts = [text.encode(errors="replace") for text in column[1]]
         ends = np.cumsum([0, *map(len, texts)], dtype=np.int32)
         words = pa.StringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(b"".join(texts)))
-        return pa.DictionaryArray.from_arrays(_array(column[0].astype(np.int32)), words)
+        return pa.DictionaryArray.from_arrays(to_arrow(column[0].astype(np.int32)), words)
     data = np.packbits(column, bitorder="little") if column.dtype == bool else np.ascontiguousarray(column)
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(data)])
 
 
 def write_parquet(path: Path, columns: Mapping[str, NDArray[Any] | Texts]) -> None:
     """Doubles are stored as they are: compression would double a fast scan's cost to save a fifth of the space."""
-    arrays = [_array(column) for column in columns.values()]
+    arrays = [to_arrow(column) for column in columns.values()]
     schema = pa.schema([pa.field(name, a.type, nullable=False) for name, a in zip(columns, arrays, strict=True)])
     texts = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     counts = [field.name for field in schema if pa.types.is_integer(field.type)]

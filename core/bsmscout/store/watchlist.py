@@ -1,7 +1,8 @@
 """The files that calculators were seen to read. The physics depends on them, whether or not the manifest names them."""
 
 import logging
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from bsmscout.errors import InputError
@@ -33,6 +34,15 @@ class Watchlist:
         self._stamps: dict[str, tuple[int, int] | None] = {}
         """Of the files that were read in this one."""
         self._outputs: set[str] = set()
+
+    @classmethod
+    def resumed(cls, digests: Mapping[str, str], accept: Iterable[str], exempt: Iterable[str]) -> "Watchlist":
+        """Refuses if a file has changed since. The exempt ones count only if they are read again."""
+        accepted = set(map(os.path.realpath, accept))
+        watchlist = cls({path: known for path, known in digests.items() if path not in accepted})
+        if changed := watchlist.changed(sorted(watchlist.digests.keys() - map(os.path.realpath, exempt))):
+            raise InputChanged(changed)
+        return watchlist
 
     def see(self, paths: Mapping[str, str]) -> None:
         """Take note of `Outcome.paths`."""

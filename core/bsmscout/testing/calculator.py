@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from bsmscout.evaluation import evaluate
-from bsmscout.manifest.source import ManifestLike, read_source
+from bsmscout.manifest.reading import ManifestLike, read_source
 from bsmscout.manifest.tables import CalculatorTable
 from bsmscout.plugin import Calculator, CalculatorContext, Outcome, Status
 from bsmscout.registry import Registry

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsmscout.errors import InputError
 from bsmscout.plugin import Outcome
 from bsmscout.workers.messages import Executor, Reply, Task
+from bsmscout.workers.sharing import Sharing
 
 log = logging.getLogger("bsmscout")
 
@@ -21,10 +21,6 @@ WORTH_SPREADING = 0.2
 """Seconds of work after which more workers are started unasked."""
 WORTH_SENDING = (1e-4, 0.05)
 """Seconds per point and per batch from which a kernel goes to the cluster."""
-
-
-class SharedFile(InputError):
-    """The results of the batch under way cannot be trusted."""
 
 
 @dataclass
@@ -57,13 +53,12 @@ class Dispatcher:
         self.cost: float | None = None
         """Recent seconds per point."""
         self.seconds = 0.0
-        self._solitary = False
-        self._scratch: set[str] = set()
+        self._sharing = Sharing(name, automatic)
 
     def _spreads(self, work: float) -> bool:
         """Whether a batch of that many seconds is shared among the local workers."""
         if self.automatic:
-            return not self._solitary and self.seconds > WORTH_SPREADING and work > 8 * self.local.shortest
+            return not self._sharing.risky and self.seconds > WORTH_SPREADING and work > 8 * self.local.shortest
         return self.cost is None or work > 2 * self.local.shortest
 
     def _worth_sending(self, work: float) -> bool:
@@ -99,8 +94,8 @@ class Dispatcher:
             ended = lane.executor.collect(PATIENCE)
             running -= len(ended)
             for task, reply in ended:
-                if lane is self.local and (reply.outcome.shares_files or reply.outcome.paths):
-                    self._mind_shared_files(reply.outcome, together=not self.automatic and lane.width() > 1)
+                if lane is self.local and lane.width() > 1:
+                    self._sharing.see(reply.outcome)
                 piece, rest = self._settle(task, reply, retried)
                 todo.extendleft(gap for gap in reversed(rest) if gap[0] < gap[1])
                 yield piece
@@ -132,19 +127,3 @@ class Dispatcher:
         if self.cost is not None:  # a first call may compile, and says little of later ones
             self.seconds += reply.seconds
         self.cost = cost if self.cost is None or cost < 0.01 * self.cost else 0.7 * self.cost + 0.3 * cost
-
-    def _mind_shared_files(self, outcome: Outcome, together: bool) -> None:
-        if outcome.shares_files and not self._solitary and self.local.width() > 1:
-            self._solitary = True
-            if self.automatic:
-                advice = "If each point has a folder of its own, --workers N is safe and faster."
-                log.info("%s writes files or starts programs, so it gets one worker. %s", self.name, advice)
-            else:
-                log.warning("%s writes files or starts programs. Each point must have its own file names.", self.name)
-        for path in (path for path, role in outcome.paths.items() if role == "scratch" and together):
-            if path in self._scratch:  # each worker reports a file once
-                raise SharedFile(
-                    f"two workers of '{self.name}' both write {path} and then use it, so their points would mix. "
-                    "Give each point a temporary folder, or use --workers 1"
-                )
-            self._scratch.add(path)

@@ -1,0 +1,55 @@
+"""The record of the physics that a scan started with, beside its manifest."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bsmscout.errors import InputError
+from bsmscout.store.commits import replace_file
+from bsmscout.store.folder import FORMAT, MANIFEST, RECORD, read_json
+from bsmscout.store.inputs import digest
+
+
+@dataclass
+class Record:
+    folder: Path
+    manifest: dict[str, Any] = field(default_factory=dict)
+    """Resolved, and without the paths that belong to the machine."""
+    inputs: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each copy in the folder, its "origin" and its "sha256"."""
+    outputs: dict[str, list[str]] = field(default_factory=dict)
+    """Each calculator's columns."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        saved = read_json(folder, RECORD)
+        return cls(folder, saved["manifest"], saved["inputs"], saved["outputs"])
+
+    def write(self, manifest_text: str) -> None:
+        saved = {"format": FORMAT, **asdict(self)}
+        del saved["folder"]
+        files = [(MANIFEST, manifest_text), (RECORD, json.dumps(saved, indent=1))]
+        # Whichever write a kill cuts off, the folder resumes: the manifest marks a new scan, and leads an extension.
+        for name, text in files if (self.folder / MANIFEST).exists() else reversed(files):
+            replace_file(self.folder / name, text.encode())
+
+    def add_input(self, name: str, origin: str = "") -> None:
+        self.inputs[name] = {"origin": origin, "sha256": digest(self.folder / name)}
+
+    @property
+    def origins(self) -> dict[Path, Path]:
+        """For each copy, where the user's own file was."""
+        return {self.folder.resolve() / name: Path(known["origin"]) for name, known in self.inputs.items()}
+
+    def refuse_changed_inputs(self, originals: bool) -> None:
+        problems = []
+        for name, known in self.inputs.items():
+            copy, origin = self.folder / name, Path(known["origin"])
+            if not copy.is_file() or digest(copy) != known["sha256"]:
+                problems.append(f"{copy} is missing or has changed. Restore it, or start a new scan.")
+            elif originals and origin.is_file() and digest(origin) != known["sha256"]:
+                hint = "Start a new scan, or add --saved-inputs to go on with the scan's own copy."
+                problems.append(f"{origin} has changed. {hint}")
+        if problems:
+            raise InputError("\n  ".join(["the physics is not what this scan started with", *problems]))
