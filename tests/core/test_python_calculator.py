@@ -1,10 +1,12 @@
 import signal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bsmscout
+from bsmscout.workers import crew
 from harness import DISC, alive, command, start, table, wait_for, write_scan
 
 
@@ -85,21 +87,30 @@ def test_arguments(tmp_path):
     assert (points.x_again == points.x).all()
 
 
-def test_outputs_are_found_by_trial_and_never_dropped_silently(tmp_path):
-    model = """
+@pytest.mark.parametrize(
+    "line", ["out['rare'] = 1", "out.update(rare=1)", "out |= {'rare': 1}", "return {**out, 'rare': 1}"]
+)
+def test_an_output_on_a_branch_that_no_trial_reaches_is_stored(tmp_path, line):
+    model = f"""
         from bsmscout import Unphysical
         def f(x, y):
-            if x < 0.9:
+            if x < 0.5:
                 raise Unphysical
-            out = {"r": y}
-            if y > 0.98:
-                out["rare"] = 1
+            out = dict.fromkeys(["r"], x)
+            if y > 0.998:
+                {line}
             return out
     """
-    points = scan(tmp_path, model, "run.evaluations=20000").points()
-    reached = points[points.x >= 0.9]
-    assert (reached.y > 0.98).any()
-    assert (reached.reason.str.contains("new output 'rare'") == (reached.y > 0.98)).all()
+    points = scan(tmp_path, model, "run.evaluations=10000").points()
+    assert points.rare.notna().any()
+    assert (points.rare.notna() == ((points.x >= 0.5) & (points.y > 0.998))).all()
+
+
+def test_an_output_that_could_not_be_foreseen_is_named_and_changes_no_status(tmp_path, capsys):
+    model = "def f(x, y):\n    return dict.fromkeys(['r', 'rare'][: 1 + (y > 0.998)], x)"
+    points = scan(tmp_path, model, "run.evaluations=10000").points()
+    assert ((points.status == "valid") == (points.x <= 0.5)).all()
+    assert capsys.readouterr().err.count("new output 'rare'") == 1
 
 
 def test_one_number_for_a_whole_call_must_be_a_constant(tmp_path):
@@ -202,6 +213,29 @@ def test_a_function_that_writes_a_fixed_file_gets_one_worker_by_default(tmp_path
     """
     points = scan(tmp_path, model, "run.evaluations=80").points()
     assert (points.r == points.x).all()
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="only Linux counts what a process writes")
+@pytest.mark.parametrize("compiled_code_writes", [True, False])
+def test_compiled_code_that_writes_gets_one_worker_but_printing_and_logs_do_not_count(
+    tmp_path, monkeypatch, compiled_code_writes
+):
+    monkeypatch.setattr(crew, "allowed_cores", lambda: 2)
+    model = f"""
+        import ctypes, os, time
+        libc = ctypes.CDLL(None)
+        def f(x, y):
+            print(x, flush=True)
+            with open({str(tmp_path / "log")!r}, "a") as log:
+                print(x, file=log)
+            if {compiled_code_writes}:
+                file = libc.creat({bytes(tmp_path / "fort.10")!r}, 0o600)
+                libc.write(file, b"card", 4)
+                libc.close(file)
+            time.sleep(0.01)
+            return {{"r": os.getpid()}}
+    """
+    assert scan(tmp_path, model, "run.evaluations=100").points().r.nunique() == (1 if compiled_code_writes else 2)
 
 
 def test_workers_are_separate_processes(tmp_path):

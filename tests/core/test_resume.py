@@ -2,6 +2,7 @@ import errno
 import os
 import shutil
 import signal
+import sysconfig
 import time
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from hypothesis import strategies as st
 
 import bsmscout
 from bsmscout.engine import driver
+from bsmscout.plugin import PointCalculator, hookimpl
 from bsmscout.store import commits, parts
 from bsmscout.store.packing import pack, unpack
-from harness import DISC, command, contents, evaluations, start, table, wait_for, write_scan
+from harness import DISC, RADIUS, command, contents, evaluations, start, table, wait_for, write_scan
 
 SLOW = """
     import os, time
@@ -236,6 +238,59 @@ def test_a_file_that_the_function_reads_is_guarded_without_being_named(tmp_path,
         bsmscout.resume(out, set=longer, quiet=True)
     assert contents(out) == before
     assert bsmscout.resume(out, set=longer, accept=[name], quiet=True).summary["evaluations"] == 700
+
+
+@pytest.mark.parametrize("call", ["subprocess.run(['./tool'], cwd=HERE)", "os.system(f'sh {HERE}/tool > /dev/null')"])
+def test_a_program_that_the_function_starts_is_guarded(tmp_path, call):
+    model = f"import os, subprocess\nHERE = {str(tmp_path)!r}\ndef f(x, y):\n    {call}\n    return {{'r': x}}"
+    (tmp_path / "tool").write_text("#!/bin/sh\n")
+    (tmp_path / "tool").chmod(0o755)
+    bsmscout.run(write_scan(tmp_path, model), tmp_path / "out", set={"run.evaluations": 3}, quiet=True)
+    (tmp_path / "tool").write_text("#!/bin/sh\ntrue\n")
+    with pytest.raises(bsmscout.InputError, match="tool has changed"):
+        bsmscout.resume(tmp_path / "out", set={"run.evaluations": 5}, quiet=True)
+
+
+def test_the_installed_package_of_a_function_is_guarded(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path))
+    site = Path(sysconfig.get_path("purelib", "posix_user", {"userbase": str(tmp_path)}))
+    (site / "physics").mkdir(parents=True)
+    (site / "physics" / "__init__.py").write_text(RADIUS)
+    monkeypatch.syspath_prepend(site)
+    settings = {"calculators.model.function": "physics:f"}
+    bsmscout.run(write_scan(tmp_path), tmp_path / "out", set=settings, quiet=True)
+    (site / "physics" / "__init__.py").write_text(RADIUS.replace("0.5", "0.6"))
+    with pytest.raises(bsmscout.InputError, match=r"__init__\.py has changed"):
+        bsmscout.resume(tmp_path / "out", set={"run.evaluations": 700}, quiet=True)
+
+
+class Versioned(PointCalculator):
+    runs_in, needs, provides, version = "thread", ("x", "y"), ("r",), "1; beta"
+
+    def setup(self):
+        return {"My code": self.version}
+
+    def evaluate_point(self, point):
+        return {"r": point["x"]}
+
+
+class Offer:
+    @hookimpl
+    def bsmscout_calculators(self):
+        return {"versioned": Versioned}
+
+
+def test_another_version_of_a_program_is_refused_until_it_is_accepted(tmp_path, monkeypatch):
+    out, common = tmp_path / "out", {"quiet": True, "plugins": [Offer()]}
+    bsmscout.run(write_scan(tmp_path), out, set={"calculators.model.use": "versioned"}, **common)
+    bsmscout.resume(out, set={"run.evaluations": 650}, **common)
+    monkeypatch.setattr(Versioned, "version", "2")
+    before = contents(out)
+    with pytest.raises(bsmscout.InputError, match=r"My code was '1; beta' and is now '2'.*--accept 'My code'"):
+        bsmscout.resume(out, set={"run.evaluations": 700}, **common)
+    assert contents(out) == before
+    bsmscout.resume(out, set={"run.evaluations": 700}, accept=["My code"], **common)
+    assert bsmscout.resume(out, set={"run.evaluations": 750}, **common).summary["versions"]["My code"] == "1; beta; 2"
 
 
 def test_no_row_is_saved_from_a_data_file_that_changes_during_the_scan(tmp_path):

@@ -38,6 +38,9 @@ class Outcome:
     share it. Any other role is output.
     """
 
+    warnings: list[str] = field(default_factory=list)
+    """For the user, who sees each text once."""
+
     def reject(self, row: int, error: BaseException) -> None:
         """Record what a calculator raised at one point."""
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

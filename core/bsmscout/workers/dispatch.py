@@ -54,6 +54,7 @@ class Dispatcher:
         """Recent seconds per point."""
         self.seconds = 0.0
         self._sharing = Sharing(name, automatic)
+        self._warned: set[str] = set()
 
     def _spreads(self, work: float) -> bool:
         """Whether a batch of that many seconds is shared among the local workers."""
@@ -106,6 +107,9 @@ class Dispatcher:
         """The finished rows of a task, and those to run again."""
         if reply.printed:
             log.debug("%s printed:\n%s", self.name, reply.printed.rstrip())
+        for text in (text for text in reply.outcome.warnings if text not in self._warned):
+            self._warned.add(text)
+            log.warning("%s: %s", self.name, text)
         if not reply.casualty:
             piece = Piece(task.start, reply.outcome)
             self._learn(reply, piece.stop - piece.start)

@@ -91,6 +91,7 @@ def _joined(outcomes: list[Outcome], block: int) -> Outcome:
     for place, outcome in enumerate(rest, 1):
         whole.shares_files |= outcome.shares_files
         whole.paths |= outcome.paths
+        whole.warnings = [*whole.warnings, *outcome.warnings]
         for name in ("rejected", "files", "evidence"):
             getattr(whole, name).update((place * block + row, each) for row, each in getattr(outcome, name).items())
     return whole

@@ -9,71 +9,32 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
 
 from bsmscout.plugin import (
     Calculator,
     CalculatorContext,
     Columns,
     Floats,
-    InputFile,
     OptionError,
-    Options,
     Outcome,
-    PointFailed,
     Status,
     Unphysical,
-    locate,
     suggest,
 )
 from bsmscout_plugins.calculators.python.footprint import Footprint
-from bsmscout_plugins.calculators.python.loading import freeze, import_frozen, neighbours
-from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, as_array, as_mapping, as_number, written_names
+from bsmscout_plugins.calculators.python.loading import freeze, import_frozen
+from bsmscout_plugins.calculators.python.options import PythonOptions
+from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, as_array, as_mapping, as_number
+from bsmscout_plugins.calculators.python.written import possible_names, written_names
 
 _TRIAL_POINTS, _TRIAL_SECONDS = 16, 1.0
 _ENOUGH_ALIKE = 64
+_MOST_UNFORESEEN = 20
 _PLAIN = frozenset((float, int, bool, np.float64, np.int64, np.bool_))
 """Numbers that cannot change once they are returned, as an array of one number can."""
-
-
-def _locate_function(text: Any) -> Any:
-    if not isinstance(text, str):
-        return text
-    place, _, name = (part.strip() for part in text.rpartition(":"))
-    if not (place and name):
-        raise ValueError(f"expected a file and a function in it, such as \"model.py:observables\", found '{text}'")
-    if not place.endswith(".py"):
-        return f"{place}:{name}"
-    if not (path := locate(text, place)).is_file():
-        raise ValueError(f"there is no file {path}. {suggest(path.name, [f.name for f in path.parent.glob('*.py')])}")
-    return f"{path}:{name}"
-
-
-class PythonOptions(Options):
-    function: Annotated[str, BeforeValidator(_locate_function)]
-    """"file.py:name" or "installed.module:name". It gets the columns that its arguments name, and returns a dict."""
-    vectorized: bool = False
-    """If true, it is called with arrays and returns arrays; if false, once for each point, with floats."""
-    block: int = Field(default=1024, ge=1)
-    """The most points in one vectorized call. Lower it if a call takes more than a few seconds."""
-    outputs: list[str] | None = None
-    """The keys to store. By default all that it returns, read from its source or else found by a trial."""
-    files: list[InputFile] = Field(default=[])
-    """Data files that it reads, to be copied into the scan, sent to a cluster and guarded on resume."""
-
-    @property
-    def path(self) -> Path | None:
-        place = self.function.rpartition(":")[0]
-        return Path(place) if place.endswith(".py") else None
-
-    @field_serializer("function")
-    def _save(self, function: str, info: SerializationInfo) -> str:
-        if self.path is None or not info.context:
-            return function
-        return f"{info.context.keep(self.path, (*neighbours(self.path), *self.files))}:{function.rpartition(':')[2]}"
 
 
 def _load(options: PythonOptions, context: CalculatorContext) -> tuple[Callable[..., Any], Footprint]:
@@ -81,7 +42,7 @@ def _load(options: PythonOptions, context: CalculatorContext) -> tuple[Callable[
     load = functools.partial(importlib.import_module, place)
     if path := options.path:
         load = functools.partial(import_frozen, *freeze(path, context.origins.get(path, path)))
-    footprint = Footprint()  # after the frozen sources are read: editing those changes nothing
+    footprint = Footprint("" if path else place.partition(".")[0])  # editing a frozen source changes nothing
     try:
         module = load()
     except (Exception, SystemExit) as error:
@@ -126,6 +87,7 @@ class PythonCalculator(Calculator):
         provides = options.outputs or written
         self.provides, self.discovers = [name for name in provides or () if name != UNPHYSICAL], provides is None
         self.block = options.block if options.vectorized else None
+        self._unforeseen: dict[str, None] = {}
         self._constants: dict[str, float] = {}
 
     @functools.cached_property
@@ -156,18 +118,23 @@ class PythonCalculator(Calculator):
                 break
         if not names:
             raise error
-        return list(names)
+        return list(names | dict.fromkeys(possible_names(self.function)))
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
-        outcome = self._together(columns, n) if self.options.vectorized else self._one_by_one(columns, n)
+        with self._footprint.watching():
+            outcome = self._together(columns, n) if self.options.vectorized else self._one_by_one(columns, n)
         outcome.shares_files, outcome.paths = self._footprint.shares_files, self._footprint.take_news()
+        outcome.warnings = [
+            f"It has returned the new output '{name}', for which the table has no column. The points keep their "
+            "status. To get its values, list it in `outputs` and run `bsmscout eval` on the scan."
+            for name in self._unforeseen
+        ]
         return outcome
 
     def _checked(self, result: Any) -> Mapping[str, Any]:
         result = as_mapping(result)
-        if self.options.outputs is None:
-            for name in result.keys() - {*self.provides, UNPHYSICAL}:
-                raise PointFailed(f"it returned the new output '{name}'. List all that it can return in `outputs`")
+        if self.options.outputs is None and len(self._unforeseen) < _MOST_UNFORESEEN:
+            self._unforeseen.update(dict.fromkeys(result.keys() - {*self.provides, UNPHYSICAL}))
         return result
 
     def _one_by_one(self, columns: Columns, n: int) -> Outcome:

@@ -1,0 +1,46 @@
+"""The options of the `python` calculator."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
+
+from bsmscout.plugin import InputFile, Options, locate, suggest
+from bsmscout_plugins.calculators.python.loading import neighbours
+
+
+def _locate_function(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    place, _, name = (part.strip() for part in text.rpartition(":"))
+    if not (place and name):
+        raise ValueError(f"expected a file and a function in it, such as \"model.py:observables\", found '{text}'")
+    if not place.endswith(".py"):
+        return f"{place}:{name}"
+    if not (path := locate(text, place)).is_file():
+        raise ValueError(f"there is no file {path}. {suggest(path.name, [f.name for f in path.parent.glob('*.py')])}")
+    return f"{path}:{name}"
+
+
+class PythonOptions(Options):
+    function: Annotated[str, BeforeValidator(_locate_function)]
+    """"file.py:name" or "installed.module:name". It gets the columns that its arguments name, and returns a dict."""
+    vectorized: bool = False
+    """If true, it is called with arrays and returns arrays; if false, once for each point, with floats."""
+    block: int = Field(default=1024, ge=1)
+    """The most points in one vectorized call. Lower it if a call takes more than a few seconds."""
+    outputs: list[str] | None = None
+    """The keys to store. By default all that it returns, read from its source or else found by a trial."""
+    files: list[InputFile] = Field(default=[])
+    """Data files that it reads, to be copied into the scan, sent to a cluster and guarded on resume."""
+
+    @property
+    def path(self) -> Path | None:
+        place = self.function.rpartition(":")[0]
+        return Path(place) if place.endswith(".py") else None
+
+    @field_serializer("function")
+    def _save(self, function: str, info: SerializationInfo) -> str:
+        if self.path is None or not info.context:
+            return function
+        return f"{info.context.keep(self.path, (*neighbours(self.path), *self.files))}:{function.rpartition(':')[2]}"
