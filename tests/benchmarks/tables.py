@@ -37,7 +37,7 @@ def measure(rows, columns, folder):
     repeat, cells = 3 if rows * columns < 1e7 else 1, []
     for name, (ours, theirs) in jobs.items():
         bare = milliseconds(theirs, repeat)
-        cells.append(f"{name} {milliseconds(ours, repeat):.3g} ({bare:.3g})")
+        cells.append(f"{name} {milliseconds(ours, repeat):,.1f} ({bare:,.1f})")
     print(f"{rows:>9,} x {columns:<3}", ", ".join(cells), flush=True)
 
 

@@ -1,0 +1,73 @@
+"""Running a scan's calculators again, for the files that it did not keep."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bsmscout.engine.inspection import CrewInspector
+from bsmscout.engine.pipeline import Pipeline
+from bsmscout.errors import InputError, ScanError
+from bsmscout.manifest.checking import PluginTable
+from bsmscout.manifest.plan import Model
+from bsmscout.manifest.planning import make_plan
+from bsmscout.manifest.reading import read_source
+from bsmscout.manifest.tables import CalculatorTable, LossTable
+from bsmscout.plugin.interface import Interface
+from bsmscout.registry import Registry
+from bsmscout.result import Block, Result
+from bsmscout.store.folder import MANIFEST
+from bsmscout.store.record import Record
+from bsmscout.workers.crew import Crew
+
+_TOLERANCE = 1e-6  # programs print 8 or 9 digits, and another machine may differ in the last
+
+
+class Chain(CrewInspector):
+    """The scan's calculators, started when first needed. Only those up to the wanted file must be installed."""
+
+    def __init__(self, result: Result, crew: Crew) -> None:
+        super().__init__(crew, Record.read(result.folder))
+        self.result = result
+        self.obstacles: dict[str, InputError] = {}
+        self._model: Model | None = None
+
+    def describe(self, table: PluginTable[CalculatorTable]) -> tuple[Interface, None]:
+        interface, obstacle = super().describe(table)
+        if obstacle:
+            self.obstacles[str(table.key[-1])] = obstacle
+        return interface, None
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            registry = Registry()
+            source = read_source(self.result.folder / MANIFEST, {"cluster": False}, registry)
+            self._model = make_plan(source, registry, self).model
+        return self._model
+
+    @property
+    def files(self) -> list[str]:
+        """Each "calculator/file" that it can give, in order."""
+        return [name for stage in self.model.stages for name in stage.gives if "/" in name]
+
+    def run(self, stored: Block, file: str) -> dict[str, dict[int, bytes]]:
+        """The files of these points, from the stages up to the one that gives `file`."""
+        last = next(stage for stage in self.model.stages if file in stage.gives)
+        steps = self.model.steps[: self.model.steps.index(last) + 1]
+        model = replace(self.model, steps=steps, bounds=[], noted=[], known_before={})
+        for stage in model.stages:
+            if obstacle := self.obstacles.get(stage.name):
+                raise InputError(f"the scan did not keep {file}, and '{stage.name}' cannot make it again: {obstacle}")
+        batch = Pipeline(model, LossTable(), self.crew.dispatchers, gating=False).from_parameters(stored)
+        for row, point in enumerate(stored["point"].tolist()):
+            if row in batch.reasons or row not in batch.files.get(file, ()):
+                raise ScanError(f"point {point} was valid, but now gives no {file}. {batch.reasons.get(row, '')}")
+        for name in (name for stage in model.stages for name in stage.interface.provides):
+            same = np.isclose(batch[name], stored[name], rtol=_TOLERANCE, atol=0, equal_nan=True)
+            if not same.all():
+                row = int(same.argmin())
+                raise ScanError(
+                    f"point {stored['point'][row]} had {name} = {stored[name][row]:.9g}, and now has "
+                    f"{batch[name][row]:.9g}. Use the programs that the scan used, or scan with `keep_files`"
+                )
+        return batch.files
