@@ -1,31 +1,44 @@
-"""CPU time of the metrics and the report, beside that of reading the parameters. Usage: ... report.py SCAN_FOLDER"""
+"""CPU seconds of the commands `report` and `export`, with start-up.
 
+python tests/benchmarks/report.py [SCAN_FOLDER or POINTSxPARAMETERS]...
+
+A size stands for a random scan in which about two thirds of the points are valid.
+"""
+
+import resource
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import bsmscout
 
-
-def timed(name, job):
-    start = time.process_time()
-    result = job()
-    print(f"{name:24} {time.process_time() - start:7.3f} s")
-    return result
+SIZES = ["100x2", "100x16", "100000x16", "1000000x100"]
 
 
-def write(folder, out):
-    from bsmscout.report import write
+def scan(size, folder):
+    points, dimension = map(int, size.split("x"))
+    names = [f"x{k}" for k in range(dimension)]
+    manifest = {
+        "parameters": {name: {"range": [0, 1]} for name in names},
+        "derived": {"total": "+".join(names)},
+        "constraints": {"total": {"max": dimension / 2 + 0.125 * dimension**0.5}},
+        "sampler": {"use": "random"},
+        "run": {"evaluations": points, "seed": 1},
+    }
+    return bsmscout.run(manifest, out=folder, quiet=True).folder
 
-    return write(folder, out)
+
+def seconds(*arguments):
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([sys.executable, "-m", "bsmscout", *arguments], check=True, stdout=subprocess.DEVNULL)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 if __name__ == "__main__":
-    scan = bsmscout.load(sys.argv[1])
-    print(scan, f"with {len(scan.parameters)} parameters and {len(scan.columns)} columns")
-    timed("reading the parameters", lambda: sum(1 for _ in scan.blocks(scan.parameters, status="valid")))
-    timed("metrics", scan.metrics)
-    with tempfile.TemporaryDirectory() as folder:
-        page = timed("report, with imports", lambda: write(scan.folder, Path(folder, "report.html")))
-        print(f"{page.stat().st_size / 1e6:.1f} MB")
+    for given in sys.argv[1:] or SIZES:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(given) if Path(given).is_dir() else scan(given, Path(scratch, "scan"))
+            outputs = {"page.html": "report", "table.parquet": "export", "table.csv": "export"}
+            times = {name: seconds(command, folder, "--out", Path(scratch, name)) for name, command in outputs.items()}
+            print(f"{given:14}", ", ".join(f"{name} {time:.2f}" for name, time in times.items()), flush=True)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from bsmscout.metrics.cells import names_of
-from bsmscout.report.gallery import PAGE_WIDTH, Gallery, Picture, canvas, legend, pen
+from bsmscout.report.gallery import PAGE_WIDTH, Gallery, Picture, canvas, grid, legend, pen
 from bsmscout.report.study import Study
 from bsmscout.report.survey import Survey
 
@@ -28,8 +28,7 @@ def draw_distributions(study: Study, gallery: Gallery) -> Iterator[Picture]:
     names = [name for name in dict.fromkeys(wanted) if any(survey.varies(name) for survey in study.surveys)]
     if not (shown := names[:_PANELS]):
         return
-    columns = len(shown) if len(shown) < 4 else 3 if len(shown) in (5, 6, 9) else 4
-    rows = -(-len(shown) // columns)
+    rows, columns = grid(len(shown))
     figure = canvas(min(PAGE_WIDTH, 1 + 2.4 * columns), 0.4 + 1.45 * rows)
     for place, name in enumerate(shown):
         axes, scale = figure.add_subplot(rows, columns, place + 1), study.scale(name)

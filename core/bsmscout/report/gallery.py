@@ -60,6 +60,12 @@ def canvas(width: float, height: float) -> Figure:
     return Figure((width, height), dpi=_DPI, layout="constrained")
 
 
+def grid(panels: int) -> tuple[int, int]:
+    """Rows and columns."""
+    columns = min(panels, 3 if panels in (5, 6, 9) else 4)
+    return -(-panels // columns), columns
+
+
 def legend(figure: Figure, scans: Sequence[str]) -> None:
     """Name the scans above the figure, if there are several."""
     if len(scans) > 1:

@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from bsmscout.metrics.cells import Plane, names_of
 from bsmscout.plugin import Floats, Ints
 from bsmscout.report.colouring import Colouring, Paint
-from bsmscout.report.gallery import COLOURS, COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, pen
+from bsmscout.report.gallery import COLOURS, COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, grid, pen
 from bsmscout.report.labels import counted, literal
 from bsmscout.report.limits import Lines
 from bsmscout.report.study import Study
@@ -139,8 +139,7 @@ def _alone(study: Study, plane: Plane, layer: Layer, colouring: Colouring | None
 def _compared(study: Study, plane: Plane, layers: dict[int, Layer], colouring: Colouring | None) -> Figure:
     """A panel for each scan, after one with all of them: the narrower a scan's reach, the nearer the top."""
     count = len(layers) + (colouring is None)
-    columns = count if count <= 4 else 3 if count in (5, 6, 9) else 4
-    rows = -(-count // columns)
+    rows, columns = grid(count)
     figure = canvas(PAGE_WIDTH, 0.55 + rows * min(6.3 / columns + 0.1, 2.6))
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
     for place, axes in enumerate(panels):

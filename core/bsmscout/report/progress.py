@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 from bsmscout.metrics import Band, coverage, rolling
 from bsmscout.metrics.cells import Cells, Plane, names_of
 from bsmscout.plugin import Ints
-from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, legend, pen
+from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, grid, legend, pen
 from bsmscout.report.study import Study
 from bsmscout.report.survey import Survey
 
@@ -76,19 +76,27 @@ def draw_coverage(study: Study, gallery: Gallery, covered: list[Mapping[Plane, I
     planes = [plane for plane in study.planes if any(len(each.get(plane, ())) for each in covered)]
     if not planes:
         return
-    columns = min(len(planes), 3 if len(planes) in (5, 6, 9) else 4)
-    rows = -(-len(planes) // columns)
-    figure = canvas(COLUMN_WIDTH if columns == 1 else PAGE_WIDTH, 0.6 + 1.6 * rows)
-    for index, plane in enumerate(planes):
+    titles = [", ".join(study.scale(name).label.split(" [")[0] for name in plane) for plane in planes]
+    alone = len(study.surveys) == 1  # then one panel holds all planes
+    rows, columns = grid(1 if alone else len(planes))
+    figure = canvas(COLUMN_WIDTH if len(planes) == 1 else PAGE_WIDTH, 2.6 if alone else 0.6 + 1.6 * rows)
+    for index in range(1 if alone else len(planes)):
         axes = figure.add_subplot(rows, columns, index + 1)
-        for place, survey in study.having(*plane):
-            evaluations = np.unique(np.linspace(0, survey.summary["evaluations"], _STEPS).round())
-            axes.plot(evaluations, np.searchsorted(covered[place][plane], evaluations, side="right"), **pen(place))
+        curves = (
+            [(0, plane) for plane in planes] if alone else [(s, planes[index]) for s, _ in study.having(*planes[index])]
+        )
+        for line, (scan, plane) in enumerate(curves):
+            evaluations = np.unique(np.linspace(0, study.surveys[scan].summary["evaluations"], _STEPS).round())
+            cells = np.searchsorted(covered[scan][plane], evaluations, side="right")
+            axes.plot(evaluations, cells, **pen(line if alone else scan))
         _along_evaluations(axes, "evaluations")
         axes.yaxis.set_major_formatter(EngFormatter(sep=""))
         axes.locator_params("y", nbins=4, integer=True)
         axes.set(ylabel="" if index % columns else "occupied cells", ylim=(0, None))
-        axes.set_title(", ".join(study.scale(name).label.split(" [")[0] for name in plane))
+        if alone and len(planes) > 1:
+            figure.legend(axes.lines, titles, loc="outside right upper", ncols=-(-len(planes) // 12))
+        else:
+            axes.set_title(titles[index])
     legend(figure, [survey.name for survey in study.surveys])
     caption = (
         "Cells of a 100 by 100 grid that hold a valid point of any run. A curve that still rises means more to find."
