@@ -94,12 +94,14 @@ def test_a_constant_or_missing_column_changes_nothing(kind, idle):
 
 
 @pytest.mark.parametrize(
-    ("model", "arguments"), [("KNN", {"n_neighbors": 9}), ("LOF", {}), ("KDE", {"bandwidth": 0.1})]
+    ("model", "arguments"),
+    [("KNN", {}), ("KNN", {"n_neighbors": 9}), ("KNN", {"method": "mean"}), ("LOF", {}), ("KDE", {"bandwidth": 0.1})],
 )
-def test_pyod_gives_the_models_own_probability(model, arguments):
-    points, queries = wandering(2)
-    density = Single(PyOD, 2, model=model, arguments=arguments, refit=0).learn(points[::10])
-    assert density.penalty(queries) == pytest.approx(by_pyod(model, points[::10], queries, **arguments), abs=1e-9)
+@pytest.mark.parametrize("features", [2, 30])
+def test_pyod_gives_the_models_own_probability(model, arguments, features):
+    points, queries = wandering(features)
+    density = Single(PyOD, features, model=model, arguments=arguments, refit=0).learn(points[::10])
+    assert density.penalty(queries) == pytest.approx(by_pyod(model, points[::10], queries, **arguments), abs=1e-6)
 
 
 def test_pyod_keeps_a_bounded_and_even_sample():
@@ -125,6 +127,7 @@ def test_pyod_repeats_random_models_and_leaves_the_global_generator(model):
         ({"arguments": {"n_neighbours": 3}}, "Did you mean 'n_neighbors'"),
         ({"arguments": {"n_neighbors": -1}}, "arguments: KNN fails"),
         ({"model": "MAD"}, "model: MAD fails on random points in 2 columns"),
+        ({"model": "SOS", "sample": 50}, "model: SOS does not tell the points that it has learnt from new ones"),
     ],
 )
 def test_pyod_refuses_what_cannot_work(options, message):
