@@ -1,12 +1,18 @@
 """The genetic algorithm NSGA-II, from Optuna."""
 
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from pydantic import Field
 
 from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State
 from bsmscout_plugins.samplers.studies import OPTUNA, StudySampler
+
+REMEMBERED = 10_000
+"""The latest points of a run, which no child repeats."""
+ATTEMPTS = 20
+"""Children to breed for each place in a generation, before repeats are let in. Without mutation, all may be."""
 
 
 class NSGA2Options(Options):
@@ -15,7 +21,9 @@ class NSGA2Options(Options):
     crossover: float = Field(0.9, ge=0, le=1)
     """The probability that a child mixes two parents rather than copies one."""
     mutation: float | None = Field(None, ge=0, le=1)
-    """The probability that a parameter of a child is drawn anew. By default, 1 over the number of parameters."""
+    """The probability that a parameter of a child is drawn anew. By default 1/d for d parameters, and at most 1/2."""
+    repeats: bool = False
+    """Let a child repeat an earlier point, as Optuna does. Over half of the valid rows may then be copies."""
 
 
 class NSGA2(StudySampler):
@@ -42,28 +50,39 @@ class NSGA2(StudySampler):
         self.generation = 0
         self.parents = np.empty((0, context.dimension))
         self.objectives = np.empty((0, 1))
+        self.latest: list[int] = []  # checksums of points
 
     def _study(self, objectives: int, parents: list[Any], children: list[Any]) -> Any:
         """A study whose sampler sees these as the last generation's parents and children."""
         for number, trial in enumerate(parents + children):
             trial.number = number
+        mutation = self.options.mutation
         sampler = self.library_sampler(
             self.optuna.samplers.NSGAIISampler,
             self.generation,
             population_size=self.options.population,
             crossover_prob=self.options.crossover,
-            mutation_prob=self.options.mutation,
+            mutation_prob=1 / max(self.context.dimension, 2) if mutation is None else mutation,
         )
         sampler.get_parent_population = lambda study, generation: parents
         sampler.get_population = lambda study, generation: children
-        return self.optuna.create_study(sampler=sampler, directions=["minimize"] * objectives)
+        return self.new_study(objectives, sampler)
 
     def ask(self) -> Floats:
         study = self._study(self.objectives.shape[1], self.finished_trials(self.parents, self.objectives), [])
-        return self.points_of([study.ask(self.space) for _ in range(self.options.population)])
+        children: list[Floats] = []
+        known, attempts = set(self.latest), ATTEMPTS * self.options.population
+        while len(children) < self.options.population:
+            (child,) = self.points_of([study.ask(self.space)])
+            checksum, attempts = crc32(child.tobytes()), attempts - 1
+            if self.options.repeats or attempts < 0 or checksum not in known:
+                children.append(child)
+                known.add(checksum)
+        return np.array(children)
 
     def tell(self, feedback: Feedback) -> None:
         self.generation += 1
+        self.latest = [*self.latest, *(crc32(point.tobytes()) for point in feedback.unit)][-REMEMBERED:]
         if not len(self.parents) and np.isinf(feedback.score).all():
             return  # nothing to breed from: the next generation is random again
         values = feedback.score[:, None] if feedback.objectives is None else feedback.objectives
@@ -73,7 +92,9 @@ class NSGA2(StudySampler):
         self.parents, self.objectives = self.points_of(elite), np.array([trial.values for trial in elite])
 
     def state(self) -> State:
-        return {"generation": self.generation, "parents": self.parents, "objectives": self.objectives}
+        latest = np.array(self.latest, dtype=np.uint32)
+        return {"generation": self.generation, "parents": self.parents, "objectives": self.objectives, "latest": latest}
 
     def restore(self, state: State) -> None:
         self.generation, self.parents, self.objectives = state["generation"], state["parents"], state["objectives"]
+        self.latest = list(map(int, state.get("latest", ())))

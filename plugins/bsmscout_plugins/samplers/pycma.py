@@ -1,8 +1,10 @@
 """CMA-ES with restarts of growing population (IPOP), on the `cma` package."""
 
 import math
+import sys
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -22,6 +24,7 @@ SETTINGS = {
     "signals_filename": "",
     "conditioncov_alleviate": False,  # restart instead of changing coordinates
     "maxiter": np.inf,
+    "tolupsigma": np.inf,
     # These tests take one generation of valid points, which all score 0, for the end. `_flat_for_long` replaces them.
     "tolflatfitness": np.inf,
     "tolfun": 0,
@@ -29,6 +32,22 @@ SETTINGS = {
     "tolstagnation": 0,
     "tolxstagnation": False,
 }
+
+SAVED = (("mean", "sigma", "pc", "countiter"), ("C", "B", "D", "count_tell", "last_update"), ("ps",))
+"""Of the strategy, its Gaussian and its step control. These are the method's own quantities (arXiv:1604.00772), which
+mean the same in every version of `cma`; all else follows from the settings."""
+
+
+def _import_cma() -> ModuleType:
+    """`cma` does without these two modules if they are absent. They take over a second, and we need neither."""
+    absent = [name for name in ("scipy.stats", "matplotlib.pyplot") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return require("cma", "cma")
+    finally:
+        for name in absent:
+            del sys.modules[name]
 
 
 class PyCMAOptions(Options):
@@ -62,7 +81,7 @@ class PyCMA(RunSampler):
 
     def __init__(self, options: PyCMAOptions, context: SamplerContext) -> None:
         super().__init__(options, context)
-        self.cma = require("cma", "cma")
+        self.cma = _import_cma()
         self.rng = np.random.default_rng(context.seed)
         self.restarts = 0
         self.asked = np.empty((0, context.dimension))  # before reflection into the box
@@ -74,8 +93,11 @@ class PyCMA(RunSampler):
         growth = math.exp(min(self.restarts * math.log(options.growth), math.log(MOST_GROWTH)))
         population = round((options.population or default_population(context.dimension)) * growth)
         settings = {**SETTINGS, "popsize": population, "randn": lambda *shape: self.rng.standard_normal(shape)}
+        # From 300 parameters on, the default step control would draw from NumPy's global generator.
+        settings["AdaptSigma"] = self.cma.sigma_adaptation.CMAAdaptSigmaCSA
         with warnings.catch_warnings(action="ignore"):  # of one dimension, and of large populations
             self.strategy = self.cma.CMAEvolutionStrategy(mean, first_step(options.step, 1 / 6, context), settings)
+        self.strategy.adapt_sigma.initialize(self.strategy)  # some versions leave that to the first generation
         self.flat = 0
 
     def ask(self) -> Floats:
@@ -105,34 +127,28 @@ class PyCMA(RunSampler):
         return restart_findings(sum(run.restarts for run in runs))
 
     def _parts(self) -> list[Any]:
-        """The objects whose numbers decide what the strategy does next."""
         return [self.strategy, self.strategy.sm, self.strategy.adapt_sigma]
 
     def state(self) -> State:
+        parts = []
+        for part, names in zip(self._parts(), SAVED, strict=True):
+            values = {name: getattr(part, name) for name in names}
+            arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+            parts.append({"arrays": arrays, "scalars": {name: values[name] for name in values if name not in arrays}})
         own = {"rng": self.rng.bit_generator.state, "restarts": self.restarts, "flat": self.flat, "asked": self.asked}
-        return {**own, "parts": [_numbers_of(part) for part in self._parts()]}
+        return {**own, "parts": parts}
 
     def restore(self, state: State) -> None:
         self.restarts = state["restarts"]
         self._begin()
-        # `cma` completes its own set-up during the first generation.
-        points = self.strategy.ask()
-        if state["parts"][0]["scalars"]["countiter"]:
+        if state["parts"][0]["scalars"]["countiter"]:  # `cma` completes its own set-up during the first generation
+            points = self.strategy.ask()
             self._teach(points, range(len(points)))
-        for part, saved in zip(self._parts(), state["parts"], strict=True):
-            vars(part).update(saved["scalars"])
-            for name, array in saved["arrays"].items():
-                vars(part)[name] = np.array(array, order="F" if name in saved["column_major"] else "C")
+        self.strategy.ask()  # or it would refuse to be told
+        for part, names, saved in zip(self._parts(), SAVED, state["parts"], strict=True):
+            for name in names:
+                if name in saved["scalars"]:
+                    setattr(part, name, saved["scalars"][name])
+                elif name in saved["arrays"]:
+                    getattr(part, name)[:] = saved["arrays"][name]  # in place: rounding depends on the layout
         self.rng.bit_generator.state, self.flat, self.asked = state["rng"], state["flat"], state["asked"]
-
-
-def _numbers_of(part: Any) -> State:
-    """An object's numbers and arrays, with the layout of each array, on which the rounding of its products depends."""
-    scalars, arrays = {}, {}
-    for name, value in vars(part).items():
-        if isinstance(value, np.ndarray):
-            arrays[name] = value
-        elif isinstance(value, int | float | np.number):
-            scalars[name] = value.item() if isinstance(value, np.number) else value
-    column_major = [name for name, array in arrays.items() if np.isfortran(array)]
-    return {"scalars": scalars, "arrays": arrays, "column_major": column_major}

@@ -26,14 +26,25 @@ class StudySampler(RunSampler):
     def __init__(self, options: Any, context: SamplerContext) -> None:
         super().__init__(options, context)
         self.optuna = require("optuna", "optuna")
-        self.optuna.logging.set_verbosity(self.optuna.logging.WARNING)
         self.space = {name: self.optuna.distributions.FloatDistribution(0.0, 1.0) for name in context.parameters}
+
+    def new_study(self, objectives: int = 1, sampler: Any = None) -> Any:
+        """Made in silence, and with the user's own level of logging left as it was."""
+        logging = self.optuna.logging
+        level = logging.get_verbosity()
+        logging.set_verbosity(logging.WARNING)
+        try:
+            return self.optuna.create_study(sampler=sampler, directions=["minimize"] * objectives)
+        finally:
+            logging.set_verbosity(level)
+
+    def stream(self, generation: int) -> np.random.SeedSequence:
+        seed = self.context.seed
+        return np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, generation))
 
     def library_sampler(self, kind: type, generation: int, **settings: Any) -> Any:
         """An Optuna sampler for one generation."""
-        seed = self.context.seed
-        stream = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, generation))
-        sampler = kind(seed=int(stream.generate_state(1)[0]), **settings)
+        sampler = kind(seed=int(self.stream(generation).generate_state(1)[0]), **settings)
         # The space is fixed; a new sampler would work it out again from every trial so far.
         sampler.infer_relative_search_space = lambda study, trial: self.space
         return sampler

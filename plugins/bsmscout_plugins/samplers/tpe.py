@@ -9,9 +9,11 @@ from pydantic import Field
 from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State
 from bsmscout_plugins.samplers.studies import OPTUNA, StudySampler
 
-# Optuna's time for one proposal grows with the points so far times the parameters. See docs/methods.md.
+# Optuna's time for one proposal grows with the points that it remembers times the parameters. See docs/methods.md.
 SECONDS_PER_POINT_AND_PARAMETER = 1e-6
 SECONDS_AT_LEAST = 1e-3
+GOOD = 25
+"""The most points that Optuna counts as good: those of the least score, and among equals the earliest."""
 
 
 class TPEOptions(Options):
@@ -21,10 +23,12 @@ class TPEOptions(Options):
     """Draws from the density of the good points, of which the most promising one is proposed."""
     multivariate: bool = True
     """Model the parameters jointly, as arXiv:2206.09223 does, rather than one by one."""
+    memory: int = Field(2000, ge=500)
+    """The most points to learn from. Beyond it, the oldest quarter is forgotten, except for the best points."""
 
 
 class TPE(StudySampler):
-    """Optuna's tree-structured Parzen estimator, for costly models and a few thousand points per run."""
+    """Optuna's tree-structured Parzen estimator, for costly models."""
 
     options_model = TPEOptions
     citations = (
@@ -39,10 +43,10 @@ class TPE(StudySampler):
 
     def __init__(self, options: TPEOptions, context: SamplerContext) -> None:
         super().__init__(options, context)
-        self.study = self.optuna.create_study()
+        self.study = self.new_study()
         self.asked: list[Any] = []
         self.told = 0
-        self.history = np.empty((0, context.dimension + 1))  # each point and its score; the first `told` rows count
+        self.history = np.empty((0, context.dimension + 1))  # each point of the study, and its score
         self.physical = False
 
     @classmethod
@@ -70,37 +74,42 @@ class TPE(StudySampler):
         return self.points_of(self.asked)
 
     def tell(self, feedback: Feedback) -> None:
-        self._record(np.column_stack([feedback.unit, feedback.score]))
-
-    def _record(self, rows: Floats) -> None:
-        if self.asked:
-            for trial, score in zip(self.asked, rows[:, -1].tolist(), strict=True):
+        self.told += len(feedback.score)
+        self.physical |= bool(np.isfinite(feedback.score).any())
+        self.history = np.vstack([self.history, np.column_stack([feedback.unit, feedback.score])])
+        if len(self.history) > self.options.memory:
+            kept = np.arange(len(self.history)) >= len(self.history) - 3 * self.options.memory // 4
+            kept[np.argsort(self.history[:, -1], kind="stable")[:GOOD]] = True
+            self._remember(self.history[kept])
+        elif self.asked:
+            for trial, score in zip(self.asked, feedback.score.tolist(), strict=True):
                 self.study.tell(trial, score)
         else:  # they were asked before a resume
-            self.study.add_trials(self.finished_trials(rows[:, :-1], rows[:, -1:]))
-        self.asked = []
-        self.physical |= bool(np.isfinite(rows[:, -1]).any())
-        end = self.told + len(rows)
-        if end > len(self.history):
-            self.history = np.concatenate([self.history, np.empty((end, rows.shape[1]))])
-        self.history[self.told : end] = rows
-        self.told = end
+            self._remember(self.history)
+
+    def _remember(self, history: Floats) -> None:
+        """Begin a new study, of these points."""
+        self.history, self.study = history, self.new_study()
+        self.study.add_trials(self.finished_trials(history[:, :-1], history[:, -1:]))
 
     def advice(self, seconds_per_point: float) -> list[str]:
         budget = int(self.context.budgets[0])
         slope = SECONDS_PER_POINT_AND_PARAMETER * (self.context.dimension + 2)
-        mean = SECONDS_AT_LEAST + slope * budget / 2
+        most = min(budget, self.options.memory)
+        mean = SECONDS_AT_LEAST + slope * most * (1 - most / max(budget, 1) / 2)
         if mean <= seconds_per_point:
             return []
         even = int((seconds_per_point - SECONDS_AT_LEAST) / slope)
         since = f"after about {even:,} points of a run" if even > 0 else "from the start"
         return [
-            f"TPE will cost more than the calculators {since}: it slows with every point, and a run of {budget:,} "
-            f"spends roughly {mean * budget:,.0f} s in it. Share the budget among more runs, or use cmaes or cover."
+            f"TPE will cost more than the calculators {since}: a run of {budget:,} spends roughly "
+            f"{mean * budget:,.0f} s in it. Lower sampler.memory, or use cmaes or cover."
         ]
 
     def state(self) -> State:
-        return {"history": self.history[: self.told]}
+        return {"history": self.history, "forgotten": self.told - len(self.history)}
 
     def restore(self, state: State) -> None:
-        self._record(state["history"])
+        self._remember(state["history"])
+        self.told = len(self.history) + state.get("forgotten", 0)
+        self.physical = bool(np.isfinite(self.history[:, -1]).any())
