@@ -61,7 +61,8 @@ class Mistake:
 
     def __str__(self) -> str:
         place = f"{self.file}: {self.key}" if self.key else self.file
-        return f"{place}: {self.cause.rstrip('.')}. {self.suggestion}".rstrip()
+        cause = self.cause.rstrip(". ")
+        return f"{place}: {cause}{'' if cause.endswith('?') else '.'} {self.suggestion}".rstrip()
 
 
 class ManifestError(InputError):

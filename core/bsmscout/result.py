@@ -37,10 +37,14 @@ def _listed(names: Names, everything: Sequence[str]) -> list[str]:
 class Result:
     """A scan. Reading it runs no calculator and disturbs no live scan."""
 
-    def __init__(self, folder: str | os.PathLike[str], plugins: Iterable[object] = ()) -> None:
+    def __init__(self, folder: str | os.PathLike[str], plugins: Iterable[object] | Registry = ()) -> None:
         self.folder, self._plugins = Path(folder), plugins
         self.summary = read_json(self.folder, SUMMARY)
         """The content of summary.json when this was opened."""
+
+    def __fspath__(self) -> str:
+        """So that a result serves wherever a scan folder does."""
+        return os.fspath(self.folder)
 
     def __repr__(self) -> str:
         found = f"{self.summary['counts']['valid']:,} valid of {self.summary['evaluations']:,} points"
@@ -48,7 +52,7 @@ class Result:
 
     @cached_property
     def _read(self) -> tuple[Source, Space, dict[str, Axis]]:
-        registry = Registry(self._plugins)
+        registry = self._plugins if isinstance(self._plugins, Registry) else Registry(self._plugins)
         source = read_source(self.folder / MANIFEST, (), registry)
         space = read_space(source, registry)
         axes = read_axes(source, registry, space, [name for name in self.columns if name not in BOOKKEEPING])

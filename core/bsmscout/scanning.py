@@ -141,6 +141,6 @@ def _scan(folder: Path, session: Session, search: Search, watchlist: Watchlist, 
         log.debug("The scan is %s after %d points.", driver.state, driver.tally.evaluations)
     if driver.state == "interrupted":
         raise Interrupted(f"Stopped after {driver.tally.evaluations:,} points. To go on: {command('resume', folder)}")
-    result = Result(folder, session.registry.extra)
+    result = Result(folder, session.registry)
     replace_file(folder / folders.SUMMARY, folders.json_bytes({**result.summary, "metrics": result.metrics()}))
-    return Result(folder, session.registry.extra)
+    return Result(folder, session.registry)

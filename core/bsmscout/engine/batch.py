@@ -1,6 +1,6 @@
 """A batch of points on its way through the calculators and constraints."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,8 +46,10 @@ class Batch(Matrix):
         self.shares: Floats
         """The weighted terms, and 0 in place of NaN."""
         self.loss: Floats
-        self.reasons: dict[int, str] = {}
-        """Of the unphysical and the failed points."""
+        self.reasons: list[tuple[Status, str]] = []
+        """Why points were unphysical or failed. Empty if none was."""
+        self.cause = np.full(n, -1)
+        """For each such point, its place in `reasons`."""
         self.evidence: dict[int, dict[str, bytes]] = {}
         self.files: dict[str, dict[int, bytes]] = {}
 
@@ -55,14 +57,28 @@ class Batch(Matrix):
     def live(self) -> Bools:
         return self.status == Status.VALID.value
 
-    def reject(self, points: Bools | Ints, status: Status, reason: str) -> None:
-        """Give these points their status, unless they have one already."""
-        rows = np.flatnonzero(points) if points.dtype == bool else points
-        rows = rows[self.status[rows] == Status.VALID.value]
-        self.status[rows] = status
-        self.reasons.update(dict.fromkeys(rows.tolist(), reason))
+    @property
+    def failed(self) -> Ints:
+        return np.flatnonzero(self.status == Status.FAILED.value)
 
-    def worst(self) -> Ints:
-        """For each excluded point, 1 + the index of the bound that adds most to its loss. For the others, 0."""
-        excluded = self.status == Status.EXCLUDED.value
-        return excluded * (1 + self.shares.argmax(axis=0)) if excluded.any() else excluded.astype(np.int64)
+    def reject(self, points: Bools, status: Status, reason: str) -> None:
+        """Give these points their status, unless they have one already."""
+        if len(rows := np.flatnonzero(points & self.live)):
+            self.reject_each(rows, [(status, reason)], 0)
+
+    def reject_each(self, rows: Ints, reasons: Sequence[tuple[Status, str]], which: Ints | int) -> None:
+        self.status[rows] = np.array([status for status, _ in reasons])[which]
+        self.cause[rows] = len(self.reasons) + which
+        self.reasons += reasons
+
+    def reason(self, row: int) -> str:
+        """Empty unless the point is unphysical or failed."""
+        return self.reasons[self.cause[row]][1] if self.cause[row] >= 0 else ""
+
+    def reason_column(self, model: Model) -> tuple[Ints, list[str]]:
+        """Codes, and the text of each. That of an excluded point is the bound that adds most to its loss."""
+        excluded, usual = self.status == Status.EXCLUDED.value, model.exclusion_reasons
+        codes = excluded * (1 + self.shares.argmax(axis=0)) if excluded.any() else np.zeros(self.n, dtype=np.int64)
+        if self.reasons:
+            codes = np.where(self.cause < 0, codes, len(usual) + self.cause)
+        return codes, [*usual, *(text for _, text in self.reasons)]

@@ -69,7 +69,7 @@ class Guard:
 
     def see_batch(self, batch: Batch) -> None:
         if _WHOLE_SCAN not in self._cleared:
-            failures = {row: why for row, why in batch.reasons.items() if batch.status[row] == Status.FAILED}
+            failures = {row: batch.reason(row) for row in batch.failed.tolist()}
             self._see(_WHOLE_SCAN, batch.n, failures, batch.evidence)
         self._judge(ENOUGH)
 

@@ -14,7 +14,7 @@ from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.tables import LossTable
 from bsmscout.plugin import Columns, Floats, Ints, Outcome, Status
-from bsmscout.workers.dispatch import Dispatcher, Piece
+from bsmscout.workers.dispatch import Dispatcher
 from bsmscout.workers.messages import Task
 
 MAX_REASON = 300
@@ -30,12 +30,17 @@ def stage_task(model: Model, stage: Stage, batch: Batch) -> tuple[Ints, Task]:
         for name, column in zip(interface.needs, inputs, strict=True):
             batch.reject(np.isnan(column), Status.FAILED, f"{stage.name}: its input {name} is NaN")
     for name in interface.needs_files:
-        lacking = np.array([row not in batch.files.get(name, ()) for row in range(batch.n)])
+        lacking = np.array([row not in batch.files.get(name, ()) for row in range(batch.n)], dtype=bool)
         batch.reject(lacking, Status.FAILED, f"{stage.name}: its input {name} was not written")
     points = np.flatnonzero(batch.live)
     files = {name: [batch.files[name][row] for row in points.tolist()] for name in interface.needs_files}
     inputs = inputs if len(points) == batch.n else np.take(inputs, points, axis=1)
     return points, Task(0, inputs, files, interface.needs, interface.provides)
+
+
+def _verdict(stage: Stage, status: Status, reason: str) -> tuple[Status, str]:
+    text = f"{stage.name}: {' '.join(reason.split())[:MAX_REASON]}"
+    return (Status.UNPHYSICAL if status == Status.UNPHYSICAL else Status.FAILED), text
 
 
 class Pipeline:
@@ -115,22 +120,17 @@ class Pipeline:
                 rows = outputs if isinstance(outputs, slice) else outputs[:, None]
                 batch.matrix[rows, points[piece.start : piece.stop]] = piece.outcome.values
             if piece.outcome.rejected or piece.outcome.files:
-                self._take_verdicts(stage, piece, points[piece.start : piece.stop].tolist(), batch)
+                self._take_verdicts(stage, piece.outcome, points[piece.start : piece.stop], batch)
 
-    def _take_verdicts(self, stage: Stage, piece: Piece, points: list[int], batch: Batch) -> None:
-        outcome = piece.outcome
-        texts = {
-            reason: f"{stage.name}: {' '.join(reason.split())[:MAX_REASON]}"
-            for _, reason in set(outcome.rejected.values())
-        }
-        rows = [points[row] for row in outcome.rejected]
-        unphysical = np.array([status == Status.UNPHYSICAL for status, _ in outcome.rejected.values()], dtype=bool)
-        batch.status[rows] = np.where(unphysical, Status.UNPHYSICAL, Status.FAILED)
-        batch.reasons.update(zip(rows, (texts[reason] for _, reason in outcome.rejected.values()), strict=True))
-        failed = np.array(rows, dtype=np.int64)[~unphysical]
-        for name in stage.interface.provides if len(failed) else ():
-            batch[name][failed] = np.nan
-        batch.evidence.update((points[row], files) for row, files in outcome.evidence.items())
+    def _take_verdicts(self, stage: Stage, outcome: Outcome, points: Ints, batch: Batch) -> None:
+        if rejected := outcome.rejected:
+            kinds = {verdict: code for code, verdict in enumerate(dict.fromkeys(rejected.values()))}
+            rows = points[np.fromiter(rejected, np.int64, len(rejected))]
+            which = np.fromiter(map(kinds.__getitem__, rejected.values()), np.int64) if len(kinds) > 1 else 0
+            batch.reject_each(rows, [_verdict(stage, *kind) for kind in kinds], which)
+            if len(failed := rows[batch.status[rows] == Status.FAILED.value]):
+                batch.matrix[np.ix_([batch.rows[name] for name in stage.interface.provides], failed)] = np.nan
+        batch.evidence.update((int(points[row]), files) for row, files in outcome.evidence.items())
         for row, files in outcome.files.items():
             for name, content in files.items():
-                batch.files.setdefault(f"{stage.name}/{name}", {})[points[row]] = content
+                batch.files.setdefault(f"{stage.name}/{name}", {})[int(points[row])] = content

@@ -11,7 +11,7 @@ from bsmscout.engine.batch import Batch
 from bsmscout.engine.memo import Memo
 from bsmscout.errors import InputError
 from bsmscout.manifest.plan import Plan
-from bsmscout.plugin import Floats, Ints, State, Status
+from bsmscout.plugin import Floats, Ints, State
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.commits import CHECKPOINT, Commits, Content
 from bsmscout.store.failures import Failures
@@ -66,22 +66,24 @@ class Recorder:
     def add(self, batch: Batch, point: Ints, run: Ints, generation: Ints, history: Mapping[str, Any]) -> None:
         values = batch.matrix[: len(self.plan.model.columns)]
         if self.plan.run.keep == "all":
-            bookkeeping = np.array([point, run, generation, batch.status, batch.worst(), batch.loss])
-            self.points.append([bookkeeping, values], batch.reasons)
+            codes, reasons = batch.reason_column(self.plan.model)
+            self.points.append([np.array([point, run, generation, batch.status, codes, batch.loss]), values], reasons)
         elif len(rows := np.flatnonzero(batch.live)):
-            bookkeeping = np.array([point[rows], run[rows], generation[rows]])
-            self.points.append([bookkeeping, np.zeros((3, len(rows))), values.take(rows, axis=1)], {})
-        self.history.append([np.array([history[name] for name in HISTORY], dtype=float)], {})
+            bookkeeping = np.array([point[rows], run[rows], generation[rows]], dtype=float)
+            self.points.append([bookkeeping, np.zeros((3, len(rows))), values.take(rows, axis=1)])
+        self.history.append([np.array([history[name] for name in HISTORY], dtype=float)])
         if batch.reasons:
             self._keep_failures(batch, point)
         if self._kept_files:
             self._keep_files(batch, point)
 
     def _keep_failures(self, batch: Batch, point: Ints) -> None:
-        for row in sorted({*np.flatnonzero(batch.status == Status.FAILED.value).tolist(), *batch.evidence}):
-            if row in batch.reasons and self.failures.wants(batch.reasons[row]):
+        wanted = [place for place, (_, text) in enumerate(batch.reasons) if self.failures.wants(text)]
+        rows = np.union1d(batch.failed, np.array(list(batch.evidence), dtype=np.int64))
+        for row in rows[np.isin(batch.cause[rows], wanted)].tolist():
+            if self.failures.wants(reason := batch.reason(row)):
                 inputs = {step.name: float(batch[step.name][row]) for step in self.plan.model.box.steps}
-                self.failures.keep(batch.reasons[row], point[row], inputs, batch.evidence.get(row, {}))
+                self.failures.keep(reason, point[row], inputs, batch.evidence.get(row, {}))
 
     def _keep_files(self, batch: Batch, point: Ints) -> None:
         files: dict[str, Content] = {}

@@ -29,13 +29,15 @@ def _read(path: Path, required: list[str], optional: list[str]) -> dict[str, Flo
     """The valid points of a scan or a table. A table without a `status` column is taken as all valid."""
     source = PointSource(path)
     found = source.find(required, [*optional, "status"])
-    status, blocks = found.pop("status", None), []
+    status, blocks, before = found.pop("status", None), [], 0
     for frame in source.frames([*found.values(), *filter(None, [status])]):
         valid = frame
         if status:
             words = frame[status].astype(str).str.strip().str.lower()
-            for word in set(words.unique()) - set(STATUS_NAMES):
-                raise InputError(f"{path}: '{word}' is no status. {suggest(str(word), STATUS_NAMES)}")
+            if not (known := words.isin(STATUS_NAMES).to_numpy()).all():
+                word, row = str(words.iloc[known.argmin()]), before + known.argmin() + 1
+                raise InputError(f"{path}, data row {row}: {word!r} is no status. {suggest(word, STATUS_NAMES)}")
+            before += len(frame)
             valid = frame[words == "valid"]
         blocks.append([numbers(valid, column, path) for column in found.values()])
     return dict(zip(found, np.concatenate(blocks, axis=1), strict=True))
@@ -50,6 +52,9 @@ def _gather(plan: Plan, path: Path, required: list[str]) -> dict[str, Floats]:
         wanted.update(dict.fromkeys(formula.needs if formula.name in wanted else ()))
     columns = _read(path, list(model.box.names), [name for name in wanted if name not in model.box.names])
     n = len(columns[model.box.names[0]])
+    for name in model.box.names:
+        if empty := np.count_nonzero(np.isnan(columns[name])):
+            raise InputError(f"{path}: {name} is empty in {empty:,} of its {n:,} valid rows. Fill or remove them")
     for formula in formulas:
         if formula.name in wanted and all(need in columns for need in formula.needs):
             columns[formula.name] = np.broadcast_to(formula.expression(columns), n).astype(float)

@@ -1,6 +1,5 @@
 """Counting what became of the points: for the scan as a whole, and for each run and generation."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -70,8 +69,7 @@ class Tally:
         return history
 
     def _note_reasons(self, batch: Batch) -> None:
-        statuses = batch.status[list(batch.reasons)].tolist()
-        for (status, reason), n in Counter(zip(statuses, batch.reasons.values(), strict=True)).items():
+        for (status, reason), n in zip(batch.reasons, np.bincount(batch.cause + 1)[1:].tolist(), strict=True):
             counts, kind = self.reasons[STATUS_NAMES[status]], kind_of(reason)
             kind = kind if kind in counts or len(counts) < MAX_KINDS else "other reasons"
             counts[kind] = counts.get(kind, 0) + n

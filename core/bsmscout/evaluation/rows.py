@@ -14,7 +14,7 @@ from bsmscout.status import STATUS_NAMES
 VERDICT = ("status", "reason", "loss")
 
 
-def _texts(words: Sequence[str], codes: Ints) -> pd.Series:
+def _texts(codes: Ints, words: Sequence[str]) -> pd.Series:
     return pd.Series(pd.Series(words, dtype=str).array.take(codes))
 
 
@@ -25,11 +25,9 @@ def output_rows(
     carried = given.drop(columns=replaced).reset_index(drop=True)
     if "point" not in carried:
         carried.insert(0, "point", position)
-    usual, codes = model.exclusion_reasons, batch.worst()
-    codes[list(batch.reasons)] = len(usual) + np.arange(len(batch.reasons))
     verdict = {
-        "status": _texts(STATUS_NAMES, batch.status.astype(np.int64)),
-        "reason": _texts([*usual, *batch.reasons.values()], codes),
+        "status": _texts(batch.status.astype(np.int64), STATUS_NAMES),
+        "reason": _texts(*batch.reason_column(model)),
         "loss": batch.loss,
     }
     values = pd.DataFrame(batch.matrix[: len(model.columns)].T, columns=model.columns, copy=False)

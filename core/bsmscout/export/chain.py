@@ -60,8 +60,8 @@ class Chain(CrewInspector):
                 raise InputError(f"the scan did not keep {file}, and '{stage.name}' cannot make it again: {obstacle}")
         batch = Pipeline(model, LossTable(), self.crew.dispatchers, gating=False).from_parameters(stored)
         for row, point in enumerate(stored["point"].tolist()):
-            if row in batch.reasons or row not in batch.files.get(file, ()):
-                raise ScanError(f"point {point} was valid, but now gives no {file}. {batch.reasons.get(row, '')}")
+            if batch.reason(row) or row not in batch.files.get(file, ()):
+                raise ScanError(f"point {point} was valid, but now gives no {file}. {batch.reason(row)}")
         for name in (name for stage in model.stages for name in stage.interface.provides):
             same = np.isclose(batch[name], stored[name], rtol=_TOLERANCE, atol=0, equal_nan=True)
             if not same.all():

@@ -78,7 +78,7 @@ class Model:
 
     @property
     def exclusion_reasons(self) -> list[str]:
-        """The texts of `Batch.worst`."""
+        """The `reason` of a valid point, and of one that each bound excludes."""
         return ["", *(bound.name for bound in self.bounds)]
 
     @property

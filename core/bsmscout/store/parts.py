@@ -1,9 +1,8 @@
 """A table that grows as Parquet parts. Only the last part is ever replaced, and parts are never merged."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -24,48 +23,60 @@ class Parts:
         self._capacity = max(256, PART_BYTES // (8 * len(kinds)))
         self._spare: list[Floats] = []
         """Buffers whose parts are written. Fresh memory would cost more than filling it."""
-        self._begin(0)
+        self._begin(0, 0)
         self._changed = True  # an empty first part gives readers the columns
 
-    def _begin(self, index: int) -> None:
+    def _begin(self, index: int, rows: int) -> None:
         self._index, self._filled, self._rewrites, self._changed = index, 0, 0, False
-        self._buffer = self._spare.pop() if self._spare else np.empty((len(self.kinds), self._capacity))
-        self._unusual: dict[int, str] = {}
+        self._buffer = self._spare.pop() if self._spare else np.empty((len(self.kinds), rows))
+        self._codes = {
+            name: {text: code for code, text in enumerate(kind)}
+            for name, kind in self.kinds.items()
+            if not isinstance(kind, type)
+        }
 
-    def append(self, blocks: Sequence[Floats], reasons: Mapping[int, str]) -> None:
-        """Add the rows of matrices that together have the table's columns, and by row their unusual `reason` texts."""
+    def _encode(self, name: str, texts: Iterable[str]) -> Floats:
+        codes = self._codes[name]
+        return np.array([codes.setdefault(text, len(codes)) for text in texts], dtype=float)
+
+    def append(self, blocks: Sequence[Floats], reasons: Sequence[str] = ()) -> None:
+        """Add the rows of matrices that together have the table's columns. `reason` may index these texts instead."""
         start, n = 0, blocks[0].shape[1]
         while start < n:
             stop, shift = min(n, start + self._capacity - self._filled), self._filled - start
-            np.concatenate(
-                [block[:, start:stop] for block in blocks], out=self._buffer[:, start + shift : stop + shift]
-            )
-            self._unusual.update({row + shift: text for row, text in reasons.items() if start <= row < stop})
+            if stop + shift > self._buffer.shape[1]:
+                self._grow(min(self._capacity, 4 * (stop + shift)))
+            target = self._buffer[:, start + shift : stop + shift]
+            np.concatenate([block[:, start:stop] for block in blocks], out=target)
+            if reasons and reasons != self.kinds["reason"]:
+                codes = target[list(self.kinds).index("reason")]
+                codes[:] = self._encode("reason", reasons)[codes.astype(np.int64)]
             self._filled, start = stop + shift, stop
             self._changed = True
             if self._filled == self._capacity:
                 self.flush()
 
+    def _grow(self, rows: int) -> None:
+        """A small scan should not pay for touching the memory of a whole part."""
+        self._buffer, old = np.empty((len(self.kinds), rows)), self._buffer
+        self._buffer[:, : self._filled] = old[:, : self._filled]
+
     def flush(self) -> None:
         if self._changed:
             self._rewrites, self._changed = self._rewrites + 1, False
             full = self._filled == self._capacity or self._rewrites >= MAX_REWRITES
+            texts = {name: list(codes) for name, codes in self._codes.items()}
             # Later rows go beyond those filled now, so the writing thread can use the buffer uncopied.
-            write = functools.partial(self._write, self._buffer, self._filled, dict(self._unusual), full)
+            write = functools.partial(self._write, self._buffer, self._filled, texts, full)
             self.commits.put({f"{self.name}/{part_name(self._index)}": write})
             if full:
-                self._begin(self._index + 1)
+                self._begin(self._index + 1, self._buffer.shape[1])
 
-    def _write(self, buffer: Floats, filled: int, unusual: dict[int, str], full: bool, path: Path) -> None:
-        columns: dict[str, Any] = {}
-        for (name, kind), values in zip(self.kinds.items(), buffer[:, :filled], strict=True):
-            if isinstance(kind, type):
-                columns[name] = values.astype(kind, copy=False)
-                continue
-            codes, texts = values.astype(np.int32), {text: code for code, text in enumerate(kind)}
-            if name == "reason":
-                codes[list(unusual)] = [texts.setdefault(text, len(texts)) for text in unusual.values()]
-            columns[name] = (codes, list(texts))
+    def _write(self, buffer: Floats, filled: int, texts: dict[str, list[str]], full: bool, path: Path) -> None:
+        columns = {
+            name: values.astype(kind, copy=False) if isinstance(kind, type) else (values, texts[name])
+            for (name, kind), values in zip(self.kinds.items(), buffer[:, :filled], strict=True)
+        }
         write_parquet(path, columns)
         if full:
             self._spare.append(buffer)
@@ -76,15 +87,11 @@ class Parts:
     def restore(self, state: State) -> None:
         """Read the last part back, to go on filling it."""
         self._capacity = max(self._capacity, state["filled"] + 1)
-        self._begin(state["index"])
+        self._begin(state["index"], state["filled"])
         self._filled, self._rewrites = state["filled"], state["rewrites"]
         if not self._filled:
             return
         table = read_part(self.commits.folder / self.name / part_name(self._index))
-        for (name, kind), target in zip(self.kinds.items(), self._buffer, strict=True):
-            values: Any = to_numpy(table[name])
-            if not isinstance(kind, type):
-                codes = {text: code for code, text in enumerate(kind)}
-                self._unusual.update((at, text) for at, text in enumerate(values) if text not in codes)
-                values = [codes.get(text, 0) for text in values]
-            target[: self._filled] = values
+        for name, target in zip(self.kinds, self._buffer, strict=True):
+            values = to_numpy(table[name])
+            target[: self._filled] = self._encode(name, values) if name in self._codes else values
