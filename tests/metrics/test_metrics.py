@@ -114,6 +114,19 @@ def test_bootstrap_agrees_with_the_normal_interval():
     np.testing.assert_allclose((high - low) / 2, 1.96 * np.nanstd(values, axis=0) / [20, 10], rtol=0.1)
 
 
+@pytest.mark.parametrize("runs", [2, 3, 5, 10])
+def test_the_interval_of_a_few_runs_holds_the_true_mean_as_often_as_it_says(runs):
+    _, low, high = average(np.random.default_rng(runs).normal(10, 1, (runs, 1500)))
+    assert ((low < 10) & (high > 10)).mean() == pytest.approx(0.95, abs=0.035)
+
+
+def test_parameters_may_be_taken_a_few_at_a_time(scan, monkeypatch):
+    together = metrics.per_run(scan)
+    monkeypatch.setattr("bsmscout.metrics.summary.portions", lambda names, runs: [names[:1], names[1:]])
+    for name, values in metrics.per_run(scan).items():
+        np.testing.assert_allclose(values, together[name])
+
+
 def test_metrics_load_no_heavy_library(scan):
     code = "import sys, bsmscout; bsmscout.load(sys.argv[1]).metrics(); print({'pandas', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, scan.folder], text=True) == "set()\n"

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bsmscout.plugin.arrays import Floats
+from bsmscout.plugin.arrays import Floats, Ints
 
 _RESAMPLES = 1000
 
 
 def average(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each column of (runs, m): the mean of its finite entries, and its 95% percentile bootstrap interval.
+    """For each column of (runs, m): the mean of its finite entries, and its 95% bootstrap interval.
 
     The mean of no entry, and the interval of fewer than two, are NaN.
     """
@@ -26,5 +26,14 @@ def average(values: Floats) -> tuple[Floats, Floats, Floats]:
             means.append((weights @ filled) / (weights @ known))
     ordered = np.sort(np.concatenate(means), axis=0)  # resamples with no finite entry come last
     ranks = (np.array([[0.025], [0.975]]) * np.isfinite(ordered).sum(axis=0)).astype(int)
-    low, high = np.where(count > 1, np.take_along_axis(ordered, ranks, axis=0), np.nan)
-    return mean, low, high
+    low, high = mean + (np.take_along_axis(ordered, ranks, axis=0) - mean) * _widening(count)
+    return mean, np.where((filled >= 0).all(axis=0), np.maximum(low, 0), low), high
+
+
+def _widening(count: Ints) -> Floats:
+    """From the percentile interval, which is too narrow for few runs, to Student's.
+
+    The series for t is 26.7.5 of Abramowitz and Stegun, at 97.5%.
+    """
+    inverse = 1 / np.where(count > 1, count - 1, np.nan)
+    return np.polyval([1.5895, 2.5558, 2.8225, 2.3723, 1.96], inverse) / 1.96 * np.sqrt(count * inverse)

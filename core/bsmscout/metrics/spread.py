@@ -6,6 +6,14 @@ import numpy as np
 
 from bsmscout.plugin.arrays import Floats, Ints
 
+_COUNTS, _FEWEST_BINS = 2_000_000, 64
+
+
+def portions(parameters: Sequence[str], runs: int) -> list[Sequence[str]]:
+    """The parameters, so few at a time that the memory of the measures does not grow with their number."""
+    size = max(_COUNTS // (runs * _FEWEST_BINS), 1)
+    return [parameters[start : start + size] for start in range(0, len(parameters), size)]
+
 
 def scrambled(point: Ints) -> Floats:
     """A number in [0, 1) for each point, which looks random and depends on its id alone (splitmix64's finalizer)."""
@@ -19,7 +27,7 @@ class Wasserstein:
     """W1 = integral of |F(u) - u| du for each run and parameter, with F known at the edges of narrow bins."""
 
     def __init__(self, runs: int, dimension: int) -> None:
-        self.bins = min(max(2_000_000 // (runs * dimension), 64), 1024)
+        self.bins = min(max(_COUNTS // (runs * dimension), _FEWEST_BINS), 1024)
         self.counts = np.zeros((dimension, runs, self.bins), dtype=np.int64)
 
     def add(self, run: Ints, unit: Sequence[Floats]) -> None:
@@ -48,28 +56,38 @@ class PairDistance:
     def __init__(self, valid: Floats) -> None:
         self.share = max(self.POINTS / len(valid), 32) / np.maximum(valid, 1)
         self.kept: list[tuple[Ints, Floats, Floats]] = []
+        self.run = np.zeros(0, dtype=np.int64)
+        self.squares: Floats | float = 0.0
+        """The run and the squared distance of each pair, over the parameters folded so far."""
 
     def add(self, run: Ints, point: Ints, unit: Sequence[Floats]) -> None:
         key = scrambled(point)
         rows = np.flatnonzero(key < self.share[run])
         self.kept.append((run[rows], key[rows], np.nan_to_num([u[rows] for u in unit])))
 
-    def distances(self) -> Floats:
-        """Shape (runs,); NaN for a run with fewer than two points."""
-        runs = len(self.share)
-        if not any(len(run) for run, _, _ in self.kept):
-            return np.full(runs, np.nan)
-        run, key, unit = (np.concatenate(parts, axis=-1) for parts in zip(*self.kept, strict=True))
+    def fold(self) -> None:
+        """Finish with the parameters added so far. The same points may then be added with other parameters."""
+        kept, self.kept = self.kept, []
+        if not any(len(run) for run, _, _ in kept):
+            return
+        run, key, unit = (np.concatenate(parts, axis=-1) for parts in zip(*kept, strict=True))
         order = np.lexsort((key, run))
-        run, sizes = run[order], np.bincount(run, minlength=runs)
+        run, sizes = run[order], np.bincount(run)
         # A run's points stand in a ring, in random order, and each is paired with the next few.
         size, start = sizes[run], (sizes.cumsum() - sizes)[run]
         reach = min(max(self.PAIRS // len(run), 4), sizes.max())
         first, step = np.nonzero(np.arange(1, reach + 1) < size[:, None])
         second = start[first] + (first - start[first] + step + 1) % size[first]
-        squares = np.zeros(len(first))
+        self.run = run[first]
         for u in unit:
             u = u[order]
-            squares += (u[first] - u[second]) ** 2
+            self.squares += (u[first] - u[second]) ** 2
+
+    def distances(self) -> Floats:
+        """Shape (runs,); NaN for a run with fewer than two points."""
+        self.fold()
+        runs = len(self.share)
+        if not len(self.run):
+            return np.full(runs, np.nan)
         with np.errstate(invalid="ignore"):
-            return np.bincount(run[first], np.sqrt(squares), runs) / np.bincount(run[first], minlength=runs)
+            return np.bincount(self.run, np.sqrt(self.squares), runs) / np.bincount(self.run, minlength=runs)

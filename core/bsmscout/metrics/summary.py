@@ -1,4 +1,4 @@
-"""Every metric of a scan, from its history and one pass over its valid points."""
+"""Every metric of a scan, from its history and its valid points."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from bsmscout.metrics.bootstrap import average
 from bsmscout.metrics.cells import Cells, names_of, spans
-from bsmscout.metrics.spread import PairDistance, Wasserstein
+from bsmscout.metrics.spread import PairDistance, Wasserstein, portions
 from bsmscout.plugin.arrays import Floats
 
 if TYPE_CHECKING:
@@ -36,20 +36,19 @@ def _measure(result: Result) -> tuple[dict[str, Floats], Cells]:
     planes = [(x, y) for x, y in result.planes]
     table = _from_history(result, runs)
     cells = Cells(planes, spans(result, names_of(planes)), runs)
-    wasserstein, pairs = Wasserstein(runs, len(parameters)), PairDistance(table["valid"])
-    # One pass serves both, unless [axes] shows a parameter of a plane on another range than its box.
-    apart = any(name in parameters and result.axes[name].dimension is None for name in cells.ends)
-    for block in result.coordinates(list(dict.fromkeys([*parameters, *cells.ends])), in_box=True):
-        unit = [block[name] for name in parameters]
-        wasserstein.add(block["run"], unit)
-        pairs.add(block["run"], block["point"], unit)
-        if not apart:
-            cells.add(block)
-    for block in result.coordinates(list(cells.ends)) if apart else ():
+    for block in result.coordinates(list(cells.ends)) if planes else ():
         cells.add(block)
-    distances = wasserstein.distances()
-    table |= {"pair_distance": pairs.distances(), "wasserstein": distances.sum(axis=1)}
-    table |= {f"wasserstein({name})": values for name, values in zip(parameters, distances.T, strict=True)}
+    pairs = PairDistance(table["valid"])
+    terms: dict[str, Floats] = {}
+    for names in portions(parameters, runs):
+        wasserstein = Wasserstein(runs, len(names))
+        for block in result.coordinates(names, in_box=True):
+            unit = [block[name] for name in names]
+            wasserstein.add(block["run"], unit)
+            pairs.add(block["run"], block["point"], unit)
+        pairs.fold()
+        terms |= {f"wasserstein({name})": term for name, term in zip(names, wasserstein.distances().T, strict=True)}
+    table |= {"pair_distance": pairs.distances(), "wasserstein": sum(terms.values(), np.zeros(runs)), **terms}
     table |= {f"cells({x}, {y})": cells.by_run((x, y)) for x, y in planes}
     return table, cells
 
