@@ -27,10 +27,14 @@ def test_projection_is_the_nearest_feasible_point(seed, dimension, count):
     rng = np.random.default_rng(seed)
     normals = rng.standard_normal((count, dimension))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    needs = normals @ rng.standard_normal(dimension) - rng.random(count)
+    inner = rng.standard_normal(dimension)
+    needs = normals @ inner - rng.random(count)
     start = rng.standard_normal(dimension)
     step = start.copy()
-    project(step, normals, needs, count, 0, 0.1, *workspace(dimension))
+    limits = np.where(inner > 0, 1, -1) * (np.abs(inner) + rng.random(dimension))
+    spare = np.vstack([normals, np.zeros((dimension, dimension))]), np.append(needs, np.zeros(dimension))
+    project(step, *spare, count, 0, 0.1, limits.copy(), *workspace(dimension))
+    normals, needs = np.vstack([normals, -np.diag(np.sign(limits))]), np.append(needs, -np.abs(limits))
 
     # Least-distance programming, by Lawson and Hanson's reduction to non-negative least squares.
     matrix, target = np.vstack([normals.T, needs - normals @ start]), np.eye(dimension + 1)[-1]
@@ -40,7 +44,7 @@ def test_projection_is_the_nearest_feasible_point(seed, dimension, count):
 
 def test_a_wish_yields_to_a_bound():
     step = np.zeros(2)
-    project(step, np.array([[1.0, 0], [-1.0, 0]]), np.array([5.0, -1.0]), 2, 1, 0.01, *workspace(2))
+    project(step, np.array([[1.0, 0], [-1.0, 0]]), np.array([5.0, -1.0]), 2, 1, 0.01, np.full(2, np.inf), *workspace(2))
     assert step == pytest.approx([1, 0], abs=1e-4)
 
 

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bsmscout.plugin import Floats, Ints, SamplerContext, State, compiled
 from bsmscout_plugins.samplers.cover.part import Part
@@ -28,18 +29,19 @@ def _record(
     planes: Ints,
     weights: Floats,
     table: Floats,
-    hits: Ints,
+    hits: NDArray[np.int32],
     marks: Floats,
     opened: Ints,
     side: int,
+    renewal: Ints,
     kept: Floats,
     kept_at: Floats,
     visits: Floats,
     tries: Floats,
 ) -> Floats:
     gain = np.zeros(len(unit))
-    for i in range(len(unit)):
-        for p in range(len(planes)):
+    for p in range(len(planes)):
+        for i in range(len(unit)):
             a, b = coordinates[i, planes[p, 0]], coordinates[i, planes[p, 1]]
             x, y = to_cells(a, table, planes[p, 0]), to_cells(b, table, planes[p, 1])
             # A point off the plane counts for nothing, but is kept at the edge: a way in may start from it.
@@ -54,10 +56,11 @@ def _record(
                     opened[p] += 1
                     tries[block] = 0
                     marks[p, column, row, 0], marks[p, column, row, 1] = a, b
+            if int(visits[block]) % renewal[p] == 0:
+                kept_at[block, 0], kept_at[block, 1] = a, b
+                for j in range(unit.shape[1]):
+                    kept[block, j] = unit[i, j]
             visits[block] += 1
-            kept_at[block, 0], kept_at[block, 1] = a, b
-            for j in range(unit.shape[1]):
-                kept[block, j] = unit[i, j]
     return gain
 
 
@@ -72,6 +75,8 @@ class Atlas(Part):
         # The pairs keep the parameters that no plane shows varied, so that other branches of the region are found.
         minor = BACKGROUND * len(requested) / max(len(pairs), len(requested)) if requested else 1.0
         self.weights = np.array([1.0] * len(requested) + [minor] * len(pairs))
+        self.renewal = np.array([1] * len(requested) + [(len(pairs) + 7) // 8] * len(pairs))
+        """A block keeps one in so many of its points, so that the copying does not grow with the number of pairs."""
         self.axes = list(dict.fromkeys(itertools.chain(*self.names)))
         self.planes = np.array([[self.axes.index(name) for name in plane] for plane in self.names], dtype=np.int64)
         self.rulers = Rulers([context.axes[name] for name in self.axes])
@@ -82,13 +87,12 @@ class Atlas(Part):
         self.side = next((s for s in (50, 25, 20, 10) if count * s * s * context.dimension <= KEPT_NUMBERS), 5)
         blocks = count * self.side**2
         self.filled = np.zeros(count, dtype=np.int64)
-        self.hits = np.zeros((count, CELLS, CELLS), dtype=np.int64)
-        self.aims = np.zeros((count, CELLS, CELLS), dtype=np.int64)
-        """How often each cell was a walker's goal."""
+        self.hits, self.aims = np.zeros((2, count, CELLS, CELLS), dtype=np.int32)
+        """Valid points in each cell, and how often it was a walker's goal."""
         self.marks = np.zeros((count, CELLS, CELLS, 2))
         """The coordinates of the first point in each cell, to count again when an axis changes."""
         self.kept = np.zeros((blocks, context.dimension))
-        """The latest valid point in each block."""
+        """A recent valid point in each block."""
         self.kept_at = np.zeros((blocks, 2))
         self.visits = np.zeros(blocks)
         self.tries = np.zeros(blocks)
@@ -108,7 +112,8 @@ class Atlas(Part):
             self._follow(axis, coordinates[:, axis])
         opened = np.zeros_like(self.filled)
         grids = (self.planes, self.weights, self.rulers.table, self.hits, self.marks, opened)
-        gain = _record(unit, coordinates, *grids, self.side, self.kept, self.kept_at, self.visits, self.tries)
+        blocks = (self.side, self.renewal, self.kept, self.kept_at, self.visits, self.tries)
+        gain = _record(unit, coordinates, *grids, *blocks)
         self.filled += opened
         self.rates += opened
         return gain, opened

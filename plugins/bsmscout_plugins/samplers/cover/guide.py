@@ -4,26 +4,24 @@ import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Ints
 from bsmscout_plugins.samplers.cover.atlas import Atlas
-from bsmscout_plugins.samplers.cover.moves import KINDS, SIZES, vary
-from bsmscout_plugins.samplers.cover.part import Batch, Part, reflect
+from bsmscout_plugins.samplers.cover.moves import ARMS, vary
+from bsmscout_plugins.samplers.cover.part import Batch, Part
 from bsmscout_plugins.samplers.cover.process import squared_distances
 from bsmscout_plugins.samplers.cover.readout import Readout
 from bsmscout_plugins.samplers.cover.surrogate import Surrogate
 
 REMEMBERED = 2000
 TRAINING = 450
-"""Points drawn from those remembered for each fit."""
-FITS = 70
+"""The most points for one fit, drawn from those remembered."""
+FITS = 40
 CANDIDATES = 64_000
 """Both over the whole budget."""
 CAUTION = 10.0
 """The power of a candidate's chance to be valid, in its merit. It is 1 for a bold try."""
-BANDS = 10
-"""Of distance from the nearest valid point, by factors of 2."""
 
 
 class Guide(Part):
-    saved = ("surrogate", "unit", "values", "valid", "heard", "fresh", "finds", "wins", "found", "expected", "asked")
+    saved = ("surrogate", "unit", "values", "valid", "heard", "fresh", "finds", "successes", "arms")
 
     def __init__(self, rng: np.random.Generator, atlas: Atlas, readout: Readout, dimension: int, budget: int) -> None:
         self.rng, self.atlas, self.readout, self.dimension, self.budget = rng, atlas, readout, dimension, budget
@@ -34,12 +32,10 @@ class Guide(Part):
         """Points heard of: in all, and since the last fit."""
         self.finds = 0
         """Valid points that lay far from all earlier ones."""
-        self.wins = np.ones((KINDS + 2) * len(SIZES))
-        """How often each move lately made a valid point. The last two kinds are shaped by the surrogate's lengths."""
-        self.found, self.expected = np.zeros((2, BANDS))
-        """Valid points that came, and that the surrogate promised, in each band."""
-        self.asked = np.zeros((3, 0))
-        """The move, the band and the chance of each point last asked."""
+        self.successes = np.ones(2 * ARMS)
+        """How often each move lately made a valid point: as it is, and then with a repair by the surrogate."""
+        self.arms = np.zeros(0, dtype=np.int64)
+        """Of the points last asked."""
 
     def remember(self, batch: Batch, wanted: Bools) -> None:
         """Learn from the points of any search."""
@@ -55,34 +51,31 @@ class Guide(Part):
         self.fresh += len(wanted)
 
     def ask(self, n: int) -> Floats:
-        if self.fresh >= min(self.budget / FITS, self.heard / 8):
+        if self.fresh >= min(self.budget / FITS, self.heard / 8, REMEMBERED / 4):
             self._refit()
         each = min(max(CANDIDATES // self.budget, 6), 32)
-        known = self.unit[self.valid][-TRAINING:]
+        known = self.unit[self.valid][-200:]
         # Bold tries look for other parts of the region, until enough are found or the budget has no room for them.
         boldness = 0.02 + 0.5 * np.exp(-self.finds / 12 - 5 * self.heard / self.budget)
         bold = np.repeat(self.rng.random(n) < boldness, each)
         unit, arms, blocks = self._candidates(bold, known)
-        merit, chance, bands = self._judge(unit, bold, known)
-        chosen = merit.reshape(n, each).argmax(axis=1) + each * np.arange(n)
+        chosen = self._merit(unit, bold, known).reshape(n, each).argmax(axis=1) + each * np.arange(n)
         if len(blocks):
             self.atlas.charge(blocks[chosen], 1.0)
-        self.asked = np.array([arms[chosen], bands[chosen], np.exp(chance[chosen])])
+        self.arms = arms[chosen]
         return unit[chosen]
 
     def tell(self, batch: Batch) -> None:
-        (arms, bands), decay = self.asked[:2].astype(np.int64), 0.995 ** len(batch.unit)
-        self.wins = decay * self.wins + np.bincount(arms, batch.valid, len(self.wins)) + 1e-9
-        self.found = decay * self.found + np.bincount(bands, batch.valid, BANDS)
-        self.expected = decay * self.expected + np.bincount(bands, self.asked[2], BANDS)
+        wins = np.bincount(self.arms, batch.valid[: len(self.arms)], 2 * ARMS)
+        self.successes = 0.995 ** len(self.arms) * self.successes + wins + 1e-9
 
     def _refit(self) -> None:
         # The rarer kind of point, valid or not, says more about the edges, and recent points about the frontier.
         share = self.valid.mean()
         weights = np.where(self.valid, 1 - share, share) + 0.1
         weights[-TRAINING // 5 :] *= 5
-        rows = np.sort(np.argsort(self.rng.exponential(size=len(weights)) / weights)[:TRAINING])
-        self.surrogate.learn(self.unit[rows], self.values[rows])
+        rows = np.argsort(self.rng.exponential(size=len(weights)) / weights)[:TRAINING]
+        self.surrogate.learn(self.unit[rows], self.values[rows], self.values[-300:])
         self.fresh = 0
 
     def _near_misses(self) -> Floats:
@@ -110,29 +103,22 @@ class Guide(Part):
             furthest = ((known - known.mean(axis=0)) ** 2).sum(axis=1)[rivals].argmax(axis=1)
             start[rows] = known[rivals[np.arange(len(rows)), furthest]]
 
-        odds = self.wins + 0.5 * self.wins.mean()
+        odds = self.successes + 0.5 * self.successes.mean()
         arms = rng.choice(len(odds), count, p=odds / odds.sum())
-        unit = vary(rng, start, near, other, arms)
-        shaped = arms >= KINDS * len(SIZES)
-        reach = np.minimum(SIZES[arms[shaped] % len(SIZES), None] * surrogate.lengths() ** 1.5, 1.0)
-        unit[shaped] = reflect(start[shaped] + reach * rng.uniform(-1, 1, reach.shape))
+        unit = vary(rng, start, near, other, arms % ARMS)
         anew = rng.random(count) < np.where(bold, 0.7, 0.05)
         unit[anew] = surrogate.repair(surrogate.repair(rng.random((anew.sum(), self.dimension))))
-        mend = anew | (rng.random(count) < 0.7)
+        mend = anew | (arms >= ARMS)
         unit[mend] = surrogate.repair(unit[mend])
         return unit, arms, blocks
 
-    def _judge(self, unit: Floats, bold: Bools, known: Floats) -> tuple[Floats, Floats, Ints]:
-        """The logarithms of each candidate's merit and of its chance to be valid, and its band."""
-        chance, values = self.surrogate.predict(unit)
-        merit = np.log(self.atlas.promise(self.readout.coordinates(unit, values)))
+    def _merit(self, unit: Floats, bold: Bools, known: Floats) -> Floats:
+        """A logarithm: of each candidate's empty cells, distance from known points and chance to be valid."""
+        merit = np.log(self.atlas.promise(self.surrogate.coordinates(unit)))
         merit += 2 * np.minimum(merit, 0)  # a point that opens no cell is worth little, however safe
-        bands = np.zeros(len(unit), dtype=np.int64)
         if len(known):
             distances = np.sqrt(squared_distances(unit.astype(np.float32), known.astype(np.float32))) + 1e-4
             nearest, typical = distances.min(axis=1), np.sqrt(self.dimension / 6)  # between uniform points
-            bands = (-np.log2(nearest)).clip(0, BANDS - 1).astype(np.int64)
             merit += np.where(bold, 2 * np.log(nearest), 1.4 * np.log(np.minimum(nearest, typical / 4)))
             merit += 0.3 * self.dimension * np.log(np.minimum(distances.mean(axis=1), 0.95 * typical))
-        trust = np.log((self.found + 2) / (self.expected + 2))
-        return merit + np.where(bold, 1, CAUTION) * np.minimum(chance + trust[bands], 0.1 * chance), chance, bands
+        return merit + np.where(bold, 1, CAUTION) * self.surrogate.chance(unit)

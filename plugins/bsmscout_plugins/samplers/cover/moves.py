@@ -9,6 +9,7 @@ from bsmscout_plugins.samplers.cover.part import Batch, Part, Payoffs, reflect
 ANYWHERE, FEW, NEIGHBOUR, DIFFERENCE, CROSS = range(5)
 KINDS = 5
 SIZES = 3.0 ** -np.arange(7)
+ARMS = KINDS * len(SIZES)
 
 
 def vary(rng: np.random.Generator, start: Floats, near: Floats, other: Floats, arms: Ints) -> Floats:
@@ -38,7 +39,7 @@ class Moves(Part):
 
     def __init__(self, rng: np.random.Generator, atlas: Atlas) -> None:
         self.rng, self.atlas = rng, atlas
-        self.payoffs = Payoffs(KINDS * len(SIZES), memory=0.98, doubt=4)
+        self.payoffs = Payoffs(ARMS, memory=0.98, doubt=4)
         self.arms = np.zeros(0, dtype=np.int64)
         """Of the points last asked."""
 

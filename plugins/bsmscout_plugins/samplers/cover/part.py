@@ -33,7 +33,8 @@ class Part:
         return {name: value.state() if isinstance(value, Part) else value for name, value in values.items()}
 
     def restore(self, state: State) -> None:
-        for name in self.saved:
+        """What the checkpoint of an earlier release lacks keeps its first value."""
+        for name in state.keys() & self.saved:
             value = state[name]
             if isinstance(part := getattr(self, name), Part):
                 part.restore(value)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from bsmscout.plugin import Floats
 
@@ -23,7 +23,8 @@ def _kernel(a: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
     """k(r), and -k'(r) / r."""
     squares = squared_distances(a, b)
     r = np.sqrt(squares)
-    decay = np.exp(-r)
+    decay = np.negative(r)
+    np.exp(decay, out=decay)
     r += 1
     r *= decay
     squares *= decay
@@ -51,15 +52,16 @@ class Process:
 
     def fit(self, y: Floats) -> None:
         """Learn the columns of `y`, once. Sets `gradient`, that of the log likelihood by the settings."""
-        x, precision = self.x, self.whitener.T @ self.whitener
-        self.offset = y.mean(axis=0)
-        weights = precision @ (y - self.offset)
+        x, self.offset = self.x, y.mean(axis=0)
+        weights = self.whitener.T @ (self.whitener @ (y - self.offset))
         self.variance = np.maximum((weights * (y - self.offset)).mean(axis=0), 1e-12)
 
-        excess = (weights / self.variance) @ weights.T / y.shape[1] - precision
+        # Rasmussen and Williams, Gaussian Processes for Machine Learning, eq. (5.9). `excess` is one triangle only.
+        precision = lapack.dlauum(self.whitener, lower=1)[0]
+        excess = blas.dsyrk(1 / y.shape[1], weights / np.sqrt(self.variance), -1.0, precision, lower=1, overwrite_c=1).T
         by_noise = 0.5 * self.noise * np.trace(excess)
         excess *= self.slope
-        by_lengths = (x * (excess @ x)).sum(axis=0) - excess.sum(axis=0) @ x**2
+        by_lengths = 2 * (x * (excess @ x)).sum(axis=0) - (excess.sum(axis=0) + excess.sum(axis=1)) @ x**2
         # A weak prior pulls the lengths towards each other and towards their first values.
         lengths = self.settings[:-1]
         pull = 0.5 * (lengths.mean() - lengths) + 0.2 * (first_settings(len(lengths))[:-1] - lengths)
@@ -70,11 +72,15 @@ class Process:
     def _scaled(self, unit: Floats) -> NDArray[np.float32]:
         return ((unit - 0.5) * self.inverse_lengths).astype(np.float32)
 
+    def mean(self, unit: Floats) -> Floats:
+        """Shape (n, m)."""
+        return _kernel(self._scaled(unit), self.x)[0] @ self.weights + self.offset
+
     def predict(self, unit: Floats) -> tuple[Floats, Floats]:
         """Means and standard deviations, each of shape (n, m)."""
         kernel = _kernel(self._scaled(unit), self.x)[0]
-        whitened = kernel @ self.whitener.T
-        left = np.maximum(1 - np.einsum("ij,ij->i", whitened, whitened), 0).astype(float) + self.noise
+        whitened = blas.strmm(1.0, self.whitener, kernel.T, lower=1)
+        left = np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0).astype(float) + self.noise
         return kernel @ self.weights + self.offset, np.sqrt(left[:, None] * self.variance)
 
     def newton(self, unit: Floats, low: Floats, high: Floats) -> Floats:

@@ -12,13 +12,22 @@ FAST = {"reassoc", "contract"}
 
 @compiled(fastmath=FAST)
 def project(
-    step: Floats, normals: Floats, needs: Floats, count: int, equalities: int, give: float, work: Floats, active: Ints
+    step: Floats,
+    normals: Floats,
+    needs: Floats,
+    count: int,
+    equalities: int,
+    give: float,
+    limits: Floats,
+    work: Floats,
+    active: Ints,
 ) -> None:
     """Change `step` as little as possible so that normals[i] . step >= needs[i], for i below `count`.
 
     The normals have length 1. The first `equalities` rows are wishes for equality, which yield to the others: missing
-    one by `give` costs as much as a step of 1. With k = len(active), the most rows that may bind at once, `work` has
-    shape (k + 3, max(k, dimension)). The effort is bounded, so the answer to a hard case is approximate.
+    one by `give` costs as much as a step of 1. Also step[j] / limits[j] <= 1: a limit that is exceeded moves into a
+    spare row of `normals`, so that the many others cost little. The effort is bounded, so the answer to a hard case
+    is approximate.
     """
     dimension, most = len(step), len(active)
     origin, forward, force = most, most + 1, most + 2  # rows of `work`; those before hold a Cholesky factor
@@ -77,13 +86,23 @@ def project(
                     free &= active[a] != i
                 if free:
                     worst, shortfall = i, total
-        if worst < 0 or size == most:
+        side = -1
+        for j in range(dimension):
+            total = (step[j] if limits[j] > 0 else -step[j]) - abs(limits[j])
+            if total > shortfall:
+                side, shortfall = j, total
+        if max(worst, side) < 0 or size == most:
             return
+        if side >= 0:
+            for j in range(dimension):
+                normals[count, j] = 0
+            normals[count, side], needs[count] = -1.0 if limits[side] > 0 else 1.0, -abs(limits[side])
+            worst, count, limits[side] = count, count + 1, np.inf
         active[size] = worst
         size += 1
 
 
 def workspace(dimension: int) -> tuple[Floats, Ints]:
     """`work` and `active` for `project`."""
-    most = min(dimension + 3, 32)
+    most = min(dimension + 3, 32)  # rows that may bind at once
     return np.zeros((most + 3, max(most, dimension))), np.zeros(most, dtype=np.int64)

@@ -46,7 +46,8 @@ class Rulers(Part):
     def positions(self, values: Floats, axis: int) -> Floats:
         """`to_cells`, for an array."""
         start, length, knee = self.table[axis]
-        return (_warp(values, knee) - start) / length * CELLS
+        with np.errstate(over="ignore"):
+            return (_warp(values, knee) - start) / length * CELLS
 
     def outgrown(self, axis: int, values: Floats, known: int) -> bool:
         """Whether some of these finite values are off the axis, or so many more are known that it deserves a refit."""

@@ -63,14 +63,17 @@ class Cover(Part, RunSampler):
     @classmethod
     def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
         # Walkers take one step per batch, so they need many batches; but each batch has a fixed cost.
-        return runs * int(np.clip(evaluations / runs / 1000, 16, 1024))
+        each = evaluations // runs
+        return runs * min(max(16, min(each // 200, 50), each // 1000), 1024)
 
     def _shares(self) -> Floats:
         """Of the next batch, for each search."""
         if not len(self.atlas.stock):
             if not self.population.informed:
                 return np.array([0.0, 1.0, 0.0, 0.0])
-            return np.array([0.35, 0.15, 0.0, 0.5] if self.guide else [0.5, 0.5, 0.0, 0.0])
+            # A region that the guide does not find soon is too small for its model.
+            guided = np.exp(-self.growth.evaluations / 2000) if self.guide else 0.0
+            return guided * np.array([0.35, 0.15, 0.0, 0.5]) + (1 - guided) * np.array([0.5, 0.5, 0.0, 0.0])
         # Walkers and the population open new ground, for which the others then take the credit.
         least, rates = np.array([0.6, 0.08, 0.1, 0.0]), self.payoffs.rates() ** 4
         if self.guide:

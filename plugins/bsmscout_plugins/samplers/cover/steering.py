@@ -4,21 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bsmscout.plugin import Floats, Ints, compiled
-from bsmscout_plugins.samplers.cover.crew import (
-    GAP,
-    GOAL_X,
-    GOAL_Y,
-    HEADING,
-    INSIDE,
-    PACE,
-    PLANE,
-    RADIUS,
-    STRIDE,
-    WANDER,
-    Crew,
-)
+from bsmscout_plugins.samplers.cover.crew import Crew
 from bsmscout_plugins.samplers.cover.projection import FAST, project
 from bsmscout_plugins.samplers.cover.rulers import CELLS, from_cells, to_cells
 
@@ -36,8 +25,8 @@ class Terrain(NamedTuple):
     places: Ints
     planes: Ints
     table: Floats
-    hits: Ints
-    aims: Ints
+    hits: NDArray[np.int32]
+    aims: NDArray[np.int32]
 
 
 @compiled
@@ -47,23 +36,24 @@ def choose_goals(rng: np.random.Generator, walking: Ints, crew: Crew, terrain: T
     _, _, places, planes, table, hits, aims = terrain
     waypoints, at = np.empty((len(notes), 2)), np.empty(2)
     for w in walking:
-        if not notes[w, INSIDE]:
+        note = notes[w]
+        if not note.inside:
             continue
-        plane = int(notes[w, PLANE])
+        plane = int(note.plane)
         for side in range(2):
             place = places[planes[plane, side]]
             position = to_cells(values[w, place] if place >= 0 else unit[w, ~place], table, planes[plane, side])
             at[side] = position if abs(position) < 1e6 else CELLS / 2
-        x, y = notes[w, GOAL_X], notes[w, GOAL_Y]
-        progress = notes[w, GAP] - math.hypot(x - at[0], y - at[1])
+        x, y = note.goal_x, note.goal_y
+        progress = note.gap - math.hypot(x - at[0], y - at[1])
         if x >= 0:
-            notes[w, PACE] = 0.7 * notes[w, PACE] + 0.3 * min(max(progress, 0.0), 30.0)
+            note.pace = 0.7 * note.pace + 0.3 * min(max(progress, 0.0), 30.0)
         if x < 0 or progress < 0.02 or hits[plane, int(x), int(y)]:
             # Look ahead, then ever more widely, for an empty cell that few have aimed at.
             x, y, best = rng.random() * CELLS, rng.random() * CELLS, np.inf
             for attempt in range(24):
-                angle = notes[w, HEADING] + (rng.random() - 0.5) * (0.6 + 0.5 * attempt)
-                distance = 1 + rng.random() * (1.5 * notes[w, PACE] + 0.05 * attempt * attempt)
+                angle = note.heading + (rng.random() - 0.5) * (0.6 + 0.5 * attempt)
+                distance = 1 + rng.random() * (1.5 * note.pace + 0.05 * attempt * attempt)
                 a, b = at[0] + distance * math.cos(angle), at[1] + distance * math.sin(angle)
                 if 0 <= a < CELLS and 0 <= b < CELLS:
                     cost = 50.0 * hits[plane, int(a), int(b)] + min(aims[plane, int(a), int(b)], 40)
@@ -73,14 +63,13 @@ def choose_goals(rng: np.random.Generator, walking: Ints, crew: Crew, terrain: T
                         break
             aims[plane, int(x), int(y)] += 1
             x, y = int(x) + 0.5, int(y) + 0.5
-            notes[w, GOAL_X], notes[w, GOAL_Y], notes[w, HEADING] = x, y, math.atan2(y - at[1], x - at[0])
+            note.goal_x, note.goal_y, note.heading = x, y, math.atan2(y - at[1], x - at[0])
             for j in range(unit.shape[1]):
                 drift[w, j] = 0.9 * drift[w, j] + 0.44 * (rng.random() - 0.5)
-        notes[w, GAP] = math.hypot(x - at[0], y - at[1])
-        share = min((2 + 2 * notes[w, PACE]) / notes[w, GAP], 1.0)
-        for side in range(2):
-            waypoint = at[side] + share * (notes[w, GOAL_X + side] - at[side])
-            waypoints[w, side] = from_cells(waypoint, table, planes[plane, side])
+        note.gap = math.hypot(x - at[0], y - at[1])
+        share = min((2 + 2 * note.pace) / note.gap, 1.0)
+        waypoints[w, 0] = from_cells(at[0] + share * (x - at[0]), table, planes[plane, 0])
+        waypoints[w, 1] = from_cells(at[1] + share * (y - at[1]), table, planes[plane, 1])
     return waypoints
 
 
@@ -92,14 +81,16 @@ def steps(walking: Ints, waypoints: Floats, crew: Crew, terrain: Terrain, work: 
     dimension = unit.shape[1]
     most = 2 + 2 * len(low) + dimension
     normals, needs, out = np.empty((most, dimension)), np.empty(most), np.empty((len(walking), dimension))
+    limits = np.empty(dimension)
     for k in range(len(walking)):
         w, count = walking[k], 0
-        radius = notes[w, RADIUS]
-        wander = notes[w, INSIDE] * notes[w, WANDER] * radius * math.sqrt(12 / dimension)
+        note = notes[w]
+        radius = note.radius
+        wander = note.inside * note.wander * radius * math.sqrt(12 / dimension)
         for j in range(dimension):
             out[k, j] = wander * drift[w, j]
-        for side in range(2 if notes[w, INSIDE] else 0):
-            place = places[planes[int(notes[w, PLANE]), side]]
+        for side in range(2 if note.inside else 0):
+            place = places[planes[int(note.plane), side]]
             if place < 0:
                 needs[count] = (waypoints[w, side] - unit[w, ~place]) / scales[w, ~place]
                 for j in range(dimension):
@@ -112,7 +103,7 @@ def steps(walking: Ints, waypoints: Floats, crew: Crew, terrain: Terrain, work: 
         wishes = count
 
         for i in range(len(low)):
-            margin = min(MARGIN * errors[w, i] * min(radius, 1.5 * notes[w, STRIDE]), 0.45 * (high[i] - low[i]))
+            margin = min(MARGIN * errors[w, i] * min(radius, 1.5 * note.stride), 0.45 * (high[i] - low[i]))
             for upper in range(2):
                 need = margin + (values[w, i] - high[i] if upper else low[i] - values[w, i])
                 if norms[w, i] > 0 and need > -radius * norms[w, i]:
@@ -121,14 +112,12 @@ def steps(walking: Ints, waypoints: Floats, crew: Crew, terrain: Terrain, work: 
                         normals[count, j] = factor * slopes[w, i, j]
                     needs[count] = need / norms[w, i]
                     count += 1
-        for i in range(dimension):
-            room = min(unit[w, i], 1 - unit[w, i]) / scales[w, i]
-            if room < radius:
-                for j in range(dimension):
-                    normals[count, j] = 0
-                normals[count, i], needs[count] = 1.0 if unit[w, i] < 0.5 else -1.0, -0.8 * room
-                count += 1
-        project(out[k], normals, needs, count, wishes, GIVE, work, active)
+        for j in range(dimension):  # most of the way to the nearer face of the box
+            room = max(0.8 * min(unit[w, j], 1 - unit[w, j]) / scales[w, j], 1e-300)
+            limits[j] = np.inf if room > radius else -room if unit[w, j] < 0.5 else room
+            if out[k, j] / limits[j] > 1:
+                out[k, j] = limits[j]
+        project(out[k], normals, needs, count, wishes, GIVE, limits, work, active)
 
         squared = 0.0
         for j in range(dimension):

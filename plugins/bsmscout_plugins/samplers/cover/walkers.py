@@ -11,26 +11,7 @@ import numpy as np
 
 from bsmscout.plugin import Floats, Ints, State, compiled
 from bsmscout_plugins.samplers.cover.atlas import Atlas
-from bsmscout_plugins.samplers.cover.crew import (
-    CREDIT,
-    FULL_CREDIT,
-    GOAL_X,
-    HEADING,
-    IDLE,
-    INSIDE,
-    LANDING,
-    NOTES,
-    PACE,
-    PHASE,
-    PLANE,
-    RADIUS,
-    SCALED,
-    STRIDE,
-    WANDER,
-    YIELD,
-    Crew,
-)
-from bsmscout_plugins.samplers.cover.learning import learn_slopes, learn_steps
+from bsmscout_plugins.samplers.cover.crew import FULL_CREDIT, IDLE, LANDING, NOTE, Crew, learn_slopes, learn_steps
 from bsmscout_plugins.samplers.cover.part import Batch, Part, Payoffs, reflect
 from bsmscout_plugins.samplers.cover.projection import workspace
 from bsmscout_plugins.samplers.cover.readout import Readout
@@ -53,47 +34,48 @@ def _roster(rng: np.random.Generator, n: int, crew: Crew, appeal: Floats, scaled
     """Hand out n points to the walkers in order. Returns a row for each: its walker, and what it probes or does."""
     notes, unit, scales, drift, values, norms, errors, slopes = crew
     dimension = unit.shape[1]
+    blank = np.zeros(1, NOTE)
     roster, count, landings = np.empty((n, 2), dtype=np.int64), 0, 0
     for w in range(len(notes)):
         if count == n:
             break
-        if notes[w, PHASE] == IDLE:
+        note = notes[w]
+        if note.phase == IDLE:
             model, best = w, 0.0
             for _ in range(RIVALS if rng.random() < COPIES else 0):
                 rival = int(rng.random() * len(notes))
-                if notes[rival, PHASE] > dimension and notes[rival, INSIDE] and notes[rival, YIELD] > best:
-                    model, best = rival, notes[rival, YIELD]
+                if notes[rival].phase > dimension and notes[rival].inside and notes[rival].gain > best:
+                    model, best = rival, notes[rival].gain
             if model == w and landings > 1 + n // 8:
                 continue
-            notes[model, YIELD] *= 0.7
-            for j in range(NOTES):
-                notes[w, j] = notes[model, j] if model != w else 0.0
+            notes[model].gain *= 0.7
+            notes[w] = notes[model] if model != w else blank[0]
             for j in range(dimension):
                 unit[w, j], scales[w, j], drift[w, j] = unit[model, j], scales[model, j], rng.random() - 0.5
             for i in range(values.shape[1] if model != w else 0):
                 values[w, i], norms[w, i], errors[w, i] = values[model, i], norms[model, i], errors[model, i]
                 for j in range(dimension):
                     slopes[w, i, j] = slopes[model, i, j]
-            notes[w, GOAL_X], notes[w, HEADING] = -1, 2 * math.pi * rng.random()
-            notes[w, WANDER], switch = 0.5 * rng.random() ** 2, True
+            note.goal_x, note.heading = -1, 2 * math.pi * rng.random()
+            note.wander, switch = 0.5 * rng.random() ** 2, True
         else:
-            switch = notes[w, GOAL_X] < 0 and rng.random() < 0.04
+            switch = note.goal_x < 0 and rng.random() < 0.04
         if switch:
             plane, target = 0, rng.random() * appeal[-1]
             while appeal[plane] < target:
                 plane += 1
-            notes[w, PLANE] = plane
+            note.plane = plane
 
-        phase = int(notes[w, PHASE])
+        phase = int(note.phase)
         if phase == LANDING or phase > dimension:
             roster[count, 0], roster[count, 1] = w, LANDS if phase == LANDING else STEPPING
             count, landings = count + 1, landings + (phase == LANDING)
             continue
         if phase == 1:
-            notes[w, SCALED] = rng.random() < (scaled if notes[w, CREDIT] <= FULL_CREDIT else 0.2)
+            note.scaled = rng.random() < (scaled if note.credit <= FULL_CREDIT else 0.2)
         for probe in range(phase - 1, min(dimension, phase - 1 + n - count)):
             roster[count, 0], roster[count, 1] = w, probe
-            notes[w, PHASE] += 1
+            note.phase += 1
             count += 1
     return roster[:count]
 
@@ -123,14 +105,14 @@ class Walkers(Part):
             unit[rows] = self._land(owners[rows], outside)
         if len(rows := np.flatnonzero(probes >= 0)):
             places = rows, probes[rows]
-            unit[places] += np.copysign(PROBE * crew.notes[owners[rows], RADIUS], 0.5 - unit[places])
+            unit[places] += np.copysign(PROBE * crew.notes["radius"][owners[rows]], 0.5 - unit[places])
         if len(rows := np.flatnonzero(probes == STEPPING)):
             grids = (atlas.planes, atlas.rulers.table, atlas.hits, atlas.aims)
             terrain, walking = Terrain(readout.low, readout.high, readout.places, *grids), owners[rows]
             step = steps(walking, choose_goals(rng, walking, crew, terrain), crew, terrain, *self.workspace)
             unit[rows] = np.minimum(np.maximum(unit[rows] + step, 0), 1)
             if len(stuck := rows[(unit[rows] == crew.unit[walking]).all(axis=1)]):
-                crew.notes[owners[stuck], PHASE] = IDLE
+                crew.notes["phase"][owners[stuck]] = IDLE
                 unit, owners, probes = (np.delete(array, stuck, axis=0) for array in (unit, owners, probes))
         self.owners, self.probes = owners, probes
         return unit
@@ -144,19 +126,20 @@ class Walkers(Part):
         if not seeking.all():
             blocks = atlas.draw(rng, n - int(seeking.sum()))
             atlas.charge(blocks, 1.0)
-            starts[~seeking], notes[walkers[~seeking], PLANE] = atlas.kept[blocks], blocks // atlas.side**2
-        notes[walkers, RADIUS] = notes[walkers, STRIDE] = np.where(seeking, 0.2, 0.02)
-        notes[walkers, CREDIT], notes[walkers, PACE] = np.where(seeking, 40, FULL_CREDIT), 2
+            starts[~seeking], notes["plane"][walkers[~seeking]] = atlas.kept[blocks], blocks // atlas.side**2
+        notes["radius"][walkers] = notes["stride"][walkers] = np.where(seeking, 0.2, 0.02)
+        notes["credit"][walkers], notes["pace"][walkers] = np.where(seeking, 40, FULL_CREDIT), 2
         return reflect(starts + 1e-5 * drift)
 
     def tell(self, batch: Batch) -> None:
-        self.styles.add(self.crew.notes[self.owners, SCALED].astype(np.int64), batch.gain)
+        self.styles.add(self.crew.notes["scaled"][self.owners].astype(np.int64), batch.gain)
         for learn in (learn_slopes, learn_steps):
             learn(self.owners, self.probes, batch, self.crew, self.readout.low, self.readout.high)
 
     def state(self) -> State:
-        return super().state() | {"crew": list(self.crew)}
+        return super().state() | {"crew": [array.view(float) for array in self.crew]}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.crew = Crew._make(array.copy() for array in state["crew"])
+        notes, *arrays = (array.copy() for array in state["crew"])
+        self.crew = Crew(notes.ravel().view(NOTE), *arrays)
