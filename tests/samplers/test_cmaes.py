@@ -107,6 +107,14 @@ def test_patience_restarts_only_runs_without_valid_points():
     assert (barren.restarts, fertile.restarts) == (6, 0)
 
 
+def test_a_stalled_run_restarts_ever_more_rarely_and_a_slow_one_never():
+    rng, falling = np.random.default_rng(0), iter(0.997 ** np.arange(1000))
+    stalled, slow = Stepper(LockStepCMAES, 3), Stepper(LockStepCMAES, 3)
+    stalled.steps(lambda unit: 1 + 1e-3 * rng.random(len(unit)), 700, reload_every=50)
+    slow.steps(lambda unit: 1e-30 * next(falling) * (1 + 1e-3 * rng.random(len(unit))), 700, reload_every=50)
+    assert (stalled.restarts, slow.restarts) == (2, 0)  # after 132 and 264 generations, and next after 528
+
+
 def test_each_run_starts_close_to_a_seed():
     unit, _ = Stepper(LockStepCMAES, 2, runs=40, seeds=[[0.2, 0.2], [0.7, 0.7]]).step(ball)
     by_run = unit.reshape(40, -1)

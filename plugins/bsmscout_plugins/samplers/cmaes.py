@@ -3,7 +3,18 @@
 import numpy as np
 from pydantic import Field
 
-from bsmscout.plugin import Feedback, Findings, Ints, OptionError, Options, Proposal, Sampler, SamplerContext, State
+from bsmscout.plugin import (
+    Bools,
+    Feedback,
+    Findings,
+    Ints,
+    OptionError,
+    Options,
+    Proposal,
+    Sampler,
+    SamplerContext,
+    State,
+)
 from bsmscout_plugins.samplers.evolution import CMA_ES, default_population, first_step, random_starts, restart_findings
 
 MOST_NUMBERS = 20_000_000
@@ -11,6 +22,11 @@ MOST_NUMBERS = 20_000_000
 
 # What lasts from one generation to the next, in the order in which `update` takes it.
 ADAPTED = ("mean", "sigma", "covariance", "p_sigma", "p_c", "anchor", "age")
+
+LOOK_EVERY = 10
+"""Generations between two looks at the loss of a run that has no valid point."""
+PROGRESS = 0.01
+"""The least fall of that loss, as a share, that counts."""
 
 
 class CMAESOptions(Options):
@@ -21,7 +37,7 @@ class CMAESOptions(Options):
     widen: bool = True
     """Enlarge the step after a generation whose points all score the same, as valid ones do without novelty."""
     patience: int | None = Field(None, ge=1)
-    """Restart a run after this many generations in a row without a valid point. By default, never."""
+    """Restart a run after this many generations in a row without a valid point. By default, when it has stalled."""
 
 
 class LockStepCMAES(Sampler):
@@ -48,6 +64,9 @@ class LockStepCMAES(Sampler):
         self.mean, self.p_sigma, self.p_c, self.anchor = np.zeros((4, runs, d))
         self.sigma, self.covariance = np.zeros(runs), np.zeros((runs, d, d))
         self.age, self.barren = np.zeros((2, runs), dtype=np.int64)
+        self.least = np.zeros(runs)  # the measure of `_stalled`, at its best since the last valid point
+        # The span of the test for stagnation in arXiv:1604.00772, B.3.
+        self.patience = np.full(runs, 120 + 30 * d // self.population)
         self.z, self.y = np.zeros((2, runs, self.population, d))
         self.waiting = np.zeros(runs, dtype=bool)  # asked, and not yet told
         self.factor, self.work = np.zeros((d, d)), np.zeros((3, max(self.population, d)))
@@ -61,6 +80,7 @@ class LockStepCMAES(Sampler):
         self.sigma[runs] = first_step(self.options.step, 1.0, context)
         self.covariance[runs] = np.eye(context.dimension)
         self.p_sigma[runs] = self.p_c[runs] = self.age[runs] = self.barren[runs] = 0
+        self.least[runs] = np.inf
 
     def ask(self, runs: Ints) -> Proposal:
         runs = np.array(runs, dtype=np.int64)  # one layout, so one compilation
@@ -76,19 +96,36 @@ class LockStepCMAES(Sampler):
         fixed = (self.weight_sums, self.rates, self.options.widen, self.z, self.y, self.work)
         self.kernels.update(runs, score, spent, *fixed, *(getattr(self, name) for name in ADAPTED))
         self.waiting[runs] = False
-        if self.options.patience is not None:
-            found = feedback.valid.reshape(score.shape).any(axis=1)
-            self.barren[runs] = np.where(found, 0, self.barren[runs] + 1)
-            spent |= self.barren[runs] >= self.options.patience
+        spent |= self._stalled(runs, feedback)
         if spent.any():
             self.restarts += int(np.count_nonzero(self.age[runs[spent]]))  # not those still seeking a physical point
             self._begin(runs[spent])
+
+    def _stalled(self, runs: Ints, feedback: Feedback) -> Bools:
+        """Which runs have had no valid point for too long; without the option `patience`, nor any progress."""
+        found = feedback.valid.reshape(len(runs), -1).any(axis=1)
+        self.barren[runs] = barren = np.where(found, 0, self.barren[runs] + 1)
+        if self.options.patience:
+            return barren >= self.options.patience
+        self.least[runs[found]] = np.inf
+        if not len(due := np.flatnonzero(barren % LOOK_EVERY == LOOK_EVERY - 1)):
+            return np.zeros(len(runs), dtype=bool)
+        # Scores may be scaled within each generation, so progress shows only in the violations.
+        rows = due[:, None] * self.population + np.arange(self.population)
+        loss = np.nansum(np.log1p(feedback.violations[:, rows]), axis=0).clip(1e-300, 1e300)
+        measure = np.log(loss) + 2000 * feedback.skipped[rows]  # first by the stages skipped
+        best = np.where(np.isinf(feedback.score[rows]), np.inf, measure).min(axis=1)
+        better = best < self.least[runs[due]] - PROGRESS
+        self.least[runs[due[better]]], self.barren[runs[due[better]]] = best[better], 0
+        stalled = self.barren[runs] >= self.patience[runs]
+        self.patience[runs[stalled]] *= 2  # so that no search is too slow for it
+        return stalled
 
     def findings(self) -> Findings:
         return restart_findings(self.restarts)
 
     def state(self) -> State:
-        arrays = {name: getattr(self, name) for name in (*ADAPTED, "barren", "waiting")}
+        arrays = {name: getattr(self, name) for name in (*ADAPTED, "barren", "least", "patience", "waiting")}
         asked = {"z": self.z[self.waiting], "y": self.y[self.waiting]}
         return {"arrays": arrays, **asked, "rng": self.rng.bit_generator.state, "restarts": self.restarts}
 
