@@ -39,8 +39,8 @@ mean the same in every version of `cma`; all else follows from the settings."""
 
 
 def _import_cma() -> ModuleType:
-    """`cma` does without these two modules if they are absent. They take over a second, and we need neither."""
-    absent = [name for name in ("scipy.stats", "matplotlib.pyplot") if name not in sys.modules]
+    """`cma` does without these modules if they are absent. They take over a second, and we need neither."""
+    absent = [name for name in ("scipy.stats", "matplotlib", "matplotlib.pyplot") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
     try:
         with warnings.catch_warnings(action="ignore"):
