@@ -5,6 +5,7 @@ import functools
 import importlib
 import logging
 import os
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -61,13 +62,14 @@ def run(
             tables = resolve(session.source, plan, inputs)
             outputs = {stage.name: list(stage.interface.provides) for stage in plan.model.stages}
             record = Record(folder, resolve(session.source, plan, Inputs(folder, MACHINE)), {}, outputs)
+            text = to_toml(tables)
             inputs.copy()
             for name, origin in inputs.origins.items():
                 record.add_input(name, str(origin))
             if search.seeds is not None:
                 replace_file(folder / SEEDS, functools.partial(write_parquet, columns=search.seeds))
                 record.add_input(SEEDS)
-            record.write(to_toml(tables))
+            record.write(text)
             session.crew.use_copies(calculator_options(tables, folder), record.origins)
             return _scan(folder, session, search, Watchlist(), began)
 
@@ -122,7 +124,7 @@ def _reporting_disk_errors(folder: Path) -> Iterator[None]:
 
 def _scan(folder: Path, session: Session, search: Search, watchlist: Watchlist, began: float) -> Result:
     plan = search.plan
-    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+    if sys.modules.keys() & {"numba", "scipy"}:
         importlib.import_module("scipy.linalg")  # it has a BLAS of its own, which can be limited only once it is loaded
     # With one BLAS thread, the sampler's last digits do not depend on how many cores the machine has.
     with stop_requests() as stop_requested, folders.logging_into(folder), threadpool_limits(1, "blas"):

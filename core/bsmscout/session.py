@@ -40,7 +40,7 @@ class Session:
         """Build the sampler and the detectors, which may still refuse their options."""
         seeds: dict[str, Floats] | None = None
         if plan.seeds:
-            from bsmscout.engine.seeds import choose_seeds  # loads pandas
+            from bsmscout.seeds import choose_seeds  # loads pandas
 
             with blaming(self.source, ("seeds",)):
                 seeds = choose_seeds(plan, plan.seeds, self.registry)

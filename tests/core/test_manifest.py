@@ -169,6 +169,19 @@ def test_extends_has_a_limit(tmp_path):
         bsmscout.check(tmp_path / "0.toml")
 
 
+@pytest.mark.parametrize(
+    ("derived", "words"),
+    [
+        ({f"d{i}": "x" for i in range(5001)}, "5,000 at most"),
+        ({f"d{i}": "x" + " " * 19_000 for i in range(60)}, "bytes"),
+    ],
+)
+def test_a_manifest_too_large_to_open_again_is_refused_before_the_scan(tmp_path, derived, words):
+    with pytest.raises(bsmscout.InputError, match=words):
+        bsmscout.run(plain(derived=derived), tmp_path, quiet=True)
+    assert not (tmp_path / "points").exists()
+
+
 def test_a_windows_file_reads_the_same(tmp_path):
     (tmp_path / "m.toml").write_bytes(DISC.replace("\n", "\r\n").encode("utf-8-sig"))
     assert read_source(tmp_path / "m.toml", (), Registry()).data == tomllib.loads(DISC)

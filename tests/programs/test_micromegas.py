@@ -154,10 +154,7 @@ def test_cross_sections(tmp_path):
 @pytest.mark.parametrize("model", ["cmssm", "pmssm"])
 def test_the_shipped_manifests_give_the_recorded_points(model):
     recorded = pd.read_csv(TOOLS / f"random_{model}.csv", nrows=20)
-    as_recorded = {"calculators.micromegas.virtual_bosons": False}
-    points = bsmscout.evaluate(
-        f"{model}/higgs-dm", recorded.drop(columns="Omega"), set=as_recorded, workers=2, quiet=True
-    )
+    points = bsmscout.evaluate(f"{model}/higgs-dm", recorded.drop(columns="Omega"), workers=2, quiet=True)
     np.testing.assert_allclose(points.Omega, recorded.Omega.where(recorded.outcome == "ok"), rtol=1e-4)
 
 
@@ -167,6 +164,7 @@ def test_the_shipped_manifests_give_the_recorded_points(model):
 def test_only_a_light_candidate_annihilates_to_virtual_bosons():
     recorded = pd.read_csv(TOOLS / "random_pmssm.csv").query("outcome == 'ok'")
     chosen = recorded.loc[[(recorded.lsp_mass - mass).abs().idxmin() for mass in (66.0364, 707.1385)]]
-    points = bsmscout.evaluate("pmssm/higgs-dm", chosen.drop(columns="Omega"), workers=1, quiet=True)
+    light = {"calculators.micromegas.virtual_bosons": "light"}
+    points = bsmscout.evaluate("pmssm/higgs-dm", chosen.drop(columns="Omega"), set=light, workers=1, quiet=True)
     # The first ratio is that of the library with VWdecay and VZdecay set from the start.
     np.testing.assert_allclose(points.Omega / chosen.Omega.to_numpy(), [0.956703, 1], rtol=1e-4)

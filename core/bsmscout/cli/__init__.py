@@ -63,5 +63,8 @@ def main() -> None:
     except (BsmscoutError, OSError) as error:
         say(f"Error: {error}", error=True)
         sys.exit(getattr(error, "exit_status", 1))
+    except MemoryError as error:
+        say(f"Error: there is not enough memory ({error}). A lower run.batch or run.runs needs less.", error=True)
+        sys.exit(1)
     finally:
         gc.freeze()  # spares the interpreter a last walk through all of them

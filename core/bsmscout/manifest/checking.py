@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from bsmscout.errors import InputError, ManifestError, OptionError, suggest
 from bsmscout.expression import CONSTANTS, KEYWORDS, NAME
 from bsmscout.manifest.source import Key, Source
-from bsmscout.manifest.tables import BOOKKEEPING, PLUGIN_KINDS, TABLES
+from bsmscout.manifest.tables import BOOKKEEPING, NAMED_TABLES, PLUGIN_KINDS, TABLES
 from bsmscout.plugin import Options
 from bsmscout.registry import Registry
 
@@ -53,6 +53,9 @@ def check_table_names(source: Source) -> None:
             source.blame((name,), "unknown table" if isinstance(table, dict) else "unknown key", hint)
         elif not isinstance(table, dict):
             source.blame((name,), "expected a table", f"Write its keys under the line [{name}].")
+        elif len(table) > NAMED_TABLES.get(name, len(table)):
+            source.blame((name,), f"it has {len(table):,} entries, and may have {NAMED_TABLES[name]:,} at most")
+            source.refuse_if_mistaken()
 
 
 def check_column_name(source: Source, key: Key, name: str) -> None:

@@ -1,5 +1,7 @@
 """Checking `[calculators]`, and putting them and the later formulas in the order that their columns demand."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -97,13 +99,24 @@ class Ordering:
         """Formulas as soon as they can be, and gated stages as late."""
         waiting.sort(key=lambda step: 1 + step.gated if isinstance(step, Stage) else 0)
         have = {step.name for step in self.space.box.steps}
-        while step := next((step for step in waiting if have.issuperset(step.needs)), None):
-            waiting.remove(step)
-            if isinstance(step, Stage) and step.interface.discovers:
+        lacking = {place: set(step.needs) - have for place, step in enumerate(waiting)}
+        users = defaultdict(list)
+        for place, name in ((place, name) for place, names in lacking.items() for name in names):
+            users[name].append(place)
+        ready = [place for place, names in lacking.items() if not names]
+        while ready:
+            del lacking[place := heapq.heappop(ready)]
+            if isinstance(step := waiting[place], Stage) and step.interface.discovers:
                 self._discover(step)
             self.steps.append(step)
-            have.update(step.gives if isinstance(step, Stage) else [step.name])
+            for name in step.gives if isinstance(step, Stage) else [step.name]:
+                for user in users.pop(name, ()):
+                    lacking[user].remove(name)
+                    if not lacking[user]:
+                        heapq.heappush(ready, user)
+        self._blame_stuck([waiting[place] for place in lacking])
 
+    def _blame_stuck(self, waiting: list[Formula | Stage]) -> None:
         keys = [step.table.key if isinstance(step, Stage) else self.origins[step.name] for step in waiting]
         hidden = [step for step in waiting if isinstance(step, Stage) and step.interface.discovers]
         needs: dict[str, list[str]] = {}

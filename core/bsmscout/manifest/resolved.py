@@ -5,8 +5,10 @@ from typing import Any
 
 import tomli_w
 
+from bsmscout.errors import InputError
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.reading import MAX_BYTES
 from bsmscout.manifest.source import Source, located
 from bsmscout.manifest.tables import CalculatorTable
 from bsmscout.plugin import Options, Saver
@@ -67,7 +69,10 @@ def to_toml(tables: dict[str, Any]) -> str:
     for name, table in tables.items():
         apart = name in ("calculators", "novelty")
         sections.update({f"{name}.{key_text(key)}": each for key, each in table.items()} if apart else {name: table})
-    return "\n".join("\n".join([f"[{name}]", *entries(table), ""]) for name, table in sections.items())
+    text = "\n".join("\n".join([f"[{name}]", *entries(table), ""]) for name, table in sections.items())
+    if len(text.encode()) > MAX_BYTES:  # the scan could not be opened again
+        raise InputError(f"with its bases and defaults filled in, a manifest may have {MAX_BYTES:,} bytes at most")
+    return text
 
 
 def calculator_options(tables: dict[str, Any], folder: Path) -> dict[str, dict[str, Any]]:

@@ -220,4 +220,12 @@ TABLES: dict[str, type[Options] | None] = {
     "cluster": ClusterTable,
 }
 """The model of each table, or of each entry of those in `NAMED_TABLES`. A derived column is just an expression."""
-NAMED_TABLES = ("parameters", "calculators", "derived", "constraints", "novelty", "axes")
+NAMED_TABLES = {
+    "parameters": 5000,
+    "calculators": 100,
+    "derived": 5000,
+    "constraints": 5000,
+    "novelty": 1000,
+    "axes": 5000,
+}
+"""The tables of named entries, and how many each may have."""
