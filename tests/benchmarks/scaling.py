@@ -1,6 +1,8 @@
-"""CPU seconds and peak memory of every command, from small scans to large, with few and many parameters.
+"""CPU seconds of every command and Python call, from small scans to large, with few and many parameters.
 
 python tests/benchmarks/scaling.py [--points 100 100000 10000000] [--parameters 2 16 100] [--jobs random cover ...]
+
+A command is timed as a whole process. A call is timed in an interpreter that has made it once before, on a small scan.
 """
 
 import argparse
@@ -27,7 +29,40 @@ SEARCHES = {
     "nsga2": (["sampler.use=nsga2"], 10**3),
     "tpe": (["sampler.use=tpe"], 10**2),
 }
-READERS = ("resume", "check", "eval", "export", "export csv", "report", "load")
+# The others work on a random scan. Each has a command line, or None, and a call.
+READERS = {
+    "resume": ("resume scan --set run.evaluations={more}", "resume('scan', set={'run.evaluations': points + 2})"),
+    "check": ("check m.toml", "check('m.toml')"),
+    "eval": ("eval m.toml scan --out out.parquet", "evaluate('m.toml', 'scan')"),
+    "export": ("export scan --out out.parquet", "export('scan', 'out.parquet')"),
+    "export CSV": ("export scan --out out.csv", "export('scan', 'out.csv')"),
+    "report": ("report scan --out out.html", "write('scan', 'out.html')"),
+    "load": (None, "load('scan').points(status='valid')"),
+}
+LARGEST_FRAME = 2 * 10**8  # cells: `evaluate` holds its whole answer in memory
+CALL = """
+import os, sys
+from bsmscout import check, evaluate, load, resume, run
+from bsmscout.export import export
+from bsmscout.report import write
+for folder, points in (("small", 100), ("..", int(sys.argv[2]))):
+    os.chdir(folder)
+    began = sum(os.times()[:4])
+    eval(sys.argv[1])
+print(sum(os.times()[:4]) - began)
+"""
+FLOOR = """
+import sys, time, numpy as np
+points, dimension = map(int, sys.argv[1:])
+rng, began = np.random.default_rng(1), time.process_time()
+with open("out.bin", "wb") as file:
+    for start in range(0, points, 4096):
+        x = 2 * rng.random((dimension, min(4096, points - start))) - 1
+        band, slab = x[1] - np.sin(3 * x[0]) / 2, x.sum(axis=0) / dimension**0.5
+        loss = np.log1p(np.maximum(abs(band) - 0.2, 0)) + np.log1p(np.maximum(-slab, 0))
+        file.writelines([x, band, slab, loss])
+print(time.process_time() - began)
+"""
 
 
 def manifest(dimension, points):
@@ -43,56 +78,67 @@ def manifest(dimension, points):
 
 
 def measure(home, *line):
-    process = subprocess.Popen([sys.executable, *line], cwd=home, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    errors = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) == 2:
-        return "refused"
-    assert status == 0, errors
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    """CPU seconds and peak megabytes of a Python process, and what it printed."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen([sys.executable, *map(str, line)], cwd=home, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        output.seek(0), errors.seek(0)
+        assert status == 0, errors.read()
+        measured = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read()
+    for path in (*home.glob("out*"), *home.glob("small/out*")):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return measured
 
 
-def column(dimension, points, jobs):
-    with tempfile.TemporaryDirectory() as name:
-        home, cells = Path(name), {}
-        (home / "m.toml").write_text(tomli_w.dumps(manifest(dimension, points)))
+def column(home, dimension, points, jobs):
+    """Yields each job with the seconds and megabytes of its command, and the seconds of its call."""
+    for folder, size in ((home, points), (home / "small", 100)):
+        folder.mkdir(exist_ok=True)
+        (folder / "m.toml").write_text(tomli_w.dumps(manifest(dimension, size)))
+    for job in jobs:
+        if job == "floor":
+            yield job, None, None, float(measure(home, "-c", FLOOR, points, dimension)[2])
+            continue
+        if job in SEARCHES:
+            settings, most = SEARCHES[job]
+            line = " --set ".join(["run m.toml --out out", *settings])
+            call = f"run('m.toml', 'out', set={settings})"
+            if points > most:
+                continue
+        else:
+            line, call = READERS[job]
+            for folder in (home, home / "small") if not (home / "scan").exists() else ():
+                measure(folder, "-m", "bsmscout", "run", "m.toml", "--out", "scan", "--set", "sampler.use=random")
+            call = None if job == "eval" and points * dimension > LARGEST_FRAME else call
+        command = measure(home, "-m", "bsmscout", *line.format(more=points + 1).split())[:2] if line else (None, None)
+        yield job, *command, call and float(measure(home, "-c", CALL, call, points)[2])
 
-        def bsmscout(*line):
-            return measure(home, "-m", "bsmscout", *line)
 
-        for job, (settings, most) in SEARCHES.items():
-            if job in jobs and points <= most:
-                cells[job] = bsmscout("run", "m.toml", "--out", "scan", *(f"--set={each}" for each in settings))
-                shutil.rmtree(home / "scan", ignore_errors=True)
-        if set(READERS) & set(jobs):
-            bsmscout("run", "m.toml", "--out", "scan", "--set=sampler.use=random")
-        load = "import bsmscout; bsmscout.load('scan').points(status='valid')"
-        lines = {
-            "resume": ("-m", "bsmscout", "resume", "scan", f"--set=run.evaluations={points + 1}"),
-            "check": ("-m", "bsmscout", "check", "m.toml"),
-            "eval": ("-m", "bsmscout", "eval", "m.toml", "scan", "--out", "out.parquet"),
-            "export": ("-m", "bsmscout", "export", "scan", "--out", "out.parquet"),
-            "export csv": ("-m", "bsmscout", "export", "scan", "--out", "valid.csv"),
-            "report": ("-m", "bsmscout", "report", "scan", "--out", "report.html"),
-            "load": ("-c", load),
-        }
-        return cells | {job: measure(home, *lines[job]) for job in READERS if job in jobs}
+def shown(seconds):
+    return "-" if seconds is None else f"{seconds:.{2 if seconds < 1 else 1 if seconds < 10 else 0}f}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, nargs="+", default=[100, 10**5, 10**7])
     parser.add_argument("--parameters", type=int, nargs="+", default=[2, 16, 100])
-    parser.add_argument("--jobs", nargs="+", default=[*SEARCHES, *READERS])
+    parser.add_argument("--jobs", nargs="+", default=["floor", *SEARCHES, *READERS])
     options = parser.parse_args()
-    column(2, 100, set(options.jobs) & set(SEARCHES))  # compiles
-    print(f"| Points | Parameters | {' | '.join(options.jobs)} |\n{'|---' * (len(options.jobs) + 2)}|")
-    for points in options.points:
-        for dimension in options.parameters:
-            cells = column(dimension, points, options.jobs)
-            print(
-                f"| {points:,} | {dimension} | {' | '.join(cells.get(job, '') for job in options.jobs)} |", flush=True
-            )
+    sizes = [(points, dimension) for points in options.points for dimension in options.parameters]
+    cells = {}
+    with tempfile.TemporaryDirectory() as home:
+        list(column(Path(home), 2, 5000, [job for job in options.jobs if job in SEARCHES]))  # compiles
+    for points, dimension in sizes:
+        with tempfile.TemporaryDirectory() as home:
+            for job, command, megabytes, call in column(Path(home), dimension, points, options.jobs):
+                cells[job, points, dimension] = f"{shown(command)} / {shown(call)}"
+                print(
+                    job, points, dimension, cells[job, points, dimension], f"{megabytes or 0:.0f} MB", file=sys.stderr
+                )
+    print(f"| Points, parameters | {' | '.join(f'{points:,}, {dimension}' for points, dimension in sizes)} |")
+    print(f"|---{'|--:' * len(sizes)}|")
+    for job in options.jobs:
+        print(f"| {job} | {' | '.join(cells.get((job, *size), '') for size in sizes)} |")
 
 
 if __name__ == "__main__":
