@@ -23,7 +23,7 @@ from bsmscout.workers.sharing import SharedFile
 
 log = logging.getLogger("bsmscout")
 
-_BATCH_CELLS = 1 << 20
+_BATCH_CELLS = 1 << 21
 _BATCH_WITH_FILES = 1 << 11
 """Points. A batch holds all their files in memory."""
 

@@ -7,6 +7,8 @@ import shutil
 import time
 from pathlib import Path
 
+import numpy as np
+
 from bsmscout.engine.memo import SAVE_EVERY, Memo
 from bsmscout.errors import InputError
 from bsmscout.manifest.plan import Plan
@@ -37,7 +39,7 @@ class PartialWork:
     def __init__(self, folder: Path | None, physics: bytes, memo: Memo) -> None:
         self.folder, self.physics, self.memo = folder, physics, memo
         self.watchlist = Watchlist()
-        self._key, self._began, self._due = "", 0.0, 0.0
+        self._parameters, self._began, self._due = np.empty(0), 0.0, 0.0
         if folder and (folder / _READS).exists():
             self.watchlist = Watchlist(json.loads((folder / _READS).read_bytes()))
             if self.watchlist.changed(self.watchlist.digests):
@@ -47,10 +49,13 @@ class PartialWork:
         """Put what was saved of this batch into the memo."""
         self._began = time.monotonic()
         self._due = self._began + SAVE_EVERY
-        if self.folder:
-            self._key = hashlib.sha256(self.physics + parameters.tobytes()).hexdigest()[:24]
-            for path in sorted(self.folder.glob(f"{self._key}-*.npz")):
+        self._parameters = parameters
+        if self.folder and self.folder.exists():
+            for path in sorted(self.folder.glob(f"{self._key()}-*.npz")):
                 self.memo.load(path)
+
+    def _key(self) -> str:
+        return hashlib.sha256(self.physics + self._parameters.tobytes()).hexdigest()[:24]
 
     def end(self) -> None:
         self._refuse_changed_inputs()
@@ -67,7 +72,7 @@ class PartialWork:
             self._refuse_changed_inputs()
             self.folder.mkdir(exist_ok=True)
             replace_file(self.folder / _READS, json.dumps(self.watchlist.digests).encode())
-            name = f"{self._key}-{len(self.memo.saved):08d}.npz"
+            name = f"{self._key()}-{len(self.memo.saved):08d}.npz"
             replace_file(self.folder / name, self.memo.save_as(name))
         self._due = time.monotonic() + SAVE_EVERY
 

@@ -50,7 +50,7 @@ def parse_table(data: bytes, name: str) -> pd.DataFrame:
 
 def numbers(frame: pd.DataFrame, column: str, source: object) -> NDArray[np.float64]:
     """A column as floats. An empty cell is NaN; any other that is no number is an error that names its line."""
-    series = frame[find_columns(frame.columns, [column], source)[column]]
+    series = frame[column if column in frame.columns else find_columns(frame.columns, [column], source)[column]]
     if series.dtype.kind in "biuf":
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
 

@@ -129,10 +129,17 @@ def _parquet(tables: Iterator[pa.Table], file: BinaryIO) -> int:
 
     first, rows = next(tables), 0
     floats = [field.name for field in first.schema if pa.types.is_floating(field.type)]
+    counts = [field.name for field in first.schema if pa.types.is_int64(field.type)]
     texts = [field.name for field in first.schema if _is_text(field.type)]
     # Split into byte streams, floats shrink by a sixth under snappy or zstd alike, and snappy takes half the time.
-    options = {"compression": "snappy", "use_dictionary": texts, "use_byte_stream_split": floats}
-    with parquet.ParquetWriter(file, first.schema, **options) as writer:
+    encodings = dict.fromkeys(floats, "BYTE_STREAM_SPLIT") | dict.fromkeys(counts, "DELTA_BINARY_PACKED")
+    options = {
+        "use_dictionary": texts,
+        "column_encoding": encodings,
+        "write_statistics": counts,
+        "write_batch_size": 1 << 16,
+    }
+    with parquet.ParquetWriter(file, first.schema, compression="snappy", **options) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
             rows += len(table)
