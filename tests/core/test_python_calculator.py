@@ -202,6 +202,25 @@ def test_editing_the_function_during_a_scan_changes_nothing(tmp_path):
     assert (points.r == points.x)[points.status != "failed"].all()
 
 
+def test_numbas_cache_does_not_mix_the_function_with_its_edited_form(tmp_path):
+    model = """
+        import numba, os, pathlib
+        @numba.njit(cache=True)
+        def g(x):
+            return 2.5 * x
+        def f(x, y):
+            file = pathlib.Path(__file__)
+            if str(5 / 2) in file.read_text():  # as if the user edited it, and the scan then needed a new worker
+                file.write_text(file.read_text().replace(str(5 / 2), "3.0"))
+                os._exit(1)
+            return {"r": g(x)}
+    """
+    first = scan(tmp_path, model, "run.evaluations=20").points()[1:]
+    second = bsmscout.run(tmp_path / "scan.toml", tmp_path / "second", quiet=True).points()
+    assert (first.r == 2.5 * first.x).all()
+    assert (second.r == 3 * second.x).all()
+
+
 def test_a_function_that_writes_a_fixed_file_gets_one_worker_by_default(tmp_path):
     model = f"""
         import pathlib, time

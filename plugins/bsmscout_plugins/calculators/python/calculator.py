@@ -25,7 +25,7 @@ from bsmscout.plugin import (
     suggest,
 )
 from bsmscout_plugins.calculators.python.footprint import Footprint
-from bsmscout_plugins.calculators.python.loading import freeze, import_frozen
+from bsmscout_plugins.calculators.python.loading import freeze, import_frozen, keep_caches_apart
 from bsmscout_plugins.calculators.python.options import PythonOptions
 from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, as_array, as_mapping, as_number
 from bsmscout_plugins.calculators.python.written import possible_names, written_names
@@ -41,7 +41,9 @@ def _load(options: PythonOptions, context: CalculatorContext) -> tuple[Callable[
     place, _, name = options.function.rpartition(":")
     load = functools.partial(importlib.import_module, place)
     if path := options.path:
-        load = functools.partial(import_frozen, *freeze(path, context.origins.get(path, path)))
+        file, sources = freeze(path, context.origins.get(path, path))
+        keep_caches_apart(sources, context.scratch)
+        load = functools.partial(import_frozen, file, sources)
     footprint = Footprint("" if path else place.partition(".")[0])  # editing a frozen source changes nothing
     try:
         module = load()

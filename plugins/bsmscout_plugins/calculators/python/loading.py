@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -69,6 +70,12 @@ def freeze(path: Path, origin: Path) -> tuple[str, dict[str, bytes]]:
     files = [file for file in (path, *neighbours(path)) if file.suffix == ".py"]
     sys.path[:0] = dict.fromkeys([str(home), str(path.parent)])
     return str(home / path.name), {str(home / file.relative_to(path.parent)): file.read_bytes() for file in files}
+
+
+def keep_caches_apart(sources: Mapping[str, bytes], scratch: Path) -> None:
+    """numba names its cache after the file on disk, which is other code once the user has edited it."""
+    if not all(Path(name).is_file() and Path(name).read_bytes() == source for name, source in sources.items()):
+        os.environ["NUMBA_CACHE_DIR"] = str(scratch)
 
 
 def import_frozen(place: str, sources: dict[str, bytes]) -> ModuleType:
