@@ -76,6 +76,12 @@ def test_the_area_is_filled_and_the_summary_says_so(scan, name, dimension):
     assert plane["recent_share"] < 0.03
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_map_that_stops_growing_turns_to_the_islands_that_it_lacks(scan, seed):
+    result = scan(problems.manifest("islands", 8), 21_000, **{"run.seed": seed, "run.batch": 50})
+    assert problems.SHAPES["islands"].area(8)[filled(result, "x0", "x1")].sum() > 0.98
+
+
 def test_the_surrogate_saves_evaluations(scan):
     guided, blind = (scan(problems.manifest("shell", 5), 600, **{"sampler.surrogate": on}) for on in (True, False))
     assert guided.summary["cover"][0]["growing"]
@@ -108,8 +114,10 @@ def test_a_full_plane_has_levelled_off(scan):
 @pytest.mark.parametrize("surrogate", [False, True])
 def test_a_plane_that_is_partly_missing_or_constant(scan, surrogate):
     manifest = bumpy({"r": {"max": 0.1}}, ["x", "patchy"], ["one", "y"]) | {"derived": {"one": "1 + 0 * r"}}
-    patchy, constant = scan(manifest, 1500, **{"sampler.surrogate": surrogate}).summary["cover"]
+    summary = scan(manifest, 1500, **{"sampler.surrogate": surrogate}).summary
+    patchy, constant = summary["metrics"]["coverage"]
     assert patchy["cells"] > 150 and 19 <= constant["cells"] <= 21
+    assert [plane["cells"] for plane in summary["cover"]] == [None, None]  # no second count, on another grid
 
 
 def test_no_point_is_evaluated_twice(scan):

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from bsmscout.plugin import Floats, Ints, SamplerContext, State, compiled
+from bsmscout.plugin import Bools, Floats, Ints, SamplerContext, State, compiled
 from bsmscout_plugins.samplers.cover.part import Part
-from bsmscout_plugins.samplers.cover.rulers import CELLS, Rulers, to_cells
+from bsmscout_plugins.samplers.cover.rulers import CELLS, Rulers, locate
 
 KEPT_NUMBERS = 1_000_000
 """Blocks are made large enough for the kept points to fit into this many numbers."""
@@ -27,13 +27,14 @@ def _record(
     unit: Floats,
     coordinates: Floats,
     planes: Ints,
+    cells: Ints,
+    within: Bools,
+    blocks: Ints,
+    renewal: Ints,
     weights: Floats,
-    table: Floats,
     hits: NDArray[np.int32],
     marks: Floats,
     opened: Ints,
-    side: int,
-    renewal: Ints,
     kept: Floats,
     kept_at: Floats,
     visits: Floats,
@@ -43,12 +44,9 @@ def _record(
     for p in range(len(planes)):
         for i in range(len(unit)):
             a, b = coordinates[i, planes[p, 0]], coordinates[i, planes[p, 1]]
-            x, y = to_cells(a, table, planes[p, 0]), to_cells(b, table, planes[p, 1])
+            column, row, block = cells[p, i] // CELLS, cells[p, i] % CELLS, blocks[p, i]
             # A point off the plane counts for nothing, but is kept at the edge: a way in may start from it.
-            column = int(min(x, CELLS - 1.0)) if x > 0 else 0
-            row = int(min(y, CELLS - 1.0)) if y > 0 else 0
-            block = (p * side + column * side // CELLS) * side + row * side // CELLS
-            if 0 <= x <= CELLS and 0 <= y <= CELLS:
+            if within[p, i]:
                 hits[p, column, row] += 1
                 count = hits[p, column, row]
                 gain[i] += weights[p] * (1.0 if count == 1 else 0.02 / count)
@@ -85,7 +83,9 @@ class Atlas(Part):
 
         count = len(self.names)
         self.side = next((s for s in (50, 25, 20, 10) if count * s * s * context.dimension <= KEPT_NUMBERS), 5)
-        blocks = count * self.side**2
+        blocks, strip = count * self.side**2, np.arange(CELLS) * self.side // CELLS
+        self._block_of = (strip[:, None] * self.side + strip).ravel()
+        """For each cell of a plane. Elsewhere blocks are counted through all planes."""
         self.filled = np.zeros(count, dtype=np.int64)
         self.hits, self.aims = np.zeros((2, count, CELLS, CELLS), dtype=np.int32)
         """Valid points in each cell, and how often it was a walker's goal."""
@@ -111,9 +111,10 @@ class Atlas(Part):
         for axis in np.flatnonzero(self.rulers.free).tolist():
             self._follow(axis, coordinates[:, axis])
         opened = np.zeros_like(self.filled)
-        grids = (self.planes, self.weights, self.rulers.table, self.hits, self.marks, opened)
-        blocks = (self.side, self.renewal, self.kept, self.kept_at, self.visits, self.tries)
-        gain = _record(unit, coordinates, *grids, *blocks)
+        cells, within, blocks = self._locate(coordinates)
+        grids = (self.weights, self.hits, self.marks, opened)
+        archive = (self.kept, self.kept_at, self.visits, self.tries)
+        gain = _record(unit, coordinates, self.planes, cells, within, blocks, self.renewal, *grids, *archive)
         self.filled += opened
         self.rates += opened
         return gain, opened
@@ -133,6 +134,10 @@ class Atlas(Part):
         self.rates *= 0.9
         self.odds = np.cumsum(self.appeal[stock // side**2] * promise / np.sqrt(self.visits[stock]))
 
+    def stillness(self) -> float:
+        """Near 0 while the map grows, and near 1 once the cells lately opened are well below 3% of it."""
+        return float(np.exp(-(self.rates @ self.weights) / (0.03 * self.filled @ self.weights + 1)))
+
     def draw(self, rng: np.random.Generator, n: int) -> Ints:
         """Blocks to start from."""
         return self.stock[np.searchsorted(self.odds, rng.random(n) * self.odds[-1])]
@@ -151,15 +156,14 @@ class Atlas(Part):
 
     def promise(self, coordinates: Floats) -> Floats:
         """About the gain that valid points at these coordinates would bring, and more where a whole block is empty."""
-        promise = np.zeros(len(coordinates))
-        for plane, weight in enumerate(self.weights):
-            x, y = self._cells(plane, coordinates[:, self.planes[plane]])
-            unvisited = self.visits[self._blocks(plane, x, y)] == 0
-            promise += weight * ((1.0 + self.hits[plane, x, y]) ** -4 + 0.3 * unvisited)
-        return promise
+        cells, _, blocks = self._locate(coordinates)
+        hits = np.take_along_axis(self.hits.reshape(len(cells), -1), cells, axis=1)
+        return self.weights @ ((1.0 + hits) ** -4 + 0.3 * (self.visits[blocks] == 0))
 
-    def _blocks(self, plane: int, x: Ints, y: Ints) -> Ints:
-        return (plane * self.side + x * self.side // CELLS) * self.side + y * self.side // CELLS
+    def _locate(self, coordinates: Floats) -> tuple[Ints, Bools, Ints]:
+        """What `locate` gives, and the blocks."""
+        cells, within = locate(coordinates, self.planes, self.rulers.table)
+        return cells, within, self._block_of[cells] + self.side**2 * np.arange(len(cells))[:, None]
 
     def _follow(self, axis: int, values: Floats) -> None:
         values = values[np.abs(values) < 1e300]
@@ -172,12 +176,11 @@ class Atlas(Part):
                 self._recount(plane)
             self.survey()
 
-    def _cells(self, plane: int, coordinates: Floats) -> tuple[Ints, Ints]:
-        x, y = (self.rulers.positions(coordinates[:, side], self.planes[plane, side]) for side in (0, 1))
-        return np.fmin(np.fmax(x, 0), CELLS - 1).astype(np.int64), np.fmin(np.fmax(y, 0), CELLS - 1).astype(np.int64)
+    def _cells(self, plane: int, places: Floats) -> Ints:
+        return locate(places, np.array([[0, 1]]), self.rulers.table[self.planes[plane]])[0][0]
 
     def _recount(self, plane: int) -> None:
-        hits, marks = self.hits[plane], self.marks[plane]
+        hits, marks = self.hits[plane].ravel(), self.marks[plane].reshape(-1, 2)
         counts, places = hits[hits > 0], marks[hits > 0]
         cells = self._cells(plane, places)
         hits[:] = self.aims[plane] = 0
@@ -187,7 +190,7 @@ class Atlas(Part):
 
         first = plane * self.side**2
         old = first + np.flatnonzero(self.visits[first : first + self.side**2])
-        new = self._blocks(plane, *self._cells(plane, self.kept_at[old]))
+        new = first + self._block_of[self._cells(plane, self.kept_at[old])]
         for array in (self.kept, self.kept_at, self.visits, self.tries):
             moved = array[old]
             array[old] = 0

@@ -1,7 +1,6 @@
 """How far the map can be trusted: the cells filled on each plane, and whether they are still growing."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -39,29 +38,32 @@ def findings(atlases: Sequence[Atlas], growths: Sequence[Growth]) -> Findings:
     first = atlases[0]
     if not any(len(atlas.stock) for atlas in atlases):
         return Findings(["No valid point yet, so no empty area is known to be excluded."], {"cover": []})
-    own = np.array([atlas.filled for atlas in atlases])
-    shares = np.minimum(sum(growth.recent() for growth in growths) / np.maximum(own.sum(axis=0), 1), 1.0)
-    planes: list[dict[str, Any]] = []
-    for p in range(first.requested or len(first.names)):
-        # Runs that fit their own axes share no grid, so the best of them stands for all.
-        shared = len(atlases) > 1 and not first.fitted[p]
-        cells = np.count_nonzero(sum(atlas.hits[p] for atlas in atlases)) if shared else own[:, p].max()
-        recent = {"recent_share": round(float(shares[p]), 4), "growing": bool(shares[p] > GROWING)}
-        planes.append({"plane": list(first.names[p]), "cells": int(cells), **recent})
-
-    settled = shares[: len(planes)].max() <= GROWING
+    filled = np.sum([atlas.filled for atlas in atlases], axis=0)
+    shares = np.minimum(sum(growth.recent() for growth in growths) / np.maximum(filled, 1), 1.0)
+    shown = range(first.requested or len(first.names))
+    # A fitted axis is the search's own, and moves. Such a plane has one count: that of the metrics.
+    cells = [None if first.fitted[p] else int(np.count_nonzero(sum(a.hits[p] for a in atlases))) for p in shown]
+    planes = [
+        {"plane": list(name), "cells": count, "recent_share": round(share, 4), "growing": share > GROWING}
+        for name, count, share in zip(first.names, cells, shares.tolist(), strict=False)
+    ]
+    settled = not any(plane["growing"] for plane in planes)
     if first.requested:
-        names = [", ".join(plane["plane"]) + " (fitted axes)" * bool(first.fitted[p]) for p, plane in enumerate(planes)]
-        lines = [_line(names[p], f"{plane['cells']:,}", shares[p], settled) for p, plane in enumerate(planes)]
+        counts = ["" if count is None else f"{count:,}, " for count in cells]
+        lines = [f"{', '.join(first.names[p])}: {counts[p]}{_trend(shares[p], settled)}" for p in shown]
     else:
-        cells = f"{sum(plane['cells'] for plane in planes):,} of {len(planes) * CELLS**2:,}"
-        lines = [_line("Pairs of parameters", cells, shares.max(), settled)]
+        total = f"{sum(filter(None, cells)):,} of {len(cells) * CELLS**2:,}"
+        lines = [f"Pairs of parameters: {total}, {_trend(shares.max(), settled)}"]
     legend = f"Cells filled, of {CELLS} x {CELLS} on each plane (share that is new in the last quarter):"
-    verdict = [] if settled else ["An empty area is not yet known to be excluded. More evaluations will fill more."]
-    return Findings([legend, *lines, *verdict], {"cover": planes}, unsettled=not settled)
+    verdict = (
+        "The search has stopped finding cells. To trust an empty area, see that another seed leaves it empty too."
+        if settled
+        else "No plane is known to be full while one grows, so an empty area may be allowed."
+    )
+    return Findings([legend, *lines, verdict], {"cover": planes}, unsettled=not settled)
 
 
-def _line(name: str, cells: str, share: float, settled: bool) -> str:
+def _trend(share: float, settled: bool) -> str:
     """A plane that has stopped may start again as long as the search finds new parts of the region on others."""
     trend = "still growing" if share > GROWING else "levelled off" if settled else "paused"
-    return f"{name}: {cells}, {trend} ({share:.1%})"
+    return f"{trend} ({share:.1%})"

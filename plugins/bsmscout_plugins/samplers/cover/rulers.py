@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bsmscout.plugin import Axis, Floats, compiled
+from bsmscout.plugin import Axis, Bools, Floats, Ints, compiled
 from bsmscout_plugins.samplers.cover.part import Part
 
 CELLS = 100
@@ -28,8 +28,19 @@ def from_cells(position: float, table: Floats, axis: int) -> float:
     return knee * math.sinh(value) if knee > 0 else value
 
 
-def _warp(values: Floats, knee: float) -> Floats:
-    return np.arcsinh(values / knee) if knee else values
+@compiled
+def locate(coordinates: Floats, planes: Ints, table: Floats) -> tuple[Ints, Bools]:
+    """For each plane and point: the nearest cell, as x * CELLS + y, and whether the point lies in it."""
+    cells = np.empty((len(planes), len(coordinates)), dtype=np.int64)
+    within = np.empty(cells.shape, dtype=np.bool_)
+    for p in range(len(planes)):
+        for i in range(len(coordinates)):
+            x = to_cells(coordinates[i, planes[p, 0]], table, planes[p, 0])
+            y = to_cells(coordinates[i, planes[p, 1]], table, planes[p, 1])
+            column = int(min(x, CELLS - 1.0)) if x > 0 else 0
+            row = int(min(y, CELLS - 1.0)) if y > 0 else 0
+            cells[p, i], within[p, i] = column * CELLS + row, 0 <= x <= CELLS and 0 <= y <= CELLS
+    return cells, within
 
 
 class Rulers(Part):
@@ -43,16 +54,10 @@ class Rulers(Part):
         self.seen = np.zeros(len(axes), dtype=np.int64)
         """How many values each axis was last fitted to."""
 
-    def positions(self, values: Floats, axis: int) -> Floats:
-        """`to_cells`, for an array."""
-        start, length, knee = self.table[axis]
-        with np.errstate(over="ignore"):
-            return (_warp(values, knee) - start) / length * CELLS
-
     def outgrown(self, axis: int, values: Floats, known: int) -> bool:
         """Whether some of these finite values are off the axis, or so many more are known that it deserves a refit."""
-        positions = self.positions(values, axis)
-        return len(values) > 0 and (known >= 2 * self.seen[axis] or positions.min() < 0 or positions.max() > CELLS)
+        low, high = from_cells(0.0, self.table, axis), from_cells(float(CELLS), self.table, axis)
+        return len(values) > 0 and (known >= 2 * self.seen[axis] or values.min() < low or values.max() > high)
 
     def fit(self, axis: int, values: Floats, known: int) -> None:
         knee = self.table[axis, 2]
@@ -61,7 +66,8 @@ class Rulers(Part):
             small, quartile, large = np.quantile(sizes, [0.04, 0.25, 0.98])
             if knee or large > DECADES * quartile:
                 knee = max(min(knee or small, small), 1e-200 * sizes.max())
-        low, high = _warp(np.array([values.min(), values.max()]), knee)
+        ends = np.array([values.min(), values.max()])
+        low, high = np.arcsinh(ends / knee) if knee else ends
         span = max(high - low, 1e-9 * abs(high)) or 1e-100
         self.table[axis] = low - PADDING * span, (1 + 2 * PADDING) * span, knee
         self.seen[axis] = max(known, 1)

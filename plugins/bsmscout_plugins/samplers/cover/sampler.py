@@ -24,8 +24,8 @@ class CoverOptions(Options):
     planes: list[tuple[Column, Column]] | None = None
     """Pairs of columns to fill. By default those of `[report]`, or else pairs of parameters."""
     surrogate: bool | None = None
-    """Whether to screen candidates with a model learnt from all points, which costs up to a few milliseconds per
-    point. By default, only with at most 20,000 evaluations per run."""
+    """Whether to screen candidates with a model learnt from all points, which costs about 0.1 ms per point.
+    By default, only with at most 20,000 evaluations per run."""
 
 
 class Cover(Part, RunSampler):
@@ -126,11 +126,6 @@ class Cover(Part, RunSampler):
     def advice(self, seconds_per_point: float) -> list[str]:
         if self.options.surrogate is None and not self.guide and seconds_per_point > 0.01:
             return ["The calculators are slow, so `surrogate = true` under [sampler] may save evaluations."]
-        if self.options.surrogate is None and self.guide and seconds_per_point < 1e-4:
-            return [
-                "On a budget this small, `cover` spends about 1 ms of its own on each point to save evaluations. "
-                f"The calculators are quick, so a budget above {SMALL_BUDGET:,} per run will take less time."
-            ]
         return []
 
     @classmethod

@@ -23,8 +23,9 @@ PROBE = 0.004
 """The length of a probe, as a share of the radius."""
 COPIES, RIVALS = 0.55, 10
 """This share of new walkers copy the best of so many others."""
-SEEKERS = 0.05
-"""The share of the other new walkers that start outside the region, to find more parts of it."""
+SEEKERS = (0.05, 0.55)
+"""The share of the other new walkers that start outside the region, to find more parts of it: while the map grows,
+and once it has stopped."""
 STEPPING, LANDS = -1, -2
 """In place of a parameter to probe."""
 
@@ -121,8 +122,11 @@ class Walkers(Part):
         """Starting points for new walkers, a little off the known ones so that no point is evaluated twice."""
         rng, atlas, notes, n = self.rng, self.atlas, self.crew.notes, len(walkers)
         drift = self.crew.drift[walkers]
-        starts = outside[rng.integers(len(outside), size=n)] if len(outside) else rng.random(drift.shape)
-        seeking = rng.random(n) < (SEEKERS if len(atlas.stock) else 1)
+        starts = rng.random(drift.shape)
+        if len(outside):  # Once the region is found, half start anywhere: the population may hold just one part of it.
+            rows = np.flatnonzero(rng.random(n) < (0.5 if len(atlas.stock) else 1))
+            starts[rows] = outside[rng.integers(len(outside), size=len(rows))]
+        seeking = rng.random(n) < (np.interp(atlas.stillness(), (0, 1), SEEKERS) if len(atlas.stock) else 1)
         if not seeking.all():
             blocks = atlas.draw(rng, n - int(seeking.sum()))
             atlas.charge(blocks, 1.0)
