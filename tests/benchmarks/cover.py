@@ -3,6 +3,7 @@
 python tests/benchmarks/cover.py shapes [--tuned] [--budgets 2000 20000 200000] [--seeds 3]
 python tests/benchmarks/cover.py 3hdm [--budgets 600000 2400000] [--seeds 5]
 python tests/benchmarks/cover.py picture
+python tests/benchmarks/cover.py surrogate [--budgets 10000] [--seeds 3]
 """
 
 import argparse
@@ -52,6 +53,23 @@ def shapes(arguments):
             print(row, flush=True)
 
 
+def surrogate(arguments):
+    sources = {"examples/singlet": "examples/singlet"} | {f"{n}, {d}": manifest(n, d) for n, d in JUDGED_ON[1::2]}
+    scan("examples/singlet", {"run.evaluations": 600})  # compile and load outside the clock
+    print("| Problem | Evaluations | Cells without | with | CPU seconds without | with |")
+    for name, source in sources.items():
+        for budget in arguments.budgets or [10_000]:
+            cells, seconds = np.zeros((2, 2, arguments.seeds or 3))
+            for on, seed in np.ndindex(cells.shape):
+                settings = {"run.evaluations": budget, "run.seed": seed + 1, "sampler.surrogate": bool(on)}
+                if isinstance(source, str):
+                    settings["axes.lambda_HS.range"] = [-3, 3]
+                counts, seconds[on, seed] = scan(source, settings)
+                cells[on, seed] = np.count_nonzero(counts)
+            row = "| {:,.0f} | {:,.0f} | {:.2f} | {:.2f} |".format(*np.median([*cells, *seconds], axis=1))
+            print(f"| {name} | {budget:,} {row}", flush=True)
+
+
 def threehdm(arguments):
     scan("3hdm/cover", {"run.evaluations": 30_000, "run.batch": 100})  # compile and load outside the clock
     for budget in arguments.budgets or [600_000, 2_400_000]:
@@ -85,7 +103,7 @@ def picture(arguments):
 
 
 if __name__ == "__main__":
-    benchmarks = {"shapes": shapes, "3hdm": threehdm, "picture": picture}
+    benchmarks = {"shapes": shapes, "surrogate": surrogate, "3hdm": threehdm, "picture": picture}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--budgets", type=int, nargs="+")

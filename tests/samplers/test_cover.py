@@ -5,7 +5,7 @@ import pytest
 
 import bsmscout
 from benchmarks import cover_problems as problems
-from bsmscout.plugin import Calculator, Constraint, Options, Outcome, hookimpl
+from bsmscout.plugin import Calculator, Constraint, InputError, Options, Outcome, hookimpl
 
 
 def bumps(x, y, z):
@@ -128,6 +128,13 @@ def test_no_point_is_evaluated_twice(scan):
 def test_runs_are_counted_together(scan):
     result = scan(bumpy({"r": {"max": 0.3}}, ["x", "y"]), 1500, **{"run.runs": 3})
     assert result.summary["cover"][0]["cells"] == filled(result, "x", "y").sum()
+
+
+def test_more_runs_than_memory_holds_are_refused(scan, monkeypatch):
+    monkeypatch.setattr("bsmscout_plugins.samplers.cover.sampler.MEMORY", 4_000_000)
+    assert scan(bumpy({"r": {"max": 0.3}}), 100, **{"run.runs": 3}).summary["runs"] == 3
+    with pytest.raises(InputError, match=r"at most 3 maps\. Lower run\.runs"):
+        scan(bumpy({"r": {"max": 0.3}}), 100, **{"run.runs": 4})
 
 
 def test_nothing_valid_is_not_called_excluded(scan):

@@ -106,6 +106,11 @@ class Atlas(Part):
         self.odds = np.zeros(0)
         """Their cumulative chances of being drawn."""
 
+    @property
+    def nbytes(self) -> int:
+        """Once the map is full."""
+        return sum(array.nbytes for array in vars(self).values() if isinstance(array, np.ndarray))
+
     def record(self, unit: Floats, coordinates: Floats) -> tuple[Floats, Ints]:
         """Add valid points. Returns the gain of each, about 1 per requested cell, and the cells opened by plane."""
         for axis in np.flatnonzero(self.rulers.free).tolist():

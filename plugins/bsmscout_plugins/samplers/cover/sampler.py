@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bsmscout.plugin import Column, Feedback, Findings, Floats, Options, RunSampler, SamplerContext, State
+from bsmscout.plugin import Column, Feedback, Findings, Floats, OptionError, Options, RunSampler, SamplerContext, State
 from bsmscout_plugins.samplers.cover.atlas import Atlas
 from bsmscout_plugins.samplers.cover.growth import Growth, findings
 from bsmscout_plugins.samplers.cover.moves import Moves
@@ -17,6 +17,8 @@ from bsmscout_plugins.samplers.cover.walkers import Walkers
 
 SMALL_BUDGET = 20_000
 """Evaluations per run up to which the calculators are taken to be slow."""
+MEMORY = 6 * 10**9
+"""Bytes that the maps of all runs together may come to."""
 WALKERS, POPULATION, MOVES, GUIDE = range(4)
 
 
@@ -41,6 +43,9 @@ class Cover(Part, RunSampler):
         budget, dimension = int(context.budgets[0]), context.dimension
         self.budget = budget
         self.atlas = Atlas(context)
+        if context.seed.spawn_key[-1:] >= (most := MEMORY // self.atlas.nbytes,):  # the key ends with the run's number
+            cause = f"cover keeps a map of {self.atlas.nbytes / 1e6:.1f} MB for each run, and at most {most:,} maps"
+            raise OptionError("use", cause, "Lower run.runs: one run fills the most.")
         self.growth = Growth(len(self.atlas.names))
         self.readout = Readout(context, self.atlas.axes)
         self.population = Population(rng, self.readout, dimension, budget)
