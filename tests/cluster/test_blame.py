@@ -1,5 +1,6 @@
-"""Which points are blamed for lost tasks, on simulated workers."""
+"""Where lost tasks run again, and which points are blamed, on simulated workers."""
 
+import time
 from queue import SimpleQueue
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from bsmscout.plugin import Outcome
 from bsmscout.workers.cluster.orders import NO_END, NO_MEMORY, Blame, Loss, Order
+from bsmscout.workers.cluster.roster import Member, Roster
 from bsmscout.workers.messages import Reply, Task
 
 
@@ -54,3 +56,30 @@ def test_preemption_is_not_taken_for_the_points_fault(length, most):
     reasons, ended = zip(*(settle(blame, point, preempted) for point in range(2000)), strict=True)
     assert max(ended) >= 4
     assert len(list(filter(None, reasons))) <= most
+
+
+def test_an_order_runs_alone_on_its_host_while_other_hosts_go_on():
+    roster, rng, running, finished = Roster(), np.random.default_rng(0), [], 0
+    for number in range(6):
+        roster.enrol(Member(f"worker{number}", f"host{number % 3}", 2))
+    for number in range(300):
+        roster.add(Order("model", None, None, alone=number % 150 == 0))
+    while running := running + roster.assign():
+        hosts = [member.host for member, _ in running]
+        assert all(hosts.count(member.host) == 1 for member, order in running if order.alone)
+        assert len(set(hosts)) > 1 or finished > 280
+        roster.release(*running.pop(rng.integers(len(running))))
+        finished += 1
+        if finished == 100:
+            roster.add(Order("model", None, None, alone=True))
+    assert finished == 301
+
+
+def test_an_order_that_was_lost_waits_for_a_newer_worker_and_holds_up_no_other():
+    roster = Roster()
+    roster.enrol(old := Member("old", "host", 4, joined_at=time.monotonic() - 2))
+    roster.add(lost := Order("model", None, None, lost_at=time.monotonic() - 1))
+    roster.add(other := Order("model", None, None))
+    assert roster.assign() == [(old, other)]
+    roster.enrol(new := Member("new", "host", 4))
+    assert roster.assign() == [(new, lost)]

@@ -124,6 +124,12 @@ def test_jobs_that_never_connect_stop_the_scan(queue, tmp_path):
     assert len(numbers(queue / "submitted")) == 3
 
 
+def test_jobs_that_end_while_they_load_stop_the_scan(queue, tmp_path):
+    model = f"import os\nif 'SLURM_JOB' in os.environ: os.killpg(int(os.environ['SLURM_JOB']), 9)\n{RADIUS}"
+    with pytest.raises(bsmscout.ScanError, match="the workers keep ending while they load"):
+        scan_here(tmp_path, model, job_script_prologue=["export SLURM_JOB=$$"])
+
+
 def test_a_point_that_exhausts_a_jobs_memory_costs_that_point(queue, tmp_path):
     model = """
         import os, time

@@ -1,8 +1,8 @@
 """Running calculators on Dask workers. Nothing here imports Dask until a manifest has a [cluster] table.
 
-On the driver, each calculator's `remote` lane turns tasks into `orders`, and one `link` hands them to the workers of a
-running `scheduler`, or of one whose workers are `jobs` in a queue (set up by `job_settings`). On each Dask worker, an
-`outpost` unpacks the scan's `parcel` and runs the tasks in processes of its own.
+On the driver, each calculator's `remote` lane turns tasks into `orders`, a `roster` gives each to a worker, and the
+`link` carries it there. The workers are those of a running `scheduler`, or `jobs` in a queue, set up by `job_settings`.
+On each, an `outpost` unpacks the scan's `parcel` and runs the tasks in processes of its own.
 """
 
 from bsmscout.errors import InputError, OptionError, require

@@ -1,7 +1,6 @@
-"""The driver's end of a cluster: which workers there are, and which task goes to which.
+"""The driver's end of a cluster: it admits Dask workers as they come, and carries orders to them.
 
-All of Dask runs in one thread of its own, so that no trouble on the network keeps the driver from stopping. Tasks are
-bound to their workers: Dask's own placement would queue some behind slow points while other threads stand idle.
+All of Dask runs in one thread of its own, so that no trouble on the network keeps the driver from stopping.
 """
 
 import asyncio
@@ -10,10 +9,8 @@ import math
 import pickle
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -29,6 +26,7 @@ from bsmscout.workers.cluster import outpost
 from bsmscout.workers.cluster.jobs import Queue
 from bsmscout.workers.cluster.orders import Loss, Order
 from bsmscout.workers.cluster.parcel import Parcel
+from bsmscout.workers.cluster.roster import Member, Roster
 from bsmscout.workers.cluster.scheduler import RunningScheduler
 
 log = logging.getLogger("bsmscout")
@@ -42,31 +40,12 @@ _DOUBT = 0.2
 """Seconds for which a worker must outlive a failed point. A queue that ends a job may hit the point's program first."""
 _DELIVERIES = 8
 """Parcels under way at once. The scheduler holds a copy of each."""
+_FALSE_STARTS = 3
+"""How often all the workers may end while they load, unless one has done some work."""
 
 
 def provider_of(table: ClusterTable) -> Queue | RunningScheduler:
     return Queue(table) if table.kind else RunningScheduler(table)
-
-
-@dataclass
-class _Member:
-    """A Dask worker."""
-
-    address: str
-    host: str
-    threads: int
-    joined_at: float = field(default_factory=time.monotonic)
-    token: Any = None
-    """The future that keeps its outpost open."""
-    ready: bool = False
-    refused: bool = False
-    load: int = 0
-    errands: set[asyncio.Task[None]] = field(default_factory=set)
-
-    @property
-    def spare(self) -> int:
-        """How many tasks may wait on it, so that no thread is idle while a reply travels."""
-        return math.ceil(self.threads / 2)
 
 
 @contextmanager
@@ -92,16 +71,14 @@ class Link:
     """The public methods are for the driver's thread, and the others run in the link's own."""
 
     def __init__(self, table: ClusterTable, parcel: Parcel) -> None:
-        self.threads = self.spare = 0
-        """Of the workers that are ready."""
+        self.roster = Roster()
         self._provider, self._parcel = provider_of(table), parcel
         self._pickled = pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
-        self._members: dict[str, _Member] = {}
-        self._backlog: deque[Order] = deque()
-        self._taken: set[str] = set()
-        """The hosts on which an order runs alone."""
+        self._members: dict[str, Member] = {}
+        """By address, whether ready, loading or refused."""
         self._failure: BaseException | None = None
         self._served = False
+        self._false_starts: set[str] = set()
         self._awaited = f"the scheduler at {table.address}" if table.address else "the scheduler to start"
         self._idle_since: float | None = None
         self._complaints: set[str] = set()
@@ -121,8 +98,8 @@ class Link:
             self._thread.start()
         if self._failure:
             raise self._failure
-        if self.threads or self._idle_since is None:
-            self._idle_since = None if self.threads else time.monotonic()
+        if self.roster.threads or self._idle_since is None:
+            self._idle_since = None if self.roster.threads else time.monotonic()
         elif time.monotonic() - self._idle_since > _MENTION_AFTER:
             self._idle_since = math.inf
             log.info("Waiting for %s.", self._awaited)
@@ -176,17 +153,21 @@ class Link:
         except Exception as error:
             self._failure = self._failure or ScanError(f"{trouble} the Dask scheduler at {address}: {error}")
 
-    def _see(self, roster: dict[str, int]) -> None:
-        for address in self._members.keys() - roster.keys():
+    def _see(self, threads: dict[str, int]) -> None:
+        """Take the scheduler's list of workers."""
+        for address in self._members.keys() - threads.keys():
             self._dismiss(self._members[address])
-        for address in roster.keys() - self._members.keys():
-            self._members[address] = member = _Member(address, get_address_host(address), roster[address])
+        for address in threads.keys() - self._members.keys():
+            self._members[address] = member = Member(address, get_address_host(address), threads[address])
             self._start(member, self._admit(member))
-        loading = any(not (member.ready or member.refused) for member in self._members.values())
+        loading = sum(not member.refused for member in self._members.values()) > len(self.roster.members)
         self._awaited = "a worker to load the calculators" if loading else self._provider.awaited()
         self._assign()
+        if len(self._false_starts) >= _FALSE_STARTS:
+            cause = "the workers keep ending while they load the calculators, as for lack of memory. Their logs say why"
+            self._failure = self._failure or ScanError(cause)
 
-    def _start(self, member: _Member, errand: Coroutine[Any, Any, None], order: Order | None = None) -> None:
+    def _start(self, member: Member, errand: Coroutine[Any, Any, None], order: Order | None = None) -> None:
         began = time.monotonic()
 
         def conclude(done: asyncio.Task[None]) -> None:
@@ -195,9 +176,7 @@ class Link:
             if failed:
                 self._judge(member, None if done.cancelled() else done.exception())
             if order:
-                member.load -= 1
-                if order.alone:
-                    self._taken.remove(member.host)
+                self.roster.release(member, order)
                 if failed:
                     order.results.put((order, Loss(time.monotonic() - began)))
             self._assign()
@@ -206,7 +185,7 @@ class Link:
         running.add_done_callback(conclude)
 
     @contextmanager
-    def _calling(self, member: _Member, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    def _calling(self, member: Member, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
         """The future of one of the outpost's functions. Each `await` fetches the result from the worker."""
         token = member.token.key.encode()
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
@@ -216,26 +195,29 @@ class Link:
         finally:
             future.release()
 
-    async def _admit(self, member: _Member) -> None:
-        # Nothing of ours is unpickled there until the standard library has told the version.
-        member.token = self._client.submit(version, "bsmscout", workers=[member.address], pure=False)
-        try:
-            theirs = await member.token
-        except PackageNotFoundError:
-            raise ScanError("bsmscout is not installed there") from None
-        if theirs != version("bsmscout"):
-            raise ScanError(f"it has bsmscout {theirs}, and this scan uses {version('bsmscout')}")
+    async def _admit(self, member: Member) -> None:
+        # Nothing of ours is unpickled there, and no task is sent, until the standard library has told the versions.
+        for package in ("distributed", "bsmscout"):
+            try:
+                answers = await self._client.run(version, package, workers=[member.address])
+            except PackageNotFoundError:
+                raise ScanError(f"{package} is not installed there") from None
+            except OSError as error:
+                raise outpost.Gone from error
+            if (theirs := answers[member.address]) != version(package):
+                raise ScanError(f"it has {package} {theirs}, and this scan uses {version(package)}")
+        member.token = self._client.submit(int, workers=[member.address], pure=False)
+        await member.token
         async with self._deliveries:
             originals = pickle.dumps(await asyncio.to_thread(self._parcel.originals))
             with self._calling(member, outpost.deliver, self._pickled, originals) as delivery:
                 await delivery
         with self._calling(member, outpost.try_calculators) as trial:
             await trial
-        member.ready = True
-        self._count()
+        self.roster.enrol(member)
         log.debug("The worker %s has joined, with %d threads.", member.address, member.threads)
 
-    async def _evaluate(self, member: _Member, order: Order) -> None:
+    async def _evaluate(self, member: Member, order: Order) -> None:
         task = pickle.dumps(order.task, pickle.HIGHEST_PROTOCOL)
         memory = self._provider.memory if order.watched else None
         with self._calling(member, outpost.evaluate, order.name, task, memory, order.alone) as future:
@@ -247,35 +229,14 @@ class Link:
         self._served = True
 
     def _accept(self, order: Order) -> None:
-        self._backlog.insert(0 if order.alone else len(self._backlog), order)
+        self.roster.add(order)
         self._assign()
 
     def _assign(self) -> None:
-        """Give out tasks. Near the end of a batch none waits on a worker, as it might wait behind a slow point."""
-        free = [member for member in self._members.values() if member.ready and member.host not in self._taken]
-        passed_over = []
-        while self._backlog and free:
-            order = self._backlog.popleft()
-            suited = (member for member in free if order.suits(member.joined_at))
-            member = min(suited, key=lambda member: member.load / member.threads, default=None)
-            if member is None:
-                fits = False
-            elif order.alone:  # the host takes no more tasks, so that it empties
-                fits = not any(each.load for each in free if each.host == member.host)
-                free = [each for each in free if each.host != member.host]
-            else:
-                fits = member.load < member.threads + (member.spare if len(self._backlog) >= self.threads / 2 else 0)
-            if member and fits:
-                member.load += 1
-                self._taken.update([member.host] * order.alone)
-                self._start(member, self._evaluate(member, order), order)
-            else:
-                passed_over.append(order)
-                if not order.alone and order.suits(0.0):  # every worker is full
-                    break
-        self._backlog.extendleft(reversed(passed_over))
+        for member, order in self.roster.assign():
+            self._start(member, self._evaluate(member, order), order)
 
-    def _judge(self, member: _Member, error: BaseException | None) -> None:
+    def _judge(self, member: Member, error: BaseException | None) -> None:
         """An errand has failed: the worker has gone, or it is of no use."""
         if self._members.get(member.address) is not member or member.refused:
             return
@@ -292,17 +253,15 @@ class Link:
             self._complaints.add(cause)
             log.warning("The worker %s is left out, as is any like it: %s", member.address, cause)
 
-    def _dismiss(self, member: _Member) -> None:
+    def _dismiss(self, member: Member) -> None:
         del self._members[member.address]
-        if member.ready and not self._ending.is_set():
-            log.debug("The worker %s has left, with %d tasks that will run again.", member.address, member.load)
-        member.ready = False
-        self._count()
+        if member in self.roster.members:
+            self.roster.strike(member)
+            if not self._ending.is_set():
+                log.debug("The worker %s has left, with %d tasks unfinished.", member.address, member.load)
+        elif not (self._served or self._members):
+            self._false_starts.add(member.address)
         for errand in member.errands:
             errand.cancel()
         if member.token is not None:
             member.token.release()
-
-    def _count(self) -> None:
-        ready = [member for member in self._members.values() if member.ready]
-        self.threads, self.spare = sum(member.threads for member in ready), sum(member.spare for member in ready)

@@ -24,8 +24,9 @@ class Remote:
     def _width(self) -> int:
         """Enough tasks to fill the workers, and as many again, by which the link sees that the end is not near."""
         self.link.attend()
-        self.lane.shortest = min(max(_SHORTEST[0], _TASK_COST * self.link.threads), _SHORTEST[1])
-        return 2 * (self.link.threads + self.link.spare)
+        roster = self.link.roster
+        self.lane.shortest = min(max(_SHORTEST[0], _TASK_COST * roster.threads), _SHORTEST[1])
+        return 2 * (roster.threads + roster.spare)
 
     def submit(self, task: Task, alone: bool) -> None:
         self.link.send(self._blame.prepare(Order(self.name, task, self._results)))
