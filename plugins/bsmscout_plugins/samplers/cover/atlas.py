@@ -139,10 +139,6 @@ class Atlas(Part):
         self.rates *= 0.9
         self.odds = np.cumsum(self.appeal[stock // side**2] * promise / np.sqrt(self.visits[stock]))
 
-    def stillness(self) -> float:
-        """Near 0 while the map grows, and near 1 once the cells lately opened are well below 3% of it."""
-        return float(np.exp(-(self.rates @ self.weights) / (0.03 * self.filled @ self.weights + 1)))
-
     def draw(self, rng: np.random.Generator, n: int) -> Ints:
         """Blocks to start from."""
         return self.stock[np.searchsorted(self.odds, rng.random(n) * self.odds[-1])]

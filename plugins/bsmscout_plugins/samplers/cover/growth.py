@@ -33,6 +33,10 @@ class Growth(Part):
         """Cells opened on each plane in the last quarter of the evaluations."""
         return self.opened - self.log[np.searchsorted(self.log[:, 0], 0.75 * self.evaluations, "right") - 1, 1:]
 
+    def stillness(self, atlas: Atlas) -> float:
+        """Near 0 while the map grows, and 1 once it has stopped."""
+        return float(np.exp(-(self.recent() @ atlas.weights) / (2 * GROWING * atlas.filled @ atlas.weights + 1)))
+
 
 def findings(atlases: Sequence[Atlas], growths: Sequence[Growth]) -> Findings:
     first = atlases[0]

@@ -13,7 +13,7 @@ from bsmscout_plugins.samplers.cover.surrogate import Surrogate
 REMEMBERED = 2000
 TRAINING = 450
 """The most points for one fit, drawn from those remembered."""
-FITS = 40
+FITS = 70
 CANDIDATES = 64_000
 """Both over the whole budget."""
 CAUTION = 10.0

@@ -94,7 +94,8 @@ class Cover(Part, RunSampler):
             self.counts = [0, 0, 0, 0]
             return self.seeds[: max(n, 0)]
         counts = self.counts = self.rng.multinomial(n, self._shares()).tolist()
-        asked = [self.walkers.ask(counts[WALKERS], self.population.unit)] if counts[WALKERS] else []
+        stillness = self.growth.stillness(self.atlas)
+        asked = [self.walkers.ask(counts[WALKERS], self.population.unit, stillness)] if counts[WALKERS] else []
         unused = counts[WALKERS] - sum(map(len, asked))
         counts[WALKERS] -= unused
         counts[GUIDE if self.guide else MOVES if len(self.atlas.stock) else POPULATION] += unused

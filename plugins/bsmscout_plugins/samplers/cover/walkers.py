@@ -94,7 +94,7 @@ class Walkers(Part):
         """Plain and scaled steps. Scaling helps along flat valleys, and harms round a sphere."""
         self.workspace = workspace(dimension)
 
-    def ask(self, n: int, outside: Floats) -> Floats:
+    def ask(self, n: int, outside: Floats, stillness: float) -> Floats:
         """At most n points. Seekers start from the points `outside`, if there are any."""
         rng, atlas, readout, crew = self.rng, self.atlas, self.readout, self.crew
         plain, scaled = self.styles.rates() ** 4
@@ -103,7 +103,7 @@ class Walkers(Part):
         unit = crew.unit[owners]
 
         if len(rows := np.flatnonzero(probes == LANDS)):
-            unit[rows] = self._land(owners[rows], outside)
+            unit[rows] = self._land(owners[rows], outside, stillness)
         if len(rows := np.flatnonzero(probes >= 0)):
             places = rows, probes[rows]
             unit[places] += np.copysign(PROBE * crew.notes["radius"][owners[rows]], 0.5 - unit[places])
@@ -118,7 +118,7 @@ class Walkers(Part):
         self.owners, self.probes = owners, probes
         return unit
 
-    def _land(self, walkers: Ints, outside: Floats) -> Floats:
+    def _land(self, walkers: Ints, outside: Floats, stillness: float) -> Floats:
         """Starting points for new walkers, a little off the known ones so that no point is evaluated twice."""
         rng, atlas, notes, n = self.rng, self.atlas, self.crew.notes, len(walkers)
         drift = self.crew.drift[walkers]
@@ -126,7 +126,7 @@ class Walkers(Part):
         if len(outside):  # Once the region is found, half start anywhere: the population may hold just one part of it.
             rows = np.flatnonzero(rng.random(n) < (0.5 if len(atlas.stock) else 1))
             starts[rows] = outside[rng.integers(len(outside), size=len(rows))]
-        seeking = rng.random(n) < (np.interp(atlas.stillness(), (0, 1), SEEKERS) if len(atlas.stock) else 1)
+        seeking = rng.random(n) < (np.interp(stillness, (0, 1), SEEKERS) if len(atlas.stock) else 1)
         if not seeking.all():
             blocks = atlas.draw(rng, n - int(seeking.sum()))
             atlas.charge(blocks, 1.0)
