@@ -1,9 +1,10 @@
 """What a whole scan costs per point with tpe, nsga2 and pycma, against a plain loop on the library itself.
 
-python tests/benchmarks/library_overhead.py [tpe] [nsga2] [pycma]
+python tests/benchmarks/library_overhead.py [tpe] [nsga2] [pycma] [growth]
 
 Both sides search 16 parameters with a calculator that costs next to nothing. Each is timed at two budgets and the
 difference is taken, which leaves out the fixed cost of starting a scan. The target is at most 1.2.
+`growth` times each sampler alone, in successive stretches of one long run towards a ball.
 """
 
 import os
@@ -13,6 +14,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import cma
 import numpy as np
@@ -20,10 +22,18 @@ import optuna
 
 import bsmscout
 from bsmscout.plugin import Calculator, Outcome, hookimpl
+from bsmscout.registry import Registry
+
+sys.path[0] = str(Path(__file__).parents[1])  # for the tests' own way of stepping a sampler
 
 NAMES = [f"x{i}" for i in range(16)]
 BUDGETS = {"tpe": (20, 2000), "nsga2": (100, 2000), "pycma": (120, 3600)}
 REPEATS = {"tpe": 1, "nsga2": 5, "pycma": 9}
+STRETCHES = {
+    "tpe": (2, [1000, 2000, 3000, 6000]),
+    "nsga2": (2, [10**3, 10**4, 10**5]),
+    "pycma": (16, [10**4, 10**5, 10**6]),
+}
 
 
 def height(points):
@@ -81,11 +91,24 @@ def per_point(side, sampler):
     return (cpu(many) - cpu(few)) / (many - few)
 
 
+def growth(sampler):
+    from samplers.stepping import Stepper, ball
+
+    dimension, ends = STRETCHES[sampler]
+    stepper, done, costs = Stepper(Registry().load("sampler", sampler), dimension), 0, []
+    for end in ends:
+        began, before = time.process_time(), done
+        while done < end:
+            done += len(stepper.step(ball)[1])
+        costs.append(f"{(time.process_time() - began) / (done - before) * 1e6:,.0f} us up to {end:,}")
+    print(f"{sampler}, {dimension} parameters: {'; '.join(costs)}")
+
+
 if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    print("| Sampler | Points | Library alone | Whole scan | Ratio |\n|---|---|---|---|---|")
-    for name in sys.argv[1:] or BUDGETS:
+    for name in [name for name in BUDGETS if name in sys.argv] or BUDGETS:
+        if "growth" in sys.argv:
+            growth(name)
+            continue
         alone, whole = np.median([[per_point(side, name) for side in (library, ours)] for _ in range(REPEATS[name])], 0)
-        print(
-            f"| `{name}` | {BUDGETS[name][1]:,} | {alone * 1e6:,.0f} us | {whole * 1e6:,.0f} us | {whole / alone:.2f} |"
-        )
+        print(f"{name}, {BUDGETS[name][1]:,} points: library {alone * 1e6:,.0f} us, whole scan {whole * 1e6:,.0f} us")

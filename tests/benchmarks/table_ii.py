@@ -2,7 +2,7 @@
 
 python tests/benchmarks/table_ii.py [KEY=VALUE]...
 
-Each KEY=VALUE, such as sampler.patience=500, is set in the six CMA-ES scans. Each scan has a seed of its own: until a
+Each KEY=VALUE, such as sampler.patience=2000, is set in the six CMA-ES scans. Each scan has a seed of its own: until a
 run has a valid point there is no penalty, so with one seed the same runs would converge in all six.
 """
 
