@@ -2,6 +2,7 @@
 
 python tests/benchmarks/uniform.py known [SEEDS]               how often the 95% interval holds a known volume
 python tests/benchmarks/uniform.py steep [SEEDS]               the same where an island is easy to lose
+python tests/benchmarks/uniform.py budgets [SEEDS]             the same for 2 to 100 parameters and any budget
 python tests/benchmarks/uniform.py 3hdm [SEEDS] [EVALUATIONS]  real scans of 3hdm/uniform
 """
 
@@ -33,24 +34,50 @@ CASES = [
     ("99.9% unphysical", known.unphysical(3, -7), 50_000),
     ("violations of 1e-45 to 1e10", known.scales(6, -9), 30_000),
 ]
-STEEP = [("equal islands, one 3 times as steep", known.islands(4, -8, 0.5, 3), size) for size in (100_000, 1_000_000)]
+STEEP = [
+    ("2 balls, slopes 1 and 3", known.islands(4, -8, 0.5, 3), 100_000),
+    ("2 balls, slopes 1 and 3", known.islands(4, -8, 0.5, 3), 1_000_000),
+    ("a sheet and a ball", known.sheet_and_ball(5, -6), 200_000),
+    # None of the rest was used to choose the sampler's constants.
+    ("2 ellipsoids, slopes 1 and 15", known.archipelago(2, -9, [1, 15], seed=11), 100_000),
+    ("4 ellipsoids, slopes 1 to 5", known.archipelago(3, -10, [1, 2, 3, 5], seed=12), 200_000),
+    ("3 ellipsoids, slopes 1 to 2", known.archipelago(6, -12, [1, 1.5, 2], seed=13), 200_000),
+    ("10 ellipsoids, slopes 1 to 3", known.archipelago(4, -9, np.linspace(1, 3, 10), seed=14), 200_000),
+    ("2 ellipsoids, slopes 1 and 1.4", known.archipelago(16, -20, [1, 1.4], seed=15), 300_000),
+    ("2 ellipsoids, powers 1.5 and 1", known.archipelago(5, -10, [1, 1], [1.5, 1], seed=16), 200_000),
+    ("slopes 1, 2 and 3, 56 idle parameters", known.archipelago(4, -8, [1, 2, 3], free=56, seed=19), 300_000),
+    ("slopes 1 and 2, 5 false minima", known.archipelago(3, -9, [1, 2], traps=5, seed=18), 200_000),
+    ("2 sheets, slopes 1 and 100", known.resonances(20, -7, 100), 200_000),
+    ("2 balls, slopes 1 and 4", known.islands(8, -12, 0.5, 4), 200_000),
+    ("2 balls, slopes 1 and 4", known.islands(8, -12, 0.5, 4), 3_000_000),
+]
+BUDGETS = [
+    (f"ball in {min(dimension, used)} of them", known.ball(min(dimension, used), log, max(dimension - used, 0)), size)
+    for dimension in (2, 16, 100)
+    for used, log, size in ((2, -1, 100), (2, -2, 100), (2, -3, 10_000), (16, -10, 10_000), (16, -15, 1_000_000))
+]
 
 
-def known_volumes(seeds=60, cases=CASES):
+def known_volumes(seeds, cases):
+    """A scan with no volume counts as held if its upper bound holds."""
     print("| Region | Parameters | log10 volume | Evaluations | Held | Bias | Scatter | Stated error |")
     for name, region, evaluations in cases:
-        found, shares = [], []
-        for seed in range(1000, 1000 + seeds):
+        found, shares, held, began = [], [], 0, time.process_time()
+        count = seeds if evaluations < 1_000_000 or region.island else max(seeds // 10, 1)
+        for seed in range(1000, 1000 + count):
             findings, unit = known.explore(region, evaluations, seed)
+            summary = findings.summary
+            low, high = summary.get("log10_volume_interval") or (-np.inf, summary["log10_volume_upper_bound"])
+            held += low <= region.log10_volume <= high
             if findings.sample:
-                found.append((findings.summary["log10_volume"], findings.summary["log10_volume_error"]))
+                found.append((summary["log10_volume"] - region.log10_volume, summary["log10_volume_error"]))
                 shares += [known.island_share(region, findings, unit)] if region.island else []
-        miss, error = np.transpose(found) - [[region.log10_volume], [0]]
+        miss, error = np.transpose(found or [(np.nan, np.nan)])
         print(
-            f"| {name} | {region.dimension} | {region.log10_volume:.3g} | {evaluations:,} "
-            f"| {np.sum(np.abs(miss) <= 1.96 * error)} of {len(found)} "
+            f"| {name} | {region.dimension} | {region.log10_volume:.3g} | {evaluations:,} | {held} of {count} "
             f"| {miss.mean():+.2f} | {miss.std():.2f} | {np.median(error):.2f} |",
-            f"smaller island: {np.mean(shares):.3f} +- {np.std(shares):.3f}" if shares else "",
+            f"{count - len(found)} bounds, {(time.process_time() - began) / count / evaluations * 1e6:.1f} us a point",
+            f"| share {np.mean(shares):.2f} +- {np.std(shares):.2f}, lost {shares.count(0)}" if shares else "",
             flush=True,
         )
 
@@ -70,5 +97,10 @@ def three_hdm(seeds=5, evaluations=10_000_000):
 
 
 if __name__ == "__main__":
-    parts = {"known": known_volumes, "steep": lambda seeds=20: known_volumes(seeds, STEEP), "3hdm": three_hdm}
+    parts = {
+        "known": lambda seeds=60: known_volumes(seeds, CASES),
+        "steep": lambda seeds=20: known_volumes(seeds, STEEP),
+        "budgets": lambda seeds=40: known_volumes(seeds, BUDGETS),
+        "3hdm": three_hdm,
+    }
     parts[sys.argv[1]](*map(int, sys.argv[2:]))

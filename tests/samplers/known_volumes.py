@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from bsmscout.plugin import Bound, Feedback, Interval, Options, SamplerContext, Status
 from bsmscout_plugins.samplers.uniform import Uniform
@@ -76,6 +77,53 @@ def islands(dimension, log10_volume, share=0.2, steepness=1):
     return Region(dimension, log10_volume, loss, lambda x: x[:, 0] < 0.5, share)
 
 
+def archipelago(dimension, log10_volume, slopes, powers=None, free=0, traps=0, seed=0):
+    """Ellipsoids of equal volume, placed, stretched and turned at random, with a loss of slope * distance^power each.
+
+    The last is the one that is watched. `traps` adds gentle basins whose floors are not valid.
+    """
+    rng, count = np.random.default_rng(seed), len(slopes)
+    size = radius(dimension, log10_volume - math.log10(count))
+    stretch = rng.uniform(-0.4, 0.4, (count + traps, 1, dimension))
+    turns = np.linalg.qr(rng.standard_normal((count + traps, dimension, dimension)))[0]
+    shapes, reach = turns * np.exp(stretch - stretch.mean(axis=2, keepdims=True)), size * np.exp(np.ptp(stretch))
+    while True:
+        centres = rng.uniform(0.15, 0.85, (count + traps, dimension))
+        if pdist(centres).min() > max(2 * reach, 0.15):
+            break
+    assert np.all(size * np.linalg.norm(np.linalg.inv(shapes), axis=1) < np.minimum(centres, 1 - centres))
+
+    def each(x):
+        distances = np.linalg.norm((x[:, :dimension] - centres[:, None]) @ shapes, axis=2)
+        outside = np.maximum(distances[:count] - size, 0) ** np.c_[powers or [1] * count]
+        return np.vstack([np.c_[slopes] * outside, 0.02 + 0.5 * distances[count:]])
+
+    return Region(
+        dimension + free, log10_volume, lambda x: each(x).min(axis=0), lambda x: each(x)[count - 1] == 0, 1 / count
+    )
+
+
+def resonances(dimension, log10_volume, steepness):
+    """Two thin sheets across the diagonal of the first two parameters, of equal volume, the second the steeper."""
+    half = 10**log10_volume / (4 * 0.75)  # x - y has the density 1 - |x - y|
+
+    def loss(x):
+        first, second = (np.maximum(np.abs(x[:, 0] - x[:, 1] + place) - half, 0) for place in (-0.25, 0.25))
+        return np.minimum(first, steepness * second)
+
+    return Region(dimension, log10_volume, loss, lambda x: x[:, 0] < x[:, 1], 0.5)
+
+
+def sheet_and_ball(dimension, log10_volume):
+    """Islands of equal volume and very different shapes: a thin sheet, and a ball, which is the one that is watched."""
+    half, size = 10**log10_volume / (4 * 0.6), radius(dimension, log10_volume - math.log10(2))
+
+    def loss(x):
+        return np.minimum(np.maximum(np.abs(x[:, 0] - x[:, 1] - 0.4) - half, 0), 0.5 * beyond(x, 0.6, size))
+
+    return Region(dimension, log10_volume, loss, lambda x: beyond(x, 0.6, size) == 0, 0.5)
+
+
 def terraces(dimension, log10_volume):
     """A ball below plateaus, each with 30 times the volume of the last."""
     size = radius(dimension, log10_volume)
@@ -98,14 +146,19 @@ def scales(dimension, log10_volume):
     return Region(dimension, log10_volume, lambda x: (np.maximum(np.abs(x - 0.4) - half, 0) * factors).T)
 
 
-def explore(region, evaluations, seed, runs=1):
-    """The findings of `uniform`, and every point's coordinates. Many seeds are affordable without a scan folder."""
+def explore(region, evaluations, seed, runs=1, restore=False):
+    """The findings of `uniform`, and every point's coordinates. Many seeds are affordable without a scan folder.
+
+    With `restore`, the state is saved and loaded between every ask and tell.
+    """
     constraints = len(np.atleast_2d(region.loss(np.full((2, region.dimension), 0.3))))
     names, bounds = tuple(map(str, range(region.dimension))), [Bound("", (), Interval(None))] * constraints
     context = SamplerContext(names, np.full(runs, evaluations // runs), np.random.SeedSequence(seed), bounds=bounds)
     samplers, units, count = [Uniform(Options(), context.for_run(run)) for run in range(runs)], [], 0
     for sampler in samplers:
         while n := len(unit := sampler.ask()):
+            if restore:
+                sampler.restore(sampler.state())
             violations, zeros = np.atleast_2d(region.loss(unit)), np.zeros(n, dtype=int)
             loss = np.nan_to_num(violations.sum(axis=0), nan=np.inf)
             status = np.where(np.isinf(loss), Status.UNPHYSICAL, loss > 0).astype(np.int8)

@@ -9,6 +9,7 @@ from scipy import stats
 import bsmscout
 from bsmscout_plugins.samplers.uniform import tally
 from bsmscout_plugins.samplers.uniform.families import Families
+from bsmscout_plugins.samplers.uniform.gaps import Groups
 from bsmscout_plugins.samplers.uniform.moves import Moves
 from samplers import known_volumes as known
 
@@ -46,6 +47,41 @@ def test_islands_get_their_shares():
     assert np.mean(shares) == pytest.approx(region.share, abs=0.04)
 
 
+@pytest.mark.parametrize(
+    ("region", "evaluations"),
+    [
+        (known.islands(4, -8, 0.5, steepness=3), 100_000),
+        (known.islands(1, -6, 0.5, steepness=20), 30_000),
+        (known.resonances(10, -5, steepness=30), 60_000),
+        (known.sheet_and_ball(3, -6), 60_000),
+    ],
+    ids=["steep", "one parameter", "sheets", "unlike shapes"],
+)
+def test_an_island_that_one_level_for_all_would_lose_is_kept(region, evaluations):
+    found = [known.explore(region, evaluations, seed) for seed in range(4)]
+    assert np.mean([known.island_share(region, *each) for each in found]) == pytest.approx(0.5, abs=0.12)
+    assert np.mean([each.summary["log10_volume"] for each, _ in found]) == pytest.approx(region.log10_volume, abs=0.2)
+
+
+def test_a_gap_is_found_among_idle_parameters_and_only_where_there_is_one():
+    rng = np.random.default_rng(0)
+    turn = np.linalg.qr(rng.standard_normal((12, 12)))[0]
+    unit, before = rng.random((2, 400, 12)) * np.append(1e-3, np.ones(11))
+    travel = (unit - before) @ turn
+    assert not Groups.among(unit @ turn, travel).group.any()
+    unit[:2, 0] += 0.02
+    group = Groups.among(unit @ turn, travel).of(unit @ turn)
+    assert group[0] == group[1] and (group[2:] == 1 - group[0]).all()
+
+
+def test_a_checkpoint_holds_the_islands():
+    region = known.islands(2, -6, 0.5, steepness=4)
+    whole, unit = known.explore(region, 20_000, seed=1)
+    restored, again = known.explore(region, 20_000, seed=1, restore=True)
+    assert 0.2 < known.island_share(region, whole, unit) < 0.8
+    assert restored.summary == whole.summary and np.array_equal(again, unit)
+
+
 def test_the_weights_make_the_sample_uniform():
     """In a ball, radius^dimension is uniform. Steps are refused most near the edge, so repeats matter there."""
     findings, unit = known.explore(known.ball(4, -5), 200_000, seed=1)
@@ -71,17 +107,46 @@ def test_a_large_region_is_sampled_plainly(monkeypatch):
 def test_a_region_not_reached_gets_a_bound_and_no_number():
     for seed in range(10):
         findings, _ = known.explore(known.ball(6, -20), 2000, seed)
-        assert findings.summary.keys() == {"log10_volume_upper_bound"} and findings.sample is None
-        assert -20 < findings.summary["log10_volume_upper_bound"] < -3
-        assert "has not been reached" in findings.lines[0]
+        assert findings.summary.keys() == {"log10_volume_upper_bound", "log10_level_reached"}
+        assert -20 < findings.summary["log10_level_reached"] < -3 < findings.summary["log10_volume_upper_bound"]
+        assert "Too few points are valid" in findings.lines[0] and findings.sample is None and findings.unsettled
 
 
-def test_a_false_minimum_gives_only_the_bound_that_assumes_nothing():
+@pytest.mark.parametrize(("evaluations", "recognised"), [(30_000, True), (2500, False)])
+def test_the_bound_holds_in_a_false_minimum(evaluations, recognised):
     """The loss leads away from a needle, whose volume the levels of the trap would underestimate by far."""
     needle = known.Region(2, -6, lambda x: (1 + known.beyond(x, 0.7, 0)) * (x.max(axis=1) > 1e-3))
-    findings, _ = known.explore(needle, 30_000, seed=1)
+    findings, _ = known.explore(needle, evaluations, seed=1)
     assert -6 < findings.summary["log10_volume_upper_bound"] < -1
-    assert any("may be empty" in line for line in findings.lines)
+    assert any("may be empty" in line for line in findings.lines) == recognised
+    assert ("log10_level_reached" in findings.summary) != recognised
+
+
+def test_the_error_covers_a_needle_that_was_hit_and_lost():
+    """No slope leads to the needle, which is far larger than the island that the loss leads to."""
+    size = known.radius(2, -11)
+    region = known.Region(2, -3.05, lambda x: known.beyond(x, 0.7, size) * (np.abs(x - 0.1).max(axis=1) > 0.015))
+    lost = 0
+    for seed in range(15):
+        findings, unit = known.explore(region, 5000, seed)
+        hit = np.abs(unit - 0.1).max(axis=1) <= 0.015
+        if hit.any() and findings.sample and not hit[findings.sample()[0]].any():
+            lost += 1
+            assert findings.summary["log10_volume_interval"][1] > -3.05 and "lacks an island" in findings.lines[1]
+    assert lost
+
+
+def test_the_error_covers_the_luck_of_the_runs_that_arrive():
+    """Those that overestimate the volume get there first."""
+    found = [known.explore(known.ball(3, -6), 15_000, seed, runs=10)[0] for seed in range(4)]
+    for findings in found:
+        assert any("runs reached the region" in line for line in findings.lines)
+        assert findings.summary["log10_volume_interval"][0] < -6
+
+
+def test_a_budget_too_small_for_a_descent_is_drawn_plainly():
+    findings, _ = known.explore(known.ball(2, -6), 20_000, seed=1, runs=100)
+    assert findings.summary == {"log10_volume_upper_bound": pytest.approx(np.log10(3 / 20_000), abs=0.01)}
 
 
 @settings(max_examples=15)
@@ -91,7 +156,8 @@ def test_moves_are_as_likely_as_their_reverses(dimension, size, correlation, see
     rng = np.random.default_rng(seed)
     guides = correlation * rng.random((20_000, 1)) + (1 - correlation) * rng.random((20_000, dimension))
     unit = rng.random(guides.shape)
-    moved = Moves(guides, np.full(4, size)).propose(unit, 100, rng)
+    moves = Moves(guides, np.full(12, size), starts=np.array([0, 3, 9000]))
+    moved = moves.propose(unit, rng.integers(3, size=len(unit)), 100, rng)
     assert moved.min() >= 0 and moved.max() <= 1
     for part in (lambda x: x[:, 0] < 0.1, lambda x: x[:, 0] + x[:, -1] < 0.5, lambda x: x[:, 0] - x[:, -1] > 0.5):
         entering, leaving = np.sum(part(moved) & ~part(unit)), np.sum(part(unit) & ~part(moved))

@@ -27,6 +27,8 @@ class Estimate:
     """See `Families.moments`. 0 where the variance is known rather than estimated."""
     parts: Sequence[tuple[Tally, float]] = ()
     """The samples, each with its share of the total weight."""
+    doubt: float = 0.0
+    """A further error of `log`, from evidence that the estimate leaves out."""
 
     @property
     def log10(self) -> float:
@@ -40,7 +42,7 @@ class Estimate:
         freedom = 2 * self.variance**2 / self.fourths if self.fourths else math.inf
         student = max(1.0, float(stdtrit(freedom, 0.975)) / Z95)
         # The logarithm of a mean is biased by half its variance, and a small population adds as much, of either sign.
-        return math.hypot(student * math.sqrt(self.variance), self.variance / 2) / math.log(10)
+        return math.hypot(student * math.sqrt(self.variance), self.variance / 2, self.doubt) / math.log(10)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -57,11 +59,15 @@ class Estimate:
 
 def of_draws(tallies: Sequence[Tally]) -> Estimate | None:
     """From independent draws in the whole box."""
+    from scipy.special import betaincinv
+
     valid, states = sum(tally.valid for tally in tallies), sum(tally.states for tally in tallies)
     if valid < FEWEST_HITS:
         return None
     parts = [(tally, tally.valid / valid) for tally in tallies]
-    return Estimate(math.log(valid / states), binomial_variance(valid, states), parts=parts)
+    # The interval reaches the lower limit of Clopper and Pearson, which is the further one.
+    lowest = float(betaincinv(valid, states - valid + 1, 0.025))
+    return Estimate(math.log(valid / states), (math.log(valid / states / lowest) / Z95) ** 2, parts=parts)
 
 
 def of_level(descent: Descent) -> Estimate:
@@ -94,6 +100,15 @@ def pooled(estimates: Sequence[Estimate], costs: Sequence[int]) -> Estimate:
     stated = float(np.maximum(weight, share) ** 2 @ variance)
     scatter = float(weight**2 @ (log - weight @ log) ** 2 / (1 - weight @ weight)) if len(costs) > 1 else 0.0
     return Estimate(mean, max(stated, scatter), float(np.maximum(weight, share) ** 4 @ fourths), parts)
+
+
+def refuted(best: Estimate, descents: Sequence[Descent], draws: Sequence[Tally]) -> float | None:
+    """ln of the largest likely volume, if a valid point was met far too early for `best` to be all."""
+    searched = [descent.searched for descent in descents if descent.met_valid]
+    searched += [tally.states / tally.valid for tally in draws if tally.valid]
+    chance = 10 ** best.interval[1] * min(searched, default=math.inf) * len(searched)
+    # One hit allows 4.7 expected ones, at 95%.
+    return math.log(4.7 / min(searched)) if chance < 1e-3 else None
 
 
 def most_from_draws(tallies: Sequence[Tally]) -> float:

@@ -26,7 +26,6 @@ class Families:
     squares: float = 0.0
     """The sum of gain^2 over the families of before."""
     fourths: float = 0.0
-    refounded: int = 0
 
     @classmethod
     def found(cls, chains: int) -> "Families":
@@ -45,7 +44,7 @@ class Families:
         if shares @ shares < 1 / FEWEST:
             return heirs
         squares, fourths = self.moments()
-        return replace(self.found(len(parents)), squares=squares, fourths=fourths, refounded=self.refounded + 1)
+        return replace(self.found(len(parents)), squares=squares, fourths=fourths)
 
     def moments(self) -> tuple[float, float]:
         """The sums of gain^2, which is the variance, and of gain^4, which says how few families it rests on."""

@@ -7,11 +7,14 @@ import numpy as np
 from bsmscout.plugin import Bools, Floats, Ints
 
 WHOLE, PART, SINGLE, SCRAMBLED = KINDS = range(4)
-TURNS = (WHOLE, PART, SINGLE, PART, SCRAMBLED)
-"""Each chain takes the kinds of move in this order, starting at a place of its own."""
-ACCEPTANCE = 0.25
-JUMPS = 0.1
-"""The share of whole moves that take a full difference, which carries a chain from one island to another."""
+TURNS = np.array([WHOLE, PART, SINGLE, PART, SCRAMBLED])
+"""Each chain takes the kinds of step in this order, starting at a place of its own."""
+ACCEPTANCE = 0.3
+JUMPS = 0.02
+"""The share of the moves that add the full difference of any two guides, which can carry a chain to another island."""
+CROSSINGS = 0.05
+"""The share that add the difference of two cells' centres, which does so far more often."""
+FEWEST_GUIDES = 8
 
 
 @dataclass
@@ -20,36 +23,68 @@ class Moves:
 
     It is taken whole, on a random part of the coordinates, on a single one, or with each coordinate's sign scrambled.
     Every proposal is as likely as its reverse, so to accept all those within a level keeps a uniform sample uniform.
+    Each cell has its own guides and sizes, so that holds for a step only within its cell. A jump may end anywhere.
     """
 
     guides: Floats
-    """Shape (chains, dimension): the population as its level began, with relatives next to each other."""
+    """Shape (chains, dimension): the population as its level began, cell by cell, with relatives next to each other."""
     sizes: Floats = field(default_factory=lambda: np.full(len(KINDS), 0.5))
+    """Of each kind of step, cell by cell."""
     turn: int = 0
+    starts: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
+    """Of each cell: its first guide."""
+    jumping: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
+    """Of each chain: whether its latest candidate is a jump."""
 
-    def propose(self, unit: Floats, sweeps: int, rng: np.random.Generator) -> Floats:
+    def propose(self, unit: Floats, cell: Ints, sweeps: int, rng: np.random.Generator) -> Floats:
         """A candidate for each chain, in a level of so many sweeps."""
         self.turn += 1
+        counts = np.concatenate([self.starts[1:], [len(unit)]]) - self.starts
+        candidates = self._steps(unit, cell, counts[cell], sweeps, rng)
+        lot = rng.random(len(unit))
+        self.jumping = lot < JUMPS
+        if len(rows := np.flatnonzero(self.jumping)):
+            candidates[rows] = (unit[rows] + self._differences(rows, 0, len(unit), rng)) % 1
+        if len(cells := np.flatnonzero(counts >= FEWEST_GUIDES)) > 1:
+            centres = np.array([self.guides[self.starts[each] :][: counts[each]].mean(axis=0) for each in cells])
+            rows = np.flatnonzero(lot > 1 - CROSSINGS)
+            first, second = _pairs(len(cells), len(rows), rng)
+            candidates[rows], self.jumping[rows] = (unit[rows] + centres[first] - centres[second]) % 1, True
+        return candidates
+
+    def within(self, guides: Floats, cell: Ints, former: Ints, share: float) -> "Moves":
+        """The moves for the next level, which holds this share of the last, given each cell's former one."""
+        # A level may shrink in few directions. Steps that are too short recover far sooner than those too long.
+        sizes = self.sizes.reshape(-1, len(KINDS))[former].ravel() * share ** (1 / min(guides.shape[1], 2))
+        return Moves(guides.copy(), sizes, starts=np.searchsorted(cell, np.arange(len(former))))
+
+    def adapt(self, cell: Ints, accepted: Bools) -> None:
+        """Steer each size by all the chains of its cell, among which no one has much say."""
+        surplus = np.bincount(cell * len(KINDS) + self._kinds(), accepted - ACCEPTANCE, len(self.sizes))
+        inertia = np.maximum(np.bincount(cell, minlength=len(self.starts)) / 4, 12).repeat(len(KINDS))
+        self.sizes = np.clip(self.sizes * np.exp(surplus / inertia), 1e-17, 1.0)
+
+    def _kinds(self) -> Ints:
+        return TURNS[(np.arange(len(self.guides)) + self.turn) % len(TURNS)]
+
+    def _steps(self, unit: Floats, cell: Ints, guides: Ints, sweeps: int, rng: np.random.Generator) -> Floats:
         chains, dimension = unit.shape
         kinds = self._kinds()
-        step = self._differences(rng)
+        step = self._differences(np.arange(chains), self.starts[cell], np.maximum(guides, FEWEST_GUIDES), rng)
         # Guides give the direction only: twins and far islands make their distance a poor measure of a good step.
-        twins = np.flatnonzero(~step.any(axis=1))
-        step[twins] = rng.standard_normal((len(twins), dimension))
+        unguided = np.flatnonzero((guides < FEWEST_GUIDES) | ~step.any(axis=1))
+        step[unguided] = rng.standard_normal((len(unguided), dimension))
         length = np.sqrt(np.einsum("ij,ij->i", step, step) / dimension)
-        size = self.sizes[kinds] * np.exp(rng.uniform(-1.2, 1.2, chains)) / length
+        size = self.sizes[cell * len(KINDS) + kinds] * np.exp(rng.uniform(-1.2, 1.2, chains)) / length
 
         chance = np.choose(kinds, [1.0, dimension ** -rng.uniform(0.1, 0.9, chains), 0.0, 1.0])
         chosen = rng.random(step.shape, dtype=np.float32) < chance[:, None]
         chosen[np.arange(chains), rng.integers(dimension, size=chains)] = True
-        size /= np.sqrt(np.count_nonzero(chosen, axis=1))
-        jumps = (kinds == WHOLE) & (rng.random(chains) < JUMPS)
-        size[jumps] = 1.0
-        step *= chosen * size[:, None]
+        step *= chosen * (size / np.sqrt(np.count_nonzero(chosen, axis=1)))[:, None]
 
         # A small population spans few of many dimensions. To trust its correlations would inflate the volume.
-        trust = 4 * chains * sweeps / dimension**3
-        scrambled = np.flatnonzero(~jumps & ((kinds >= SINGLE) | (rng.random(chains) > trust)))
+        trust = 4 * guides * sweeps / dimension**3
+        scrambled = np.flatnonzero((kinds >= SINGLE) | (rng.random(chains) > trust))
         # A step with correlated signs wraps round the cube, because its reflection in a face would not be symmetric.
         moved = unit + step
         candidates = moved - np.floor(moved)
@@ -58,26 +93,18 @@ class Moves:
         candidates[scrambled] = np.abs(moved - 2 * np.rint(moved / 2))
         return candidates
 
-    def within(self, guides: Floats, share: float) -> "Moves":
-        """The moves for the next level, which holds this share of the last."""
-        return Moves(guides.copy(), self.sizes * share ** (1 / guides.shape[1]))
-
-    def adapt(self, accepted: Bools) -> None:
-        """Steer each kind's size by the whole population, in which no one chain has much say."""
-        surplus = np.bincount(self._kinds(), accepted - ACCEPTANCE, len(KINDS))
-        self.sizes = np.clip(self.sizes * np.exp(surplus / max(len(accepted) / 4, 12)), 1e-17, 1.0)
-
-    def _kinds(self) -> Ints:
-        return np.take(TURNS, (np.arange(len(self.guides)) + self.turn) % len(TURNS))
-
-    def _differences(self, rng: np.random.Generator) -> Floats:
+    def _differences(self, chains: Ints, start: Ints | int, count: Ints | int, rng: np.random.Generator) -> Floats:
+        """For each of these chains, the difference of two of the `count` guides from `start` on."""
         # A chain's guides are far from it in the family tree: steps made from its own relatives would bias the volume.
-        chains = len(self.guides)
-        near = chains // 6
-        others = chains - 2 * near - 1
-        first = rng.integers(others, size=chains)
-        second = (first + rng.integers(1, others, size=chains)) % others
-        start = np.arange(chains) + near + 1
-        return self.guides.take(start + first, axis=0, mode="wrap") - self.guides.take(
-            start + second, axis=0, mode="wrap"
+        near = count // 6
+        first, second = (
+            self.guides.take(start + (chains - start + near + 1 + each) % count, axis=0, mode="wrap")
+            for each in _pairs(count - 2 * near - 1, len(chains), rng)
         )
+        return first - second
+
+
+def _pairs(count: Ints | int, size: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Random pairs of different numbers below `count`."""
+    first, apart = (rng.random((2, size)) * np.subtract(count, [[0], [1]])).astype(np.int64)
+    return first, (first + 1 + apart) % count

@@ -8,6 +8,8 @@ import numpy as np
 from bsmscout.plugin import Floats, State
 from bsmscout_plugins.samplers.uniform.descent import Descent
 from bsmscout_plugins.samplers.uniform.families import Families
+from bsmscout_plugins.samplers.uniform.gaps import Groups
+from bsmscout_plugins.samplers.uniform.islands import Division, Islands
 from bsmscout_plugins.samplers.uniform.moves import Moves
 from bsmscout_plugins.samplers.uniform.tally import Tally
 
@@ -21,10 +23,16 @@ class Record:
     draws: Tally = field(default_factory=Tally)
     """Every point that was drawn from the whole box."""
     current: Descent | None = None
-    """None once plain random sampling has proved the better way."""
+    """None while plain random sampling is the better way."""
     finished: list[Descent] = field(default_factory=list)
     floors: list[float] = field(default_factory=list)
     """The lowest height of each descent that was trapped."""
+    lost: int = 0
+    """What those descents cost."""
+
+    @property
+    def descents(self) -> list[Descent]:
+        return self.finished if self.current is None else [*self.finished, self.current]
 
     def state(self) -> State:
         return _flatten(self)
@@ -34,7 +42,7 @@ class Record:
         return _rebuild(state)
 
 
-_PARTS = {part.__name__: part for part in (Record, Descent, Families, Moves, Tally)}
+_PARTS = {part.__name__: part for part in (Record, Descent, Division, Families, Groups, Islands, Moves, Tally)}
 
 
 def _flatten(value: Any) -> Any:
@@ -46,7 +54,8 @@ def _flatten(value: Any) -> Any:
 def _rebuild(value: Any) -> Any:
     if isinstance(value, dict):
         ((name, saved),) = value.items()
-        return _PARTS[name](**{key: _rebuild(each) for key, each in saved.items()})
+        part = _PARTS[name]
+        return part(**{each.name: _rebuild(saved[each.name]) for each in fields(part) if each.name in saved})
     if isinstance(value, list):
         return [_rebuild(each) for each in value]
     return value.copy() if isinstance(value, np.ndarray) else value

@@ -13,9 +13,6 @@ from bsmscout_plugins.samplers.uniform.findings import describe
 from bsmscout_plugins.samplers.uniform.height import heights
 from bsmscout_plugins.samplers.uniform.record import Record
 
-COMMON = 0.01
-"""A region that holds this share of the box is best measured by plain random sampling."""
-
 
 class Uniform(RunSampler):
     """Valid points as plain random sampling would give them, and the share of the box that is allowed."""
@@ -48,17 +45,18 @@ class Uniform(RunSampler):
         self.rng = np.random.default_rng(context.seed)
         self.weights = np.array([bound.weight for bound in context.bounds], dtype=float)
         self.record = Record(np.zeros(len(context.bounds)))
-        self._scout()
 
     @property
     def left(self) -> int:
         return int(self.context.budgets[0]) - self.record.spent
 
     def ask(self) -> Floats:
-        descent = self.record.current
-        if descent is None:
-            return self.rng.random((min(self.context.batch, self.left), self.context.dimension))
-        return descent.propose(self.rng)[: self.left]
+        record, dimension = self.record, self.context.dimension
+        if record.current is None and not record.finished and plan.scouting_is_needed(self.left, record.draws):
+            record.current = Descent.start(*plan.scouting_shape(self.left, dimension, len(record.floors)), dimension)
+        if record.current is None:
+            return self.rng.random((min(self.context.batch, self.left), dimension))
+        return record.current.propose(self.rng)[: self.left]
 
     def tell(self, feedback: Feedback) -> None:
         record, descent, valid = self.record, self.record.current, feedback.valid
@@ -74,39 +72,31 @@ class Uniform(RunSampler):
 
     def _steer(self, descent: Descent) -> None:
         record = self.record
-        if not descent.depth and record.draws.valid >= max(2, COMMON * record.draws.states):
+        if not descent.depth and plan.is_common(record.draws):
             record.current = None
         elif descent.arrived:
             if descent.sweeps >= descent.planned and self.left > 0.7 * descent.cost and of_descent(descent):
                 record.finished.append(descent)
                 self._measure()
         elif plan.level_is_done(descent, self.left, scouting=not record.finished):
-            descent.split(self.rng)
-            sweeps = descent.planned
+            shape = descent.chains, descent.planned
             if record.finished:
-                effort = plan.measuring_effort(self.left, *self._guide(), descent.levels[-1])
-                sweeps = max(int(effort / descent.chains), plan.FEWEST_SWEEPS)
-            descent.begin_level(sweeps)
+                shape = plan.measuring_shape(self.left, *self._guide(), descent)
+            descent.split(*shape, self.rng)
         elif plan.is_trapped(descent, self.left, len(record.floors)):
             record.floors.append(float(descent.height.min()))
+            record.lost += descent.cost
+            record.current = None
             if record.finished:
                 self._measure()
-            else:
-                self._scout()
-
-    def _start(self, effort: float) -> None:
-        chains, sweeps = plan.shape(effort, self.context.dimension)
-        self.record.current = Descent.start(chains, self.context.dimension, sweeps)
-
-    def _scout(self) -> None:
-        self._start(plan.scouting_effort(self.left, self.context.dimension, len(self.record.floors)))
 
     def _measure(self) -> None:
         """Spend the rest on one more descent, or on plain random sampling if that would do as well."""
         if plan.drawing_is_better(self.left, *self._guide()):
             self.record.current = None
         else:
-            self._start(plan.measuring_effort(self.left, *self._guide(), np.inf))
+            shape = plan.measuring_shape(self.left, *self._guide(), None)
+            self.record.current = Descent.start(*shape, self.context.dimension)
 
     def _guide(self) -> tuple[Descent, Estimate]:
         """The latest descent that reached the region, and what it found."""
