@@ -36,16 +36,21 @@ def _measure(result: Result) -> tuple[dict[str, Floats], Cells]:
     planes = [(x, y) for x, y in result.planes]
     table = _from_history(result, runs)
     cells = Cells(planes, spans(result, names_of(planes)), runs)
-    for block in result.coordinates(list(cells.ends)) if planes else ():
+    parts = portions(parameters, runs)
+    # One pass serves both, unless [axes] shows a parameter of a plane on another range than its box.
+    apart = len(parts) > 1 or any(name in parameters and result.axes[name].dimension is None for name in cells.ends)
+    for block in result.coordinates(list(cells.ends)) if apart else ():
         cells.add(block)
     pairs = PairDistance(table["valid"])
     terms: dict[str, Floats] = {}
-    for names in portions(parameters, runs):
+    for names in parts:
         wasserstein = Wasserstein(runs, len(names))
-        for block in result.coordinates(names, in_box=True):
+        for block in result.coordinates(names if apart else list(dict.fromkeys([*names, *cells.ends])), in_box=True):
             unit = [block[name] for name in names]
             wasserstein.add(block["run"], unit)
             pairs.add(block["run"], block["point"], unit)
+            if not apart:
+                cells.add(block)
         pairs.fold()
         terms |= {f"wasserstein({name})": term for name, term in zip(names, wasserstein.distances().T, strict=True)}
     table |= {"pair_distance": pairs.distances(), "wasserstein": sum(terms.values(), np.zeros(runs)), **terms}
