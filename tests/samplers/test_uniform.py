@@ -68,9 +68,9 @@ def test_a_gap_is_found_among_idle_parameters_and_only_where_there_is_one():
     turn = np.linalg.qr(rng.standard_normal((12, 12)))[0]
     unit, before = rng.random((2, 400, 12)) * np.append(1e-3, np.ones(11))
     travel = (unit - before) @ turn
-    assert not Groups.among(unit @ turn, travel).group.any()
+    assert not Groups.among(unit @ turn, travel, 1.25).group.any()
     unit[:2, 0] += 0.02
-    group = Groups.among(unit @ turn, travel).of(unit @ turn)
+    group = Groups.among(unit @ turn, travel, 1.25).of(unit @ turn)
     assert group[0] == group[1] and (group[2:] == 1 - group[0]).all()
 
 

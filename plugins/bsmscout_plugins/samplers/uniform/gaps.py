@@ -7,9 +7,6 @@ import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Ints
 
-GAP = 1.25
-"""A gap is this many times wider than the furthest that any point is from its anchor."""
-
 
 @dataclass
 class Groups:
@@ -23,12 +20,15 @@ class Groups:
     """Of each anchor, from 0 on."""
 
     @classmethod
-    def among(cls, unit: Floats, travel: Floats) -> "Groups":
-        """Of chains at these points. How far they travel says what is near."""
+    def among(cls, unit: Floats, travel: Floats, gap: float) -> "Groups":
+        """Of chains at these points. How far they travel says what is near.
+
+        Groups lie `gap` times further apart than the furthest that any point is from its anchor.
+        """
         origin, metric = unit.mean(axis=0), _whitening(travel)
         if (idle := _idle(unit, metric)).any() and not idle.all():
             metric = np.eye(len(idle))[:, ~idle] @ _whitening(travel[:, ~idle])
-        anchors, group = _linked_anchors((unit - origin) @ metric)
+        anchors, group = _linked_anchors((unit - origin) @ metric, gap)
         return cls(origin, metric @ anchors.T, (anchors**2).sum(axis=1) / 2, group)
 
     def of(self, unit: Floats) -> Ints:
@@ -62,7 +62,7 @@ def _whitening(travel: Floats) -> Floats:
     return metric
 
 
-def _linked_anchors(points: Floats) -> tuple[Floats, Ints]:
+def _linked_anchors(points: Floats, gap: float) -> tuple[Floats, Ints]:
     """Anchors that cover the points, each the furthest from those before it, and the group of each."""
     count = math.isqrt(len(points))
     chosen, squares, nearest = [], np.empty((count, len(points))), np.full(len(points), np.inf)
@@ -71,7 +71,7 @@ def _linked_anchors(points: Floats) -> tuple[Floats, Ints]:
         away = points - points[chosen[-1]]
         np.einsum("ij,ij->i", away, away, out=row)
         np.minimum(nearest, row, out=nearest)
-    gap = max(GAP, (25 / count) ** (1 / points.shape[1]))  # few points in few dimensions leave gaps by chance
+    gap = max(gap, (25 / count) ** (1 / points.shape[1]))  # few points in few dimensions leave gaps by chance
     anchor, point = np.nonzero(squares <= gap**2 * nearest.max())
     linked = np.eye(count, dtype=bool)
     linked[anchor, squares.argmin(axis=0)[point]] = True

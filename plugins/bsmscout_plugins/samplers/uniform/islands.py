@@ -12,8 +12,10 @@ import numpy as np
 from bsmscout.plugin import Floats, Ints
 from bsmscout_plugins.samplers.uniform.gaps import Groups
 
-RESERVED = 0.5
-"""The share of each level that is dealt out equally to the cells, whatever their heights."""
+GAP = 1.25
+"""The least that makes two islands of one: see `Groups.among`."""
+FEWEST_RESERVED = 20
+"""Chains that keep an island alive."""
 CHAINS_PER_CELL, FEWEST_POINTS, MOST_DIVISIONS = 24, 16, 32
 """Beyond these limits, no cell is divided."""
 
@@ -47,7 +49,7 @@ class Islands:
         Each cell keeps its lowest heights up to a quota. The common level is where the lowest of the rest end.
         """
         alive = np.unique(cell)
-        quota = int(RESERVED * kept * seen.size / len(alive))
+        quota = int(_reserved(len(alive), len(cell)) * kept * seen.size)
         own, rest = np.zeros(len(self.levels)), []
         for each in alive:
             heights = np.sort(seen[:, cell == each], axis=None)
@@ -75,13 +77,20 @@ class Islands:
         for each in np.flatnonzero(counts >= FEWEST_POINTS).tolist():
             if room <= 0 or len(self.divisions) >= MOST_DIVISIONS:
                 break
-            groups = Groups.among(unit[cell == each], travel[cell == each])
+            # Chains that mix badly form clumps again and again. Their gaps stay narrow, while those of islands widen.
+            gap = GAP * (1 + len(self.divisions) / 5)
+            groups = Groups.among(unit[cell == each], travel[cell == each], gap)
             if new := int(groups.group.max()):
                 self.divisions.append(Division(each, groups, np.append(each, len(former) + np.arange(new))))
                 former += [each] * new
                 room -= new
         self.levels = self.targets = self.targets[former]
         return np.array(former)
+
+
+def _reserved(cells: int, chains: int) -> float:
+    """Each cell's share of a level, whatever its heights. Of many cells most come to nothing, so all get less."""
+    return min(max(1 / cells**2, FEWEST_RESERVED / chains), 0.5 / cells)
 
 
 def _is_stalled(heights: Floats, dimension: int) -> bool:
