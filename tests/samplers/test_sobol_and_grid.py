@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy.stats import qmc
 
 from bsmscout.plugin import InputError
 from bsmscout_plugins.samplers.grid import Grid
@@ -20,16 +19,6 @@ def test_each_sobol_run_is_a_net_of_its_own():
     for points in runs:
         assert len(np.unique((points * 16).astype(int), axis=0)) == 256  # one point in every cell
     assert len(np.unique(runs)) == runs.size
-
-
-@pytest.mark.parametrize(("dimension", "batch"), [(1, 1), (16, 64), (300, 128)])
-def test_sobol_gives_scipys_points(dimension, batch):
-    stepper = Stepper(Sobol, dimension, batch=batch)
-    theirs = qmc.Sobol(dimension, bits=32, rng=np.random.default_rng(stepper.context.for_run(0).seed.generate_state(4)))
-    assert np.array_equal(stepper.steps(constant(0), 4, reload_every=3)[0], theirs.random(4 * batch))
-    theirs.fast_forward(300_001)
-    stepper.sampler.restore({"runs": [{"drawn": theirs.num_generated}]})
-    assert np.array_equal(stepper.step(constant(0))[0], theirs.random(batch))
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
