@@ -105,6 +105,21 @@ def test_refusals(tables, key, words):
     assert any(name.startswith(key) and words in str(mistake) for name, mistake in found.items()), found
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[parameters]\rx = 1\r", "carriage return"),
+        ("[parameters]\r\nx\N{NO-BREAK SPACE}= 1\r\n", "non-breaking"),
+        ("```toml\n[parameters]\n```\n", "Markdown"),
+        ("[derived]\r\ny = \u201cx\u201d\r\n", "straight quotes"),
+    ],
+)
+def test_pasted_text_is_explained(tmp_path, text, words):
+    (tmp_path / "scan.toml").write_bytes(text.encode())
+    (mistake,) = mistakes(tmp_path / "scan.toml").values()
+    assert words in str(mistake)
+
+
 def test_calculators_cannot_clash_or_form_a_cycle(tmp_path):
     model = "def f(x, b): return {'a': b}\ndef g(a): return {'b': a, 'y': a}"
     manifest = write_scan(tmp_path, model, DISC + '[calculators.other]\nuse = "python"\nfunction = "model.py:g"')

@@ -41,8 +41,9 @@ def read_toml(path: Path, shown: str) -> dict[str, Any]:
     except RecursionError:
         _refuse(shown, "", f"tables and lists may nest {MAX_NESTING} deep at most")
     except tomli.TOMLDecodeError as error:
-        line_text = text.split("\n")[error.lineno - 1].strip()[:100]
-        _refuse(shown, f"line {error.lineno}", f"not valid TOML ({error.msg}) in: {line_text}", _toml_hint(line_text))
+        faulty = text.split("\n")[error.lineno - 1].removesuffix("\r")
+        cause = f"not valid TOML ({error.msg}) in: {faulty.strip()[:100]}"
+        _refuse(shown, f"line {error.lineno}", cause, _toml_hint(faulty))
     except ManifestError:
         raise
     except ValueError:
@@ -52,6 +53,12 @@ def read_toml(path: Path, shown: str) -> dict[str, Any]:
 def _toml_hint(line: str) -> str:
     if re.search("[\u201c\u201d\u2018\u2019]", line):
         return "Use straight quotes."
+    if "\N{NO-BREAK SPACE}" in line:
+        return "Replace the non-breaking spaces, which come from copying formatted text, with plain ones."
+    if "\r" in line:
+        return "Its lines end in a lone carriage return. Save the file with Unix or Windows line ends."
+    if line.startswith("```"):
+        return "Remove the Markdown fence."
     if "\\" in line:
         return "Put text with backslashes in single quotes."
     return "Text and expressions need quotes; numbers are written as 0.5 or 1e-3; true and false are lower case."
