@@ -13,10 +13,13 @@ import bsmscout
 def test_an_earlier_folder_opens_whole_and_goes_on(tmp_path, saved):
     folder = shutil.copytree(saved, tmp_path / "scan")
     result = bsmscout.load(folder)
-    points = result.points()
-    assert len(points) == result.history().evaluations.sum() == result.summary["evaluations"] == 40
-    assert ((points.status == "valid") == (points.x**2 + points.y**2 <= 0.5)).all()
+    points, budget = result.points(), result.manifest["run"]["evaluations"]
+    assert len(points) == result.history().evaluations.sum() == result.summary["evaluations"] == budget
     assert result.metrics()["efficiency"]["mean"] == pytest.approx((points.status == "valid").mean())
-    longer = bsmscout.resume(folder, set={"run.evaluations": 80}, quiet=True).points()
-    pd.testing.assert_frame_equal(longer[:40], points)
-    assert list(longer.point) == list(range(80))
+
+    longer = bsmscout.resume(folder, set={"run.evaluations": 2 * budget}, quiet=True).points()
+    pd.testing.assert_frame_equal(longer[:budget], points)
+    assert list(longer.point) == list(range(2 * budget))
+    valid = longer.status == "valid"
+    assert (valid == (longer.x**2 + longer.y**2 <= result.manifest["constraints"]["r2"]["max"])).all()
+    assert valid[budget:].sum() > valid[:budget].sum() / 2  # the sampler has kept what it had learnt
