@@ -112,6 +112,8 @@ def test_refusals(tables, key, words):
         ("[parameters]\r\nx\N{NO-BREAK SPACE}= 1\r\n", "non-breaking"),
         ("```toml\n[parameters]\n```\n", "Markdown"),
         ("[derived]\r\ny = \u201cx\u201d\r\n", "straight quotes"),
+        ('[axes]\nx = { label = "$\\mu$" }', "backslashes"),
+        ("[axes]\nx = { range = [.1, 1], label = '$\\mu$' }", "written as 0.5"),
     ],
 )
 def test_pasted_text_is_explained(tmp_path, text, words):

@@ -43,14 +43,14 @@ def read_toml(path: Path, shown: str) -> dict[str, Any]:
     except tomli.TOMLDecodeError as error:
         faulty = text.split("\n")[error.lineno - 1].removesuffix("\r")
         cause = f"not valid TOML ({error.msg}) in: {faulty.strip()[:100]}"
-        _refuse(shown, f"line {error.lineno}", cause, _toml_hint(faulty))
+        _refuse(shown, f"line {error.lineno}", cause, _toml_hint(faulty, error.msg))
     except ManifestError:
         raise
     except ValueError:
         _refuse(shown, "", "a whole number in it has thousands of digits")
 
 
-def _toml_hint(line: str) -> str:
+def _toml_hint(line: str, fault: str) -> str:
     if re.search("[\u201c\u201d\u2018\u2019]", line):
         return "Use straight quotes."
     if "\N{NO-BREAK SPACE}" in line:
@@ -59,9 +59,9 @@ def _toml_hint(line: str) -> str:
         return "Its lines end in a lone carriage return. Save the file with Unix or Windows line ends."
     if line.startswith("```"):
         return "Remove the Markdown fence."
-    if "\\" in line:
+    if "\\" in line and re.search("escape|hex|Unterminated|Illegal", fault, re.IGNORECASE):
         return "Put text with backslashes in single quotes."
-    return "Text and expressions need quotes; numbers are written as 0.5 or 1e-3; true and false are lower case."
+    return "Text and expressions need quotes; numbers are written as 0.5, 1000 or 1e-3; true and false are lower case."
 
 
 class _Reader:
