@@ -321,3 +321,12 @@ def test_two_workers_that_share_a_scratch_file_stop_the_scan(tmp_path):
         scan(tmp_path, model, workers=2)
     points = bsmscout.resume(tmp_path / "out", workers=1, quiet=True).points()
     assert (points.r == points.x).all()
+
+
+@pytest.mark.parametrize(
+    ("value", "mixes"), [("np.max([x, y]) + 0 * x", True), ("np.max([x, y], axis=0)", False), ("random(len(x))", False)]
+)
+def test_a_vectorized_function_that_mixes_its_points_is_pointed_out(tmp_path, value, mixes):
+    model = f"import numpy as np\nfrom numpy.random import random\ndef f(x, y): return {{'r': {value}}}"
+    output = command("check", write_scan(tmp_path, model), "--set", "calculators.model.vectorized=true")
+    assert ("lack its axis" in " ".join(output.split())) == mixes

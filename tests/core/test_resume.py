@@ -240,6 +240,74 @@ def test_a_file_that_the_function_reads_is_guarded_without_being_named(tmp_path,
     assert bsmscout.resume(out, set=longer, accept=[name], quiet=True).summary["evaluations"] == 700
 
 
+def write_factor(path, factor):
+    path.parent.mkdir(exist_ok=True)
+    pd.DataFrame({"k": [factor]}).to_parquet(path) if path.suffix == ".parquet" else path.write_text(str(factor))
+
+
+def scan_with_factor(tmp_path, monkeypatch, reading, *settings):
+    """Of a function that gives r = K x, with K read like this from the working directory."""
+    monkeypatch.chdir(tmp_path)
+    model = f"import pyarrow.parquet as pq\nK = {reading}\ndef f(x, y): return {{'r': K * x}}"
+    return bsmscout.run(write_scan(tmp_path, model), tmp_path / "out", set=settings, quiet=True).folder
+
+
+READINGS = {"k.txt": "float(open('k.txt').read())", "k.parquet": "pq.read_table('k.parquet')['k'][0].as_py()"}
+
+
+@pytest.mark.parametrize(
+    ("name", "reading"), [*READINGS.items(), ("k.txt", "float(open('K.TXT'.lower(), 'r+').read())")]
+)
+@pytest.mark.parametrize("way", ["edited", "relinked", "another working directory"])
+def test_a_name_that_leads_to_other_data_is_refused(tmp_path, monkeypatch, name, reading, way):
+    for factor in (2, 3):
+        write_factor(tmp_path / f"v{factor}" / name, factor)
+    (tmp_path / name).symlink_to(f"v2/{name}")
+    out = scan_with_factor(tmp_path, monkeypatch, reading)
+    if way == "edited":
+        write_factor(tmp_path / name, 3)
+    elif way == "relinked":
+        (tmp_path / name).unlink()
+        (tmp_path / name).symlink_to(f"v3/{name}")
+    else:
+        monkeypatch.chdir("v3")
+    with pytest.raises(bsmscout.InputError, match=f"{name} has changed"):
+        bsmscout.resume(out, set=["run.evaluations=700"], quiet=True)
+    assert bsmscout.resume(out, set=["run.evaluations=700"], accept=[name], quiet=True).stored() == 700
+
+
+@pytest.mark.parametrize("name", READINGS)
+def test_the_saved_copy_of_data_serves_where_the_working_directory_has_other_data(tmp_path, monkeypatch, name):
+    write_factor(tmp_path / name, 2)
+    out = scan_with_factor(tmp_path, monkeypatch, READINGS[name], f'calculators.model.files=["{name}"]')
+    write_factor(tmp_path / name, 3)
+    resumed = bsmscout.resume(out, set=["run.evaluations=700"], saved_inputs=True, quiet=True)
+    for points in (resumed.points(), bsmscout.run(out / "manifest.toml", "again", quiet=True).points()):
+        assert (points.r == 2 * points.x).all()
+
+
+def test_a_named_file_that_the_function_writes_or_only_its_main_block_uses_is_free_to_change(tmp_path, monkeypatch):
+    model = """
+        import ctypes, time
+        libc = ctypes.CDLL(None)
+        def f(x, y):
+            if x > 0.9:
+                libc.write(file := libc.creat("fort.10".encode(), 0o600), repr(x).encode(), 8)
+                libc.close(file)
+            with open("count.txt", "r+") as count:
+                x < -0.9 and count.write(repr(x))
+            return {"r": x}
+        if __name__ == "__main__":
+            print(open("notes.txt").read())
+    """
+    monkeypatch.chdir(tmp_path)
+    for name in ("fort.10", "count.txt", "notes.txt"):
+        Path(name).write_text("old")
+    bsmscout.run(write_scan(tmp_path, model), "out", set=["run.batch=2"], quiet=True)
+    Path("notes.txt").write_text("new")
+    assert bsmscout.resume("out", set=["run.evaluations=700"], quiet=True).stored() == 700
+
+
 @pytest.mark.parametrize("call", ["subprocess.run(['./tool'], cwd=HERE)", "os.system(f'sh {HERE}/tool > /dev/null')"])
 def test_a_program_that_the_function_starts_is_guarded(tmp_path, call):
     model = f"import os, subprocess\nHERE = {str(tmp_path)!r}\ndef f(x, y):\n    {call}\n    return {{'r': x}}"

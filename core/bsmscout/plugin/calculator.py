@@ -32,10 +32,10 @@ class Outcome:
     shares_files: bool = False
     """True if two workers might overwrite each other's files. Only `--workers` then starts more than one."""
     paths: dict[str, str] = field(default_factory=dict)
-    """Files outside `scratch` that it has used and not yet reported: each absolute path, with its role.
+    """Files outside `scratch` that it has used and not yet reported: each path, with its role.
 
-    An "input" must not change during the scan. A "scratch" file is overwritten and then used, so no two workers may
-    share it. Any other role is output.
+    An "input" must not change during the scan; give the name that it was opened by. Give the real path of any other.
+    A "scratch" file is overwritten and then used, so no two workers may share it. Any other role is output.
     """
 
     warnings: list[str] = field(default_factory=list)

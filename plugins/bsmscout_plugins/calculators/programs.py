@@ -30,5 +30,5 @@ class ProgramCalculator(PointCalculator):
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         outcome = super().evaluate(columns, n)
-        outcome.paths, self.depends_on = {os.path.realpath(path): "input" for path in self.depends_on}, ()
+        outcome.paths, self.depends_on = dict.fromkeys(map(str, self.depends_on), "input"), ()
         return outcome

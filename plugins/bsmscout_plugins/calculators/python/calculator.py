@@ -25,10 +25,11 @@ from bsmscout.plugin import (
     suggest,
 )
 from bsmscout_plugins.calculators.python.footprint import Footprint
-from bsmscout_plugins.calculators.python.loading import freeze, import_frozen, keep_caches_apart
+from bsmscout_plugins.calculators.python.loading import avoid_namesakes, freeze, import_frozen, keep_caches_apart
+from bsmscout_plugins.calculators.python.mixing import mixed_outputs
 from bsmscout_plugins.calculators.python.options import PythonOptions
 from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, as_array, as_mapping, as_number
-from bsmscout_plugins.calculators.python.written import possible_names, written_names
+from bsmscout_plugins.calculators.python.written import possible_names, written_files, written_names
 
 _TRIAL_POINTS, _TRIAL_SECONDS = 16, 1.0
 _ENOUGH_ALIKE = 64
@@ -40,11 +41,13 @@ _PLAIN = frozenset((float, int, bool, np.float64, np.int64, np.bool_))
 def _load(options: PythonOptions, context: CalculatorContext) -> tuple[Callable[..., Any], Footprint]:
     place, _, name = options.function.rpartition(":")
     load = functools.partial(importlib.import_module, place)
+    start, named = Path.cwd(), []
     if path := options.path:
         file, sources = freeze(path, context.origins.get(path, path))
         keep_caches_apart(sources, context.scratch)
-        load = functools.partial(import_frozen, file, sources)
-    footprint = Footprint("" if path else place.partition(".")[0])  # editing a frozen source changes nothing
+        avoid_namesakes(path, options.files)
+        load, named = functools.partial(import_frozen, file, sources), written_files(sources)
+    footprint = Footprint(start, named, "" if path else place.partition(".")[0])  # frozen sources need no guard
     try:
         module = load()
     except (Exception, SystemExit) as error:
@@ -91,6 +94,7 @@ class PythonCalculator(Calculator):
         self.block = options.block if options.vectorized else None
         self._unforeseen: dict[str, None] = {}
         self._constants: dict[str, float] = {}
+        self._compared = False
 
     @functools.cached_property
     def _call(self) -> Callable[..., Any]:
@@ -126,7 +130,7 @@ class PythonCalculator(Calculator):
         with self._footprint.watching():
             outcome = self._together(columns, n) if self.options.vectorized else self._one_by_one(columns, n)
         outcome.shares_files, outcome.paths = self._footprint.shares_files, self._footprint.take_news()
-        outcome.warnings = [
+        outcome.warnings += [
             f"It has returned the new output '{name}', for which the table has no column. The points keep their "
             "status. To get its values, list it in `outputs` and run `bsmscout eval` on the scan."
             for name in self._unforeseen
@@ -179,16 +183,27 @@ class PythonCalculator(Calculator):
         if singles:
             self._point_by_point(columns, names, values, singles)
         rejected = dict.fromkeys(np.flatnonzero(values[-1]).tolist(), (Status.UNPHYSICAL, UNPHYSICAL))
-        return Outcome(values[:-1], rejected)
+        outcome = Outcome(values[:-1], rejected)
+        if n > 1 and not (self._compared or 0 in rejected or n - 1 in rejected):
+            self._compared = True
+            outcome.warnings = [
+                f"Its output '{names[place]}' for a point depends on the other points of the call, so it may be wrong. "
+                "Does a max, sum or norm lack its axis?"
+                for place in mixed_outputs(outcome.values, functools.partial(self._alone, columns, self.provides))
+            ]
+        return outcome
+
+    def _alone(self, columns: Columns, names: Sequence[str], row: int) -> Floats:
+        result = self._call(*(columns[name][row : row + 1].copy() for name in self.needs))
+        found = {name: result.get(name, 0 if name == UNPHYSICAL else None) for name in names}
+        return np.array([as_number(name, value[0] if np.ndim(value) else value) for name, value in found.items()])
 
     def _point_by_point(self, columns: Columns, names: list[str], values: Floats, singles: dict[int, bool]) -> None:
         """One number for a whole call is a constant, or by mistake a max() or any() over the points. Alone, each point
         gives its own. A truth value is never taken for a constant: one rare point may change it."""
-        together = values[:, 0].copy()
+        together, places = values[:, 0].copy(), list(singles)
         for row in range(values.shape[1]):
-            alone = self._call(*(columns[name][row : row + 1].copy() for name in self.needs))
-            for place in singles:
-                values[place, row] = as_number(names[place], alone.get(names[place], 0))
+            values[places, row] = self._alone(columns, [names[place] for place in places], row)
         for place, truth in singles.items():
             if not truth and values.shape[1] >= _ENOUGH_ALIKE and (values[place] == together[place]).all():
                 self._constants[names[place]] = together[place]

@@ -1,6 +1,7 @@
 """Seeing which files a user's code reads and writes, and which programs it starts.
 
-Python's audit events name all that goes through Python. Of compiled code, only the fact that it writes is known.
+Python's audit events name all that goes through Python. Of compiled code, only the fact that it writes is known,
+so a file that the source names counts as read until the code may have written it.
 """
 
 import importlib.util
@@ -8,16 +9,16 @@ import os
 import site
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import bsmscout.plugin
+from bsmscout_plugins.calculators.naming import SYSTEM
 
 MOST_PATHS = 1000
 _LAUNCHES = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn")
-_SYSTEM = ("/dev", "/proc", "/sys", "/etc", "/bin", "/usr/bin", "/usr/lib", "/usr/share", "/var/run", "/run")
 
 
 def _installed() -> tuple[str, ...]:
@@ -25,7 +26,7 @@ def _installed() -> tuple[str, ...]:
     ours = (Path(bsmscout.plugin.__file__).parents[1], Path(__file__).parents[2])
     python = (Path(sys.executable).resolve().parent, Path(os.__file__).parent)
     libraries = (*site.getsitepackages(), site.getusersitepackages())
-    folders = (*_SYSTEM, *python, *libraries, *ours, os.path.expanduser("~/.cache"))  # noqa: PTH111  it never raises
+    folders = (*SYSTEM, *python, *libraries, *ours, os.path.expanduser("~/.cache"))  # noqa: PTH111  it never raises
     return tuple(f"{os.path.realpath(str(folder))}/" for folder in folders)
 
 
@@ -43,15 +44,21 @@ def _is_code(path: Path) -> bool:
 
 
 class Footprint:
-    def __init__(self, package: str = "") -> None:
-        """The files of `package` count as the user's own, even where it is installed."""
+    def __init__(self, start: Path, named: Iterable[Path], package: str) -> None:
+        """`start` is the scan's working directory. The files of `package` count as the user's, even if installed."""
         self.shares_files = False
+        self._start = start
+        self._doubtful = {str(path): False for path in named}
+        """Files that may be read or written, and whether Python has opened them for both."""
         self._began, self._installed, self._own = time.time_ns(), _installed(), _places_of(package)
         self._roles: dict[str, str] = {}
+        """By real path."""
+        self._names: dict[str, str] = {}
+        """The real path of each name that was read."""
         self._news: dict[str, str] = {}
         self._seen: set[tuple[Any, int]] = set()
         self._logs: list[str] = []
-        self._launches = self._python_wrote = self._looking = False
+        self._launches = self._writes = self._python_wrote = self._looking = False
         self._counters: int | None = None
         with suppress(OSError):  # Linux alone has them
             self._counters = os.open("/proc/self/io", os.O_RDONLY)
@@ -59,6 +66,8 @@ class Footprint:
 
     def take_news(self) -> dict[str, str]:
         """For `Outcome.paths`: what has not been reported yet."""
+        for name, updated in list(self._doubtful.items()):
+            self._settle(name, updated or self._writes)
         news, self._news = self._news, {}
         return news
 
@@ -69,7 +78,9 @@ class Footprint:
         try:
             yield
         finally:
-            self.shares_files |= not self._python_wrote and self._unexplained_bytes() > before
+            wrote = self._unexplained_bytes() > before
+            self.shares_files |= wrote and not self._python_wrote
+            self._writes |= wrote or self.shares_files or self._counters is None
 
     def _unexplained_bytes(self) -> int:
         """All that this process and its children have written (wchar in proc(5)), less their printing and logs."""
@@ -122,18 +133,43 @@ class Footprint:
         if flags & os.O_APPEND and path not in self._logs and len(self._logs) < MOST_PATHS:
             self._logs.append(path)
             self._python_wrote = True
-        if path.startswith(self._installed) and not path.startswith(self._own):
+        if not self._is_users(path):
             return
         role = self._roles.get(path)
         if flags & os.O_TRUNC:
             self.shares_files = True
             self._note(path, "scratch" if self._launches or role == "scratch" else "overwritten")
+        elif flags & os.O_RDWR and not flags & os.O_CREAT and role in (None, "input"):  # "r+"
+            self._doubtful[name] = True
         elif flags & os.O_ACCMODE:
             self._note(path, role if role in ("scratch", "overwritten") else "output")
         elif role == "overwritten":
             self._note(path, "scratch")
-        elif role is None and Path(path).is_file() and Path(path).stat().st_mtime_ns < self._began:
-            self._note(path, "input")  # a newer file is some program's output
+        elif self._is_old(name):  # a newer file is some program's output
+            self._doubtful.pop(name, None)
+            self._read(name)
+
+    def _is_old(self, name: str) -> bool:
+        return Path(name).is_file() and Path(name).stat().st_mtime_ns < self._began
+
+    def _settle(self, name: str, may_write: bool) -> None:
+        if self._is_old(name):
+            self._read(name)
+        elif may_write and name in self._names:
+            self._note(self._names.pop(name), "output")
+
+    def _read(self, name: str) -> None:
+        """It is reported by the name that was used: a link or the working directory may later lead to another file."""
+        if name in self._names or len(self._names) >= MOST_PATHS:
+            return
+        path = self._names[name] = os.path.realpath(name)
+        if self._is_users(path) and self._roles.setdefault(path, "input") == "input":
+            self._news[str(Path(name).absolute())] = "input"
+            if not Path(name).is_absolute() and Path.cwd() == self._start:
+                self._news[name] = "input"
+
+    def _is_users(self, path: str) -> bool:
+        return path.startswith(self._own) or not path.startswith(self._installed)
 
     def _note(self, path: str, role: str) -> None:
         if self._roles.get(path) != role and (path in self._roles or len(self._roles) < MOST_PATHS):

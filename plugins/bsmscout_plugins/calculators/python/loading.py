@@ -1,10 +1,11 @@
 """Finding a user's source files, and importing them as they were when the scan began."""
 
 import ast
+import filecmp
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -76,6 +77,13 @@ def keep_caches_apart(sources: Mapping[str, bytes], scratch: Path) -> None:
     """numba names its cache after the file on disk, which is other code once the user has edited it."""
     if not all(Path(name).is_file() and Path(name).read_bytes() == source for name, source in sources.items()):
         os.environ["NUMBA_CACHE_DIR"] = str(scratch)
+
+
+def avoid_namesakes(path: Path, files: Iterable[Path]) -> None:
+    """Work in the function's own folder if here the name of one of its data files leads to other data."""
+    for file in files:
+        if (here := Path(os.path.relpath(file, path.parent))).is_file() and not filecmp.cmp(here, file, shallow=False):
+            return os.chdir(path.parent)
 
 
 def import_frozen(place: str, sources: dict[str, bytes]) -> ModuleType:
