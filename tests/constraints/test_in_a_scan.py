@@ -21,8 +21,9 @@ def test_a_point_beyond_a_curve_is_neither_valid_nor_excluded_by_it(tmp_path):
     assert points.reason[points.status == "failed"].str.startswith("limit: beyond the ends").all()
 
 
-def test_a_header_that_has_the_columns_the_other_way_round_is_refused(tmp_path):
-    (tmp_path / "limit.csv").write_text("mH [GeV],mh [GeV]\n0,1\n4,2\n")
+@pytest.mark.parametrize("text", ["mH [GeV],mh [GeV]\n0,1\n4,2\n", "# mH mh\n# from Fig3\n0 1\n4 2\n"])
+def test_a_header_that_has_the_columns_the_other_way_round_is_refused(tmp_path, text):
+    (tmp_path / "limit.csv").write_text(text)
     limit = {"use": "curve", "on": ["mh", "mH"], "file": str(tmp_path / "limit.csv"), "allow": "below"}
     manifest = {"parameters": {"mh": {"range": [1, 2]}, "mH": {"range": [0, 4]}}, "constraints": {"limit": limit}}
     points = pd.DataFrame({"mh": [1.5, 1.5], "mH": [1.9, 2.1]})

@@ -25,6 +25,11 @@ def make(tmp_path_factory):
     return build
 
 
+def test_named_columns_are_found_above_another_comment(make):
+    violation = make(Curve, "# s m\n# from Fig3\n1 10\n3 30\n", allow="below", columns=("m", "s"))
+    assert violation([20, 20], [2, 2.5]).tolist() == [0, 0.5]
+
+
 def rows(x, y):
     return "".join(f"{a},{b}\n" for a, b in zip(x, y, strict=True))
 

@@ -47,6 +47,10 @@ SAME = {
     "excel hint": "sep=;\nm;s\n1.5;2e-3\n-20;4\n",
     "fortran": "m s\n0.15D+01 2.0d-3\n-0.2+002 4.\n",
     "mathematica": "m,s\n1.5,2.*^-3\n\N{MINUS SIGN}20,+4\n",
+    "joined with units": "m,s\nGeV,GeV\n1.5,2e-3\nm,s\n-20,4\n",
+    "joined under comments": "# m s\n1.5 2e-3\n# part two\n# M s\n-20 4\n",
+    "commented units": "# m s\n# GeV/c^2 GeV\n1.5 2e-3\n-20 4\n",
+    "banners": "### 2024\n# m s\n########\n1.5 2e-3\n### next\n### 7 8\n-20 4\n",
     "joined files": "m,s\n1.5,2e-3\n\ufeffm,s\n-20,4\n",
 }
 
@@ -73,6 +77,9 @@ def test_columns_without_a_header_are_numbered(text):
         ("4.5\n", {"1": [4.5]}),
         (",x\n0,1.5\n", {"1": [0], "x": [1.5]}),
         ("id,x\n#1,2\n# note, this\nb,3\n", {"id": ["#1", "b"], "x": [2, 3]}),
+        ("id,x\n#1,2\n#id,x\nb,3\n", {"id": ["#1", "b"], "x": [2, 3]}),
+        (",x,y\nGeV,GeV,GeV\n0,1,2\n", {"1": [0], "x": [1], "y": [2]}),
+        ("Scan, of Monday\n,x\n0,1.5\n", {"1": [0], "x": [1.5]}),
         ("id,x\na 1 2 3,5\n", {"id": ["a 1 2 3"], "x": [5]}),
         ("a,,b,\nX,Y,X,Y\n1,2,3,4\n", {"a X": [1], "a Y": [2], "b X": [3], "b Y": [4]}),
         (
@@ -92,6 +99,19 @@ def test_names_and_text(text, expected):
         (b"x,y\n1,abc\n3,4\n5,6\n", "line 2, column 'y': 'abc'"),
         (b"x,y\n1,1_0\n", "'1_0' is not a number"),
         (b"y,x\n1,2\n#DIV/0!,3\n", "line 3, column 'y': '#DIV/0!'"),
+        (b"y,x\n1,2\n########,3\n4,5\n", "line 3, column 'y': '########' .* too narrow"),
+        (b"y,x,\n1,2,\n###,###,\n", "line 3, column 'y': '###'"),
+        (b"# y x\n######## 3\n4 5\n", "line 2, column 'y': '########'"),
+        (b"y\n1\n########\n4\n", "line 3, column 'y': '########'"),
+        pytest.param(b"y\tx\n" + b"1.5\t2\n" * 2000 + b"####\t3\n", "line 2002, column 'y': '####'", id="late ####"),
+        (b"x,y\nfail,fail\n1,2\n", "line 2, column 'y': 'fail'"),
+        (b"y,x\nerror,\n1,2\n", "line 2, column 'y': 'error'"),
+        (b"x,y\n#N/A,#REF!\n1,2\n", "line 2, column 'y': '#REF!'"),
+        (b"# x y\n1 2\n# y x\n3 4\n", "line 3: '# y x' seems to name other columns than line 1"),
+        (b"y,mh,mH\n1,2,3\n#y,mH,mh\n3,4,5\n", "line 3: .* another order"),
+        (b"# x y\n# made today\n1 2\n# Y X\n3 4\n", "line 4: .* than line 1"),
+        pytest.param(b"x y\n" + b"1 2\n" * 2000 + b"# y x\n3 4\n", "line 2002: .* another order", id="late header"),
+        (b"x y\n1 2\ny x\n3 4\n", "line 3, column 'y': 'x' .* the same header"),
         (b"x;y\n1;1,234\n2;5,678\n", "line 2, column 'y': '1,234' may have a decimal mark or a thousands"),
         (b"x;y\n0,5;1.234\n", "'1.234' may have a decimal mark or a thousands"),
         (b"x;y\n0.5;1,5\n", "'1,5' has another decimal mark"),
@@ -116,6 +136,23 @@ def test_bad_tables_are_refused_with_place_and_cause(data, message):
 def test_a_damaged_row_is_no_title_and_makes_none_of_the_others(text):
     with pytest.raises(InputError, match=r"line [15]"):
         parse_block(text.encode(), "t").numbers(1)
+
+
+@pytest.mark.parametrize("header", ["name,x,y", "# name,x,y", "Points,,\nname,x,y\n,GeV,GeV"])
+@pytest.mark.parametrize("empty", ["BP1,,", "BP1,NA,-"])
+def test_first_rows_without_numbers_are_rows(header, empty):
+    frame = parse_table(f"{header}\nBP0,,\n{empty}\nBP2,0.5,0.3\n".encode(), "t")
+    expected = {"name": ["BP0", "BP1", "BP2"], "x": [np.nan, np.nan, 0.5], "y": [np.nan, np.nan, 0.3]}
+    np.testing.assert_equal(frame.to_dict("list"), expected)
+
+
+def test_expected_names_tell_the_header_from_like_lines():
+    for comments in ("# x y\n# generated today\n", "# generated today\n# x y\n", "My points\n# x y\n"):
+        assert parse_table(f"{comments}1 2\n".encode(), "t", ["y", "x"]).to_dict("list") == {"x": [1], "y": [2]}
+    assert parse_table(b"id,x\na,open\nb,1\n", "t", ["x"]).to_dict("list") == {"id": ["a", "b"], "x": ["open", "1"]}
+    with pytest.raises(InputError, match="line 3: '# x z' seems to name other columns"):
+        parse_table(b"# x y\n1 2\n# x z\n3 4\n", "t", ["x", "y"])
+    assert len(parse_block(b"# first ring\n1 2\n# second ring\n3 4\n", "t")) == 2
 
 
 def test_lines_survive_a_selection_of_rows():
@@ -189,9 +226,12 @@ def test_chunks_give_what_single_lines_do(form, order, odd_cells, odd_lines, end
         numbers(frame[-1:].assign(tag="text"), "tag", "t")
 
 
-def test_a_decimal_comma_may_first_come_late():
-    data = b"x;y\n" + b"1;2\n" * 1500 + b"1,5;2\n" * 500
-    assert parse_table(data, "t").x.sum() == parse_block(data, "t").numbers("x").sum() == 2250
+@pytest.mark.parametrize("row", [b"1;2\n", b"1;2E-45\n"])
+def test_a_decimal_comma_may_first_come_late(row):
+    data = b"x;y\n" + row * 1501 + b"1,5;2\n" + row * 500
+    assert parse_table(data, "t").x.sum() == parse_block(data, "t").numbers("x").sum() == 2002.5
+    with pytest.raises(InputError, match=r"line 1503.*another decimal mark"):
+        numbers(parse_table(data + b"1;0.5\n", "t"), "x", "t")
 
 
 def test_a_row_of_totals_is_not_taken_for_a_point():

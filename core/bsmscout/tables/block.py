@@ -27,6 +27,8 @@ class Block:
     decimal_mark: str
     title: str = ""
     """HEPData's qualifiers, which tell its blocks apart."""
+    headers: Sequence[list[str]] = ()
+    """The words of each line that could be the header, the likeliest first."""
 
     def __len__(self) -> int:
         return len(self.records)
@@ -62,4 +64,5 @@ class Block:
             self.columns[column],
             self.decimal_mark,
             lambda row: f"{self.source}, line {self.lines[row]}, column {name!r}",
+            self.names,
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from bsmscout.tables.lines import Lines
 
 CHUNK = 1 << 21
 _LARGE = 10**18
+_COMMA = r"^\W*\d+,\d"
 _SURELY_A_ROW = r"^-?[\w.+]"
 
 
@@ -34,10 +34,12 @@ class Gathering:
         """Columns that began as floats and then held text. Their earlier cells are lost, and must be read again."""
         self.skipped: list[int] = []
         """The lines on which no row starts."""
+        self.pointed = any("." in record for record in head.records)
 
     def read(self, lines: Lines, head: Block) -> None:
         self._add_block(head, 0, lines.count)
         while chunk := lines.chunk(CHUNK):
+            self.pointed = self.pointed or "." in chunk
             before, table = lines.count, self._parsed(chunk)
             if table is not None and self._only_rows(table, chunk):
                 self._add_table(table)
@@ -47,13 +49,16 @@ class Gathering:
 
     def columns(self) -> dict[str, Any]:
         texts = {name: pa.chunked_array(parts, pa.large_string()) for name, parts in self.texts.items()}
-        if not self.floats and self.mark == ".":  # the head may have had whole numbers only
-            samples = (column[:: len(column) // 100 + 1].to_pylist() for column in texts.values())
-            self.mark = decimal_mark(chain.from_iterable(samples))
-        return {
-            name: _typed(texts[name], self.mark) if name in texts else np.frombuffer(self.floats[name])
-            for name in self.layout.names
-        }
+        found = {name: _whole(column) for name, column in texts.items()}
+        coded = {name: texts[name].dictionary_encode().combine_chunks() for name in texts if found[name] is None}
+        kinds = [column.dictionary for column in coded.values()]
+        undecided = self.mark == "." and not (self.floats and self.pointed)  # the head may have had whole numbers only
+        if undecided and any(compute.any(compute.match_substring_regex(kind, _COMMA)).as_py() for kind in kinds):
+            self.mark = decimal_mark(cell for kind in kinds for cell in kind.to_pylist() if not cell.isdigit())
+        for name, column in coded.items():  # as `typed` would have it, but with no Python object for each cell
+            values = typed(column.dictionary.to_pylist(), self.mark)
+            found[name] = texts[name].to_pandas() if values is None else values[column.indices.to_numpy()]
+        return {name: found[name] if name in texts else np.frombuffer(self.floats[name]) for name in self.layout.names}
 
     def _parsed(self, text: str) -> pa.Table | None:
         """None unless Arrow finds the cells that `split` would, and every float is plain."""
@@ -138,13 +143,11 @@ def _squeezed(data: bytes) -> bytes:
     return (codes[~trailing] if trailing.any() else codes).tobytes()
 
 
-def _typed(column: pa.ChunkedArray, mark: str) -> Any:
-    """As `typed` would have it, but with no Python object for each cell."""
+def _whole(column: pa.ChunkedArray) -> Any:
+    """The column as integers, or None."""
     with suppress(pa.ArrowInvalid):
         whole = column.cast(pa.int64())
         values = np.array(whole)
         if len(values) and -_LARGE < values.min() <= values.max() < _LARGE and whole.cast(column.type).equals(column):
             return values  # no cell was a label such as 007
-    coded = column.dictionary_encode().combine_chunks()
-    kinds = typed(coded.dictionary.to_pylist(), mark)
-    return column.to_pandas() if kinds is None else kinds[coded.indices.to_numpy()]
+    return None

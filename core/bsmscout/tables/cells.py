@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,9 @@ def floats(cells: Sequence[str], mark: str) -> NDArray[np.float64]:
     return np.array([_number(cell, mark) for cell in cells])
 
 
-def to_floats(cells: Sequence[str], mark: str, place: Callable[[int], str]) -> NDArray[np.float64]:
+def to_floats(
+    cells: Sequence[str], mark: str, place: Callable[[int], str], names: Container[str]
+) -> NDArray[np.float64]:
     """The cells as numbers, or an error about the first that is none. `place` says where a row is."""
     try:
         return floats(cells, mark)
@@ -82,6 +84,10 @@ def to_floats(cells: Sequence[str], mark: str, place: Callable[[int], str]) -> N
         cause = "may have a decimal mark or a thousands separator. Write it with a decimal point and no grouping"
     elif is_number(cell):
         cause = "has another decimal mark than the rest of the table. Use decimal points throughout"
+    elif cell in names:
+        cause = "is not a number but a column's name. Give all parts of the file the same header, in the same order"
+    elif set(cell) == {"#"}:
+        cause = "is not a number. A spreadsheet writes this if the column is too narrow: widen it, and save again"
     else:
         cause = "is not a number"
     raise InputError(f"{place(row)}: {cell[:60]!r} {cause}")

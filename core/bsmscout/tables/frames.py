@@ -24,11 +24,14 @@ if TYPE_CHECKING:
 _SUMMING_UP = re.compile(r"\s*((grand )?totals?|sum|mean|average):?\s*", re.IGNORECASE)
 
 
-def read_table(path: str | Path) -> pd.DataFrame:
-    """A Parquet file, or a table in text. Floats are exact, and a column with any text in it stays text."""
+def read_table(path: str | Path, expected: Collection[str] = ()) -> pd.DataFrame:
+    """A Parquet file, or a table in text. Floats are exact, and a column with any text in it stays text.
+
+    Of several lines that could be the header, the one with most of the `expected` names is taken.
+    """
     if Path(path).suffix.lower() not in (".parquet", ".pq"):
         with opened(path) as file:
-            return _frame(file, str(path))
+            return _frame(file, str(path), expected)
     import pandas as pd
     import pyarrow as pa
 
@@ -43,9 +46,9 @@ def read_table(path: str | Path) -> pd.DataFrame:
     return (frame.reset_index(named) if named else frame).reset_index(drop=True).rename(columns=str)
 
 
-def parse_table(data: bytes, name: str) -> pd.DataFrame:
+def parse_table(data: bytes, name: str, expected: Collection[str] = ()) -> pd.DataFrame:
     """A table in text, as `read_table` gives it. `name` is for messages."""
-    return _frame(io.BytesIO(data), name)
+    return _frame(io.BytesIO(data), name, expected)
 
 
 def numbers(frame: pd.DataFrame, column: str, source: object) -> NDArray[np.float64]:
@@ -63,10 +66,10 @@ def numbers(frame: pd.DataFrame, column: str, source: object) -> NDArray[np.floa
         return f"{source}, line {line}, column {series.name!r}"
 
     cells = ["" if empty else str(cell) for cell, empty in zip(series.tolist(), series.isna().tolist(), strict=True)]
-    return to_floats(cells, frame.attrs.get("decimal_mark", "."), place)
+    return to_floats(cells, frame.attrs.get("decimal_mark", "."), place, frame.columns)
 
 
-def _frame(file: BinaryIO, source: str, texts: Collection[str] = ()) -> pd.DataFrame:
+def _frame(file: BinaryIO, source: str, expected: Collection[str], texts: Collection[str] = ()) -> pd.DataFrame:
     """`texts` are the columns that are known to hold text."""
     import pandas as pd
 
@@ -74,7 +77,7 @@ def _frame(file: BinaryIO, source: str, texts: Collection[str] = ()) -> pd.DataF
 
     with reading(file, source) as lines:
         text = only(lines.texts(HEAD), source)
-        layout = take_layout(text, source)
+        layout = take_layout(text, source, expected)
         if twice := [name for name, count in Counter(layout.names).items() if count > 1]:
             raise InputError(f"{source}: two columns are called {twice[0]!r}. Rename one")
         gathering = Gathering(layout, head := layout.block(text), texts)
@@ -82,7 +85,7 @@ def _frame(file: BinaryIO, source: str, texts: Collection[str] = ()) -> pd.DataF
     if misjudged := gathering.misjudged:
         del gathering
         file.seek(0)
-        return _frame(file, source, misjudged)
+        return _frame(file, source, expected, misjudged)
     frame = pd.DataFrame(gathering.columns(), copy=False)
     if len(frame) > 1 and isinstance(label := frame.iat[-1, 0], str) and _SUMMING_UP.fullmatch(label):
         raise InputError(f"{source}: its last row, {label!r}, seems to sum up the others. Delete it, or rename it")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from bsmscout.errors import InputError, suggest
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return "".join(name.split()).casefold()
 
 
@@ -22,8 +22,8 @@ def find_columns(
     spare = [name for name in names if name not in asked]
     found = {}
     for name in asked:
-        like = [own for own in names if own == name] or [own for own in spare if _folded(own) == _folded(name)]
-        rivals = [other for other in absent if _folded(other) == _folded(name)] if name in absent else []
+        like = [own for own in names if own == name] or [own for own in spare if folded(own) == folded(name)]
+        rivals = [other for other in absent if folded(other) == folded(name)] if name in absent else []
         if len(like) > 1:
             raise InputError(f"{source}: the columns {_listed(like)} could each be {name!r}. Rename all but one")
         if like and len(rivals) > 1:

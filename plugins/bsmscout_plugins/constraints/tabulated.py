@@ -41,25 +41,32 @@ class Tabulated(Constraint):
 
     def check_columns(self, on: tuple[str, ...]) -> None:
         """Columns are taken by place, so a header that has them the other way round is a mistake."""
-        names = [re.split(r"\s*[\[(]", name)[0] for name in self.header]  # without a unit
-        if self.options.columns or len(on) != 2 or on[0] == on[1] or [name.lower() for name in names] == ["x", "y"]:
+        if self.options.columns or len(on) != 2 or on[0] == on[1] or not self.headers:
             return
         fold = str if on[0].lower() == on[1].lower() else str.lower
-        if fold(names[0]) == fold(on[1]) or fold(names[1]) == fold(on[0]):
-            cause = f"{self.options.file} has {' and '.join(self.header)}, but `on` has {' and '.join(on)}"
+        x, y = map(fold, on)
+
+        def bare(header: list[str]) -> list[str]:
+            return [fold(re.split(r"\s*[\[(]", name)[0]) for name in header]  # without a unit
+
+        header = max(self.headers, key=lambda header: len({x, y}.intersection(bare(header))))
+        names = bare(header)
+        if [name.lower() for name in names] != ["x", "y"] and (names[0] == y or names[1] == x):
+            cause = f"{self.options.file} has {' and '.join(header)}, but `on` has {' and '.join(on)}"
             raise OptionError("columns", cause, "Set columns = [2, 1] to swap them, or [1, 2] to keep their order.")
 
     def read(self) -> tuple[Floats, Floats, Ints]:
         """The scaled x and y of each row that has a y, and its line in the file."""
         file = self.options.file
+        named = [column for column in self.options.columns or () if isinstance(column, str)]
         try:
-            block = _chosen(parse_blocks(read_bytes(file), str(file)), self.options.block)
+            block = _chosen(parse_blocks(read_bytes(file), str(file), named), self.options.block)
             x, y = (block.numbers(column) for column in _columns(block, self.options.columns))
         except OptionError:
             raise
         except InputError as error:
             raise OptionError("file", str(error).rstrip(".")) from None
-        self.header, given = block.names, ~np.isnan(y)
+        self.headers, given = block.headers, ~np.isnan(y)
         x, y, lines = x[given], y[given], np.array(block.lines, dtype=np.int64)[given]
         for name, values, logarithmic in zip("xy", (x, y), self.logarithmic, strict=True):
             if (bad := ~np.isfinite(values)).any():
