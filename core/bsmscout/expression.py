@@ -25,6 +25,16 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 
+_HINTS = {
+    "=": "Write == to compare",
+    "&": "Write 'and'",
+    "|": "Write 'or', or abs()",
+    ".": "Write sqrt(x), say",
+    ",": "Write numbers with a decimal point, and join conditions with 'and'",
+    **dict.fromkeys("!~", "Write 'not', or != to compare"),
+    **dict.fromkeys("'\"", "An expression has only numbers and columns of numbers, with no text in quotes"),
+}
+
 _Node = Callable[[Mapping[str, Any]], Any]
 
 
@@ -103,8 +113,9 @@ class _Parser:
         kind, word, place = self.tokens[self.position]
         if kind == "end":
             self.fail("something is missing at the end", "Check the brackets and the last operator")
-        hints = {"=": "Write == to compare", "&": "Write 'and'", "|": "Write 'or', or abs()", ".": "Write sqrt(x), say"}
-        self.fail(f"unexpected '{word}' at character {place + 1}", hints.get(word, "Is an operator such as * missing?"))
+        operand = (kind != "symbol" and word not in KEYWORDS) or word == "("
+        hint = "Is an operator such as * missing?" if operand else _HINTS.get(word, "")
+        self.fail(f"unexpected '{word}' at character {place + 1}", hint)
 
     def nested(self, parse: Callable[[], _Node]) -> _Node:
         self.depth += 1

@@ -68,6 +68,8 @@ def test_python_keywords_and_e_are_ordinary_names():
         ("x[0]", "unexpected '\\['"),
         ("sqr(x)", "Did you mean 'sqrt'"),
         ("2 x", "operator"),
+        ("x == 'big'", "no text in quotes"),
+        ("x > 1,5", "decimal point"),
         ("(x", "missing at the end"),
         ("min(x)", "2 or more"),
         ("(" * 100 + "x" + ")" * 100, "nesting"),
