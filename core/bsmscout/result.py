@@ -1,8 +1,11 @@
 """Reading a scan folder, finished or not."""
 
+import filecmp
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from bsmscout.errors import InputError, suggest
-from bsmscout.expression import Expression
+from bsmscout.errors import InputError, ScanError, suggest
+from bsmscout.expression import NAME, Expression
 from bsmscout.manifest.reading import read_source
 from bsmscout.manifest.source import Source
 from bsmscout.manifest.space import Space, read_axes, read_space
@@ -22,12 +25,16 @@ from bsmscout.registry import Registry
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.folder import MANIFEST, SUMMARY, read_json
 from bsmscout.store.parquet import part_name, parts_in, read_part, rows_with, to_arrow, to_numpy
+from bsmscout.store.record import Record
+from bsmscout.tables.target import refuse_to_replace
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Block = dict[str, NDArray[Any]]
 Names = str | Sequence[str] | None
+_SAMPLE = "sample.parquet"
+_OWN = ("points", "history", "inputs", "state", "files", _SAMPLE)
 
 
 def _listed(names: Names, everything: Sequence[str]) -> list[str]:
@@ -80,6 +87,18 @@ class Result:
         planes = self.manifest.get("report", {}).get("planes") or self.manifest["sampler"].get("planes") or []
         return [(str(x), str(y)) for x, y in planes]
 
+    @property
+    def default_planes(self) -> list[tuple[str, str]]:
+        """For want of `planes`: those of constraints on two columns, such as limit curves, then pairs of parameters."""
+        ons = [table.get("on") for table in self.manifest.get("constraints", {}).values()]
+        limits = [on for on in ons if isinstance(on, list) and len(on) == len(self.axes.keys() & on) == 2]
+        names = self.parameters
+        pairs = combinations(names, 2) if len(names) <= 4 else zip(names[:12:2], names[1::2], strict=False)
+        planes: dict[frozenset[str], tuple[str, str]] = {}
+        for x, y in (*limits, *pairs):
+            planes.setdefault(frozenset((x, y)), (str(x), str(y)))
+        return list(planes.values())
+
     @cached_property
     def columns(self) -> list[str]:
         return pq.read_schema(self.folder / "points" / part_name(0)).names
@@ -90,17 +109,24 @@ class Result:
 
     def _selections(self, columns: list[str], where: str | None, status: Names) -> Iterator[tuple[pa.Table, Any]]:
         """Each part, with a mask of the wanted rows, or None for all."""
+        if texts := {"status", "reason"}.intersection(NAME.findall(where or "")):
+            hint = "`export` writes the valid points only. In Python, choose by status with points(status=...)"
+            raise InputError(f"'{texts.pop()}' is text, and an expression compares only numbers. {hint}")
         condition, statuses = Expression(where) if where else None, _listed(status, ())
         tested = condition.names if condition else ()
-        for name in (*columns, *tested):
+        stored = list(dict.fromkeys([*columns, *tested, *(["status"] if statuses else [])]))
+        weight = self.weight_column if self.weight_column in stored else None
+        if weight:
+            stored = list(dict.fromkeys("point" if name == weight else name for name in stored))
+        for name in stored:
             if name not in self.columns:
                 raise InputError(f"{self.folder} has no column '{name}'. {suggest(name, self.columns)}")
-        if texts := {"status", "reason"} & set(tested):
-            raise InputError(f"'{texts.pop()}' is text, and an expression compares only numbers")
         for name in set(statuses) - set(STATUS_NAMES):
             raise InputError(f"there is no status '{name}'. {suggest(name, STATUS_NAMES)}")
         for path in parts_in(self.folder / "points"):
-            table = read_part(path, list(dict.fromkeys([*columns, *tested, *(["status"] if statuses else [])])))
+            table = read_part(path, stored)
+            if weight:
+                table = table.append_column(weight, to_arrow(self._weights_of(table["point"])))
             mask = rows_with(table["status"], statuses) if statuses else np.ones(len(table), dtype=bool)
             if condition and len(table):
                 mask &= np.abs(condition({name: to_numpy(table[name]) for name in tested})) > 0
@@ -163,7 +189,32 @@ class Result:
 
     @property
     def has_sample(self) -> bool:
-        return (self.folder / "sample.parquet").exists()
+        return (self.folder / _SAMPLE).exists()
+
+    @property
+    def weight_column(self) -> str | None:
+        """If the valid points are uniform only with weights: the name by which to ask for these, as for a column."""
+        if not (self.has_sample or self.summary["sampler"] == "uniform"):  # it writes its sample when it stops
+            return None
+        name = "weight"
+        while name in self.columns:
+            name = f"sample_{name}"
+        return name
+
+    @cached_property
+    def _sample(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Its points in order and their weights, after which comes one that no scan reaches."""
+        point, weight = np.array([np.iinfo(np.int64).max]), np.zeros(1)
+        if self.has_sample and len(table := read_part(self.folder / _SAMPLE)):
+            point, weight = np.append(to_numpy(table["point"]), point), np.append(to_numpy(table["weight"]), weight)
+        order = np.argsort(point, kind="stable")
+        return point[order], weight[order]
+
+    def _weights_of(self, column: pa.ChunkedArray) -> NDArray[Any]:
+        """0 for a point outside the sample."""
+        (points, weights), point = self._sample, to_numpy(column) if len(column) else np.zeros(0)
+        place = np.searchsorted(points, point)
+        return np.where(points[place] == point, weights[place], 0.0)
 
     def sample(self, columns: Names = None) -> "pd.DataFrame":
         """The valid points as plain random sampling would give them, each with its `weight`."""
@@ -178,7 +229,7 @@ class Result:
             raise InputError(
                 f"{self.folder} has no uniform sample. The sampler 'uniform' makes one, if it reaches the region"
             )
-        weights = pd.read_parquet(self.folder / "sample.parquet").set_index("point")["weight"]
+        weights = pd.read_parquet(self.folder / _SAMPLE).set_index("point")["weight"]
         frames = self.frames(["point", *names], status="valid")
         chosen = pd.concat([frame[frame["point"].isin(weights.index)] for frame in frames], ignore_index=True)
         return chosen[names].assign(weight=weights[chosen["point"]].to_numpy())
@@ -188,6 +239,22 @@ class Result:
         from bsmscout.metrics import summarize
 
         return summarize(self)
+
+    def protect(self, out: Path) -> None:
+        """Refuse an output that would land in the scan's own data, or replace a file that it was made from."""
+        if any(out.resolve().is_relative_to(self.folder.resolve() / name) for name in _OWN):
+            raise InputError(f"{out} is part of the scan {self.folder} itself. Choose another --out")
+        if out.is_file():
+            refuse_to_replace(out, self._inputs(out), f"the scan {self.folder}")
+
+    def _inputs(self, suspect: Path) -> Iterator[str | Path]:
+        """The originals of its copies, and what calculators read. One that has moved is known by its contents."""
+        from bsmscout.engine.recorder import saved_scan
+
+        with suppress(InputError, ScanError):  # the points can be read without state/
+            for copy, origin in Record.read(self.folder).origins.items():
+                yield suspect if copy.is_file() and filecmp.cmp(copy, suspect, shallow=False) else origin
+            yield from saved_scan(self.folder).get("reads", ())
 
 
 def load(folder: str | os.PathLike[str], *, plugins: Iterable[object] = ()) -> Result:

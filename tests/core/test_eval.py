@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bsmscout
-from harness import command, start, wait_for, write_scan
+from harness import DISC, command, start, wait_for, write_scan
 
 
 def test_one_row_for_each_in_order_with_other_columns_carried(tmp_path):
@@ -44,6 +44,35 @@ def test_refusals(tmp_path, text, out, words):
     assert words in output
     assert "Traceback" not in output
     assert (tmp_path / "in.csv").read_text() == text
+
+
+def test_the_header_is_the_comment_that_names_the_parameters(tmp_path):
+    (tmp_path / "in.dat").write_text("# y x\n# generated today\n0.5 0.25\n")
+    out = bsmscout.evaluate(write_scan(tmp_path), tmp_path / "in.dat", quiet=True)
+    assert (out.x[0], out.y[0]) == (0.25, 0.5)
+
+
+def test_no_input_of_the_manifest_or_of_a_scan_is_replaced(tmp_path):
+    table = "x,y\n-1,0.1\n1,0.1\n"
+    for name in ("limit", "seeds", "data", "in"):
+        (tmp_path / f"{name}.csv").write_text(f"# {name}\n{table}")
+    reads = f"def f(x, y):\n    open({str(tmp_path / 'data.csv')!r}).close()\n    return {{'r': x}}\n"
+    curve = 'lz = { use = "curve", on = ["x", "y"], file = "limit.csv", allow = "below" }\n\n[sampler]'
+    manifest = write_scan(tmp_path, reads, DISC.replace("[sampler]", curve))
+    bsmscout.run(manifest, tmp_path / "scan", quiet=True)
+    other = write_scan(tmp_path / "other")
+    for source, points, out, *more in [
+        (manifest, "in.csv", "limit.csv"),
+        (manifest, "in.csv", "data.csv"),
+        (manifest, "in.csv", "seeds.csv", "--set", "seeds.from=seeds.csv", "--set", "sampler.use=cmaes"),
+        (other, "scan", "limit.csv"),
+        (other, "scan", "data.csv"),
+        ("scan/manifest.toml", "in.csv", "limit.csv"),
+    ]:
+        assert "is an input of" in command("eval", source, points, "--out", out, *more, cwd=tmp_path, status=2)
+        assert (tmp_path / out).read_text().endswith(table)
+    command("eval", manifest, "scan", "--out", "seeds.csv", cwd=tmp_path)  # now it is nobody's input
+    assert len(pd.read_csv(tmp_path / "seeds.csv")) == 600
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -1,8 +1,6 @@
 """`export`, on scans of a made-up program."""
 
 import shutil
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -12,6 +10,7 @@ from bsmscout import slha
 from bsmscout.errors import InputError, ScanError
 from bsmscout.export import export
 from bsmscout.tables import read_table
+from harness import command
 from programs.fixtures import script
 
 WRITES_SLHA = r"printf 'BLOCK MASS\n 25 %s\nBLOCK ONLYHERE\n 1 7\n' $1 > out.slha"
@@ -49,10 +48,60 @@ def test_tables_hold_the_valid_points_exactly(kept, tmp_path):
     expected = points[(points.status == "valid") & (points.x > 0.2)].reset_index(drop=True)
     assert export(kept.folder, tmp_path / "a.parquet", where="x > 0.2") == len(expected) > 0
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "a.parquet"), expected)
-    command = ["export", kept.folder, "--out", tmp_path / "a.csv", "--where", "x > 0.2", "--columns", "point,mh"]
-    subprocess.run([sys.executable, "-m", "bsmscout", *command], check=True)
+    command("export", kept.folder, "--out", tmp_path / "a.csv", "--where", "x > 0.2", "--columns", "point,mh")
     table = read_table(tmp_path / "a.csv").reset_index(drop=True)
     pd.testing.assert_frame_equal(table, expected[["point", "mh"]])
+
+
+def test_repeated_options_add_up_or_are_refused(kept, tmp_path):
+    options = ["--where", "x > 0.3 or x < 0", "--where", "x < 0.5", "--columns", "point", "--columns", "x"]
+    command("export", kept.folder, "--out", tmp_path / "a.csv", *options)
+    assert read_table(tmp_path / "a.csv").set_index("point").x.to_dict() == column(kept, "x", "0.3 < x < 0.5")
+    twice = ["--file", "tool/other", "--file", "tool/out.slha"]
+    assert "more than once" in command("export", kept.folder, "--out", tmp_path / "a", *twice, status=2)
+
+
+@pytest.mark.parametrize(("derived", "weight"), [("r", "weight"), ("weight", "sample_weight")])
+def test_a_uniform_scan_is_exported_with_its_weights(tmp_path, derived, weight):
+    manifest = {
+        "parameters": {"x": {"range": [0, 1]}, "y": {"range": [0, 1]}},
+        "derived": {derived: "hypot(x, y)"},
+        "constraints": {derived: {"max": 0.01}},
+        "sampler": {"use": "uniform"},
+        "run": {"evaluations": 8000, "seed": 1},
+    }
+    result, out = bsmscout.run(manifest, out=tmp_path / "scan", quiet=True), tmp_path / "a.parquet"
+    valid, sample = result.points(status="valid"), result.sample(["point", "x"])
+    expected = valid.assign(**{weight: valid.point.map(sample.set_index("point").weight).fillna(0)})
+    assert expected[weight].min() == 0 and expected[weight].max() > 1
+    export(result, out)
+    pd.testing.assert_frame_equal(read_table(out), expected)
+    export(result, out, columns=["x"])
+    pd.testing.assert_frame_equal(read_table(out), expected[["x", weight]])
+    export(result, out, columns=[weight, "x"], where=f"{weight} > 0")
+    assert read_table(out).to_numpy().tolist() == sample[["weight", "x"]].to_numpy().tolist()
+    (result.folder / "sample.parquet").unlink()  # as while it runs
+    export(result, out)
+    assert not read_table(out)[weight].any()
+
+
+def test_the_original_of_an_input_is_not_replaced_even_if_edited_or_moved(tmp_path):
+    (limit := tmp_path / "limit.csv").write_text("0,1\n1,1\n")
+    manifest = {
+        "parameters": {"x": {"range": [0, 1]}, "y": {"range": [0, 2]}},
+        "constraints": {"lz": {"use": "curve", "on": ["x", "y"], "file": str(limit), "allow": "below"}},
+        "sampler": {"use": "random"},
+        "run": {"evaluations": 20},
+    }
+    result = bsmscout.run(manifest, out=tmp_path / "scan", quiet=True)
+    moved = limit.rename(tmp_path / "moved.csv")
+    limit.write_text("0,2\n1,2\n")
+    for out in (limit, moved):
+        with pytest.raises(InputError, match="is an input of the scan"):
+            export(result, out)
+    shutil.rmtree(result.folder / "state")
+    (tmp_path / "earlier.csv").touch()
+    assert export(result, tmp_path / "earlier.csv") == result.summary["counts"]["valid"]
 
 
 def test_no_point_gives_a_header_or_an_empty_folder(kept, tmp_path):
@@ -104,6 +153,7 @@ def test_without_a_spectrum_the_columns_become_blocks(tmp_path):
         ("..", {}, "new or empty"),
         ("a.xlsx", {}, "must end in"),
         ("a.csv", {"where": "y > 1"}, "no column 'y'"),
+        ("a.csv", {"where": "status=='excluded'"}, "'status' is text.*valid points only"),
         ("a.slha", {"file": "tool/other"}, "tool/out.slha"),
     ],
 )

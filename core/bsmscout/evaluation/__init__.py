@@ -1,7 +1,8 @@
 """Running the calculators and constraints on given points."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,10 +11,17 @@ import pandas as pd
 from bsmscout.engine.signals import stop_requests
 from bsmscout.errors import InputError
 from bsmscout.evaluation.job import Evaluation
+from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.reading import ManifestLike, Settings
+from bsmscout.manifest.resolved import resolve
 from bsmscout.point_source import PointSource
-from bsmscout.session import open_session
-from bsmscout.tables import write_table
+from bsmscout.result import Result
+from bsmscout.session import Session, open_session
+from bsmscout.store.folder import RECORD
+from bsmscout.store.inputs import Inputs
+from bsmscout.store.record import Record
+from bsmscout.tables import read_table, write_table
+from bsmscout.tables.target import refuse_to_replace
 
 Points: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
@@ -34,8 +42,8 @@ def evaluate(
     `all_stages` ignores `when`. `sample` takes that many rows at random, always the same ones.
     """
     with open_session(manifest, set, workers, quiet, plugins) as session:
-        frames = Evaluation(session, all_stages).frames(PointSource(points), sample)
-        return pd.concat(list(frames), ignore_index=True)
+        job = Evaluation(session, all_stages)
+        return pd.concat(list(job.frames(_source(points, job), sample)), ignore_index=True)
 
 
 def evaluate_to_file(
@@ -53,8 +61,45 @@ def evaluate_to_file(
     if out.resolve() == points.resolve() or out.resolve().is_relative_to(points.resolve() / "points"):
         raise InputError(f"{out} would replace or join the input. Choose another --out")
     with open_session(manifest, set, workers, quiet, ()) as session:
-        job = Evaluation(session, all_stages, out.with_name(f"{out.name}.partial"))
+        planned = _Planned(**vars(session), made=session.plan())
+        _protect_inputs(planned, points, out)
+        job = Evaluation(planned, all_stages, out.with_name(f"{out.name}.partial"))
+
+        def frames() -> Iterator[pd.DataFrame]:
+            for frame in job.frames(_source(points, job), sample):
+                refuse_to_replace(out, job.partial.watchlist.digests, "a calculator")
+                yield frame
+
         with stop_requests() as job.stop_requested:
-            write_table(job.frames(PointSource(points), sample), out)
+            write_table(frames(), out)
         job.partial.discard()
         return job.counts
+
+
+@dataclass
+class _Planned(Session):
+    """A session whose calculators have been started."""
+
+    made: Plan
+
+    def plan(self, earlier: Record | None = None) -> Plan:
+        return self.made
+
+
+def _protect_inputs(session: _Planned, points: Path, out: Path) -> None:
+    """Those of the manifest, and of any scan that the manifest, the points or the seeds come from."""
+    inputs, seeds = Inputs(Path(os.devnull)), session.made.seeds.sources if session.made.seeds else []
+    resolve(session.source, session.made, inputs)
+    refuse_to_replace(out, [*inputs.origins.values(), *seeds], session.source.name)
+    for folder in (points, Path(session.source.name).parent, *seeds):
+        if (folder / RECORD).is_file():
+            Result(folder).protect(out)
+
+
+def _source(points: Points, job: Evaluation) -> PointSource:
+    """The parameters' names tell a file's header from its other comments."""
+    if isinstance(points, pd.DataFrame) or not Path(points).is_file():
+        return PointSource(points)
+    source = PointSource(read_table(Path(points), job.model.box.names))
+    source.name = os.fspath(points)
+    return source

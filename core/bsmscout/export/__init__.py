@@ -10,7 +10,6 @@ from bsmscout.result import Result
 from bsmscout.tables import SUFFIXES, write_table
 
 MAX_FILES = 100_000
-_SCANS_OWN = ("points", "history", "inputs", "state", "files", "sample.parquet")
 
 
 def export(
@@ -25,15 +24,18 @@ def export(
     """Write the valid points at which `where` holds, and give their number.
 
     `out` is a .csv or .parquet file. If it ends in .slha or has no suffix, it is a new folder of POINT.slha files.
+    A table of a scan whose points need weights always has them.
     `file` names the "calculator/file" to export as SLHA; by default it is the last spectrum of the chain.
     """
     result, out = Result(folder), Path(out)
-    if any(out.resolve().is_relative_to(result.folder.resolve() / name) for name in _SCANS_OWN):
-        raise InputError(f"{out} is part of the scan itself. Choose another --out")
+    result.protect(out)
     if out.suffix.lower() in SUFFIXES:
         if file:
             raise InputError("--file chooses among SLHA files, and has no meaning for a table")
-        return write_table(result.tables(columns, where=where, status="valid"), out)
+        names = [columns] if isinstance(columns, str) else list(columns or result.columns)
+        if result.weight_column:
+            names.append(result.weight_column)
+        return write_table(result.tables(names, where=where, status="valid"), out)
     if out.suffix.lower() not in (".slha", ""):
         raise InputError(f"{out}: the name must end in .csv or .parquet, or in .slha for a folder of SLHA files")
     if columns:

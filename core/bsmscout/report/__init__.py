@@ -35,6 +35,8 @@ def write(
     page = Path(out or (results[0].folder / "report.html" if len(results) == 1 else "comparison.html"))
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise InputError(f"{page}: the report needs the name of a file that ends in .html")
+    for result in results:
+        result.protect(page)
     if joined and (colour is None or len(joined) != len(results)):
         raise InputError("give one table for each scan, and a column to colour by, such as status")
     for plane in planes:
