@@ -66,6 +66,25 @@ def test_coverage_counts_the_cells_of_a_histogram(scan):
     assert (metrics.coverage(scan)["x", "y"] <= 700).sum() == cells(valid[valid.point < 700])
 
 
+def test_default_planes_are_counted_and_decades_on_a_log_axis(tmp_path):
+    (tmp_path / "limit.csv").write_text("0,1\n2,1\n")
+    limit = {"use": "curve", "on": ["z", "steep"], "file": str(tmp_path / "limit.csv"), "allow": "below"}
+    changes = {"derived.steep": "y^-9", "constraints.limit": limit, "report": False}
+    scan = bsmscout.run(MANIFEST, out=tmp_path / "scan", set=changes, quiet=True)
+    planes = [("z", "steep"), ("x", "y"), ("x", "z"), ("y", "z")]
+    assert [tuple(each["plane"]) for each in scan.summary["metrics"]["coverage"]] == planes
+    valid = scan.points(status="valid")
+    decades = np.log10(valid.steep)
+    expected = np.histogram2d(valid.z / valid.x, decades, 100, [(0, 1), (decades.min(), decades.max())])[0]
+    assert len(metrics.coverage(scan)["z", "steep"]) == np.count_nonzero(expected)
+
+
+def test_the_samplers_planes_are_counted_beside_the_reports(tmp_path):
+    changes = {"sampler": {"use": "cover", "planes": [["z", "r"]], "surrogate": False}, "run.evaluations": 200}
+    scan = bsmscout.run(MANIFEST, out=tmp_path, set=changes, quiet=True)
+    assert [each["plane"] for each in scan.summary["metrics"]["coverage"]] == [["x", "y"], ["y", "r"], ["z", "r"]]
+
+
 def test_rolling_windows_agree_with_pandas(scan):
     curves = metrics.rolling(scan, window=50, steps=10)
     points = scan.points().assign(efficiency=lambda p: p.status == "valid", place=lambda p: p.groupby("run").cumcount())

@@ -152,6 +152,17 @@ def test_compared_scans_count_the_cells_of_one_grid(scan, tmp_path):
     assert few == pytest.approx(wide * 0.2 / 0.81, abs=2)
 
 
+def test_cells_are_counted_on_the_axes_that_are_drawn(tmp_path):
+    changes = {"derived.steep": "10^(-9*x)", "constraints.mu": {"min": 4.6}, "report.planes": [["mu", "steep"]]}
+    result = bsmscout.run(MANIFEST, out=tmp_path, set=changes, quiet=True)
+    study = Study([result], [])
+    ((figure, _),) = draw_planes(study, Keeping(tmp_path), None)
+    axes, valid = figure.axes[0], result.points(["mu", "steep"], status="valid")
+    assert axes.get_yscale() == "log" and axes.get_xlim()[0] > 4
+    drawn = np.histogram2d(*(axes.transScale + axes.transLimits).transform(valid.to_numpy()).T, 100, [(0, 1), (0, 1)])
+    assert len(arrivals(study, study.surveys[0])["mu", "steep"]) == np.count_nonzero(drawn[0])
+
+
 def test_one_parameter_no_valid_point_and_not_finished(tmp_path):
     manifest = {"parameters": {"x": {"range": [0, 1]}}, "constraints": {"x": {"min": 2}}, "sampler": {"use": "random"}}
     scan = bsmscout.run(manifest, out=tmp_path, set={"run.evaluations": 30}, quiet=True)
@@ -198,6 +209,11 @@ def test_colours_from_a_table_are_joined_on_point(scan, tmp_path):
 def test_bad_requests_are_refused(scan, options, message):
     with pytest.raises(InputError, match=message):
         write(scan, **options)
+
+
+def test_the_page_stays_out_of_the_scans_own_data(scan):
+    with pytest.raises(InputError, match="part of the scan"):
+        write(scan, scan.folder / "points/report.html")
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

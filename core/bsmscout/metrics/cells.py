@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from bsmscout.result import Result
 
 SIDE = 100
+MAX_PLANES = 24
 Plane = tuple[str, str]
 _NEVER = np.iinfo(np.int64).max
 _RUNS_APART = 1000
@@ -36,25 +38,57 @@ def extent(values: Floats, so_far: tuple[float, float] = (np.inf, -np.inf)) -> t
     return min(float(low), so_far[0]), max(float(high), so_far[1])
 
 
-def spans(result: Result, names: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """The coordinates that the grid spans: an axis' range, or where it has none, that of the valid points."""
+def spans_decades(low: float, high: float, share_below: Callable[[float], float]) -> bool:
+    """Whether values between these ends need a logarithmic axis."""
+    return low > 0 and high > 1e3 * low and share_below(0.02 * high) > 0.2
+
+
+def grid(result: Result, planes: Sequence[Plane], runs: int = 0) -> Cells:
+    """Empty cells that span each axis' range, or where it has none, the valid points."""
+    names = names_of(planes)
     found = {name: (np.inf, -np.inf) for name in names if not result.axes[name].bounded}
     for block in result.coordinates(list(found)) if found else ():
         found = {name: extent(block[name], span) for name, span in found.items()}
-    return {name: found.get(name, (0.0, 1.0)) for name in names}
+
+    def share_below(name: str, size: float) -> float:
+        counts = [((b[name] < size).sum(), np.isfinite(b[name]).sum()) for b in result.blocks(name, status="valid")]
+        below, total = np.sum(counts, axis=0)
+        return below / total
+
+    free = [name for name, (low, high) in found.items() if low < high and result.axes[name].map_name is None]
+    logarithmic = [name for name in free if spans_decades(*found[name], partial(share_below, name))]
+    return Cells(planes, {name: found.get(name, (0.0, 1.0)) for name in names}, runs, logarithmic)
+
+
+def planes_of(result: Result) -> list[Plane]:
+    """Those that a report shows, and those that the sampler filled."""
+    filled = [(str(x), str(y)) for x, y in result.manifest["sampler"].get("planes") or ()]
+    return list(dict.fromkeys([*(result.planes or result.default_planes[:MAX_PLANES]), *filled]))
 
 
 class Cells:
     """The occupied cells of some planes, taken block by block."""
 
-    def __init__(self, planes: Sequence[Plane], ends: Mapping[str, tuple[float, float]], runs: int = 0) -> None:
-        self.ends, self.runs = ends, runs
+    def __init__(
+        self,
+        planes: Sequence[Plane],
+        ends: Mapping[str, tuple[float, float]],
+        runs: int = 0,
+        logarithmic: Collection[str] = (),
+    ) -> None:
+        self.ends, self.runs, self.logarithmic = ends, runs, logarithmic
         # One spare cell takes the points that are off the grid, and one spare run those that are not kept apart.
         self.first = {plane: np.full(SIDE**2 + 1, _NEVER) for plane in planes}
         self.seen = {plane: np.zeros((min(runs, _RUNS_APART) + 1, SIDE**2 + 1), dtype=bool) for plane in planes}
 
+    def _bins(self, name: str, values: Floats) -> Ints:
+        if name not in self.logarithmic:
+            return bin_of(values, *self.ends[name], SIDE)
+        (low, high), inside = np.log10(self.ends[name]), np.isfinite(values) & (values > 0)
+        return bin_of(np.clip(np.log10(np.where(inside, values, np.nan)), low, high), low, high, SIDE)
+
     def add(self, block: Columns) -> None:
-        bins = {name: bin_of(block[name], *ends, SIDE) for name, ends in self.ends.items()}
+        bins = {name: self._bins(name, block[name]) for name in self.ends}
         offset = np.minimum(block["run"], min(self.runs, _RUNS_APART)) * (SIDE**2 + 1)
         for (x, y), first in self.first.items():
             cell = bins[x] * SIDE
@@ -81,8 +115,8 @@ def names_of(planes: Sequence[Plane]) -> list[str]:
 
 def coverage(result: Result, planes: Sequence[Plane] | None = None) -> dict[Plane, Ints]:
     """Coverage against evaluations: for each plane, entry k is the number of evaluations that filled k + 1 cells."""
-    chosen = [(x, y) for x, y in (result.planes if planes is None else planes)]
-    cells = Cells(chosen, spans(result, names_of(chosen)))
+    chosen = [(x, y) for x, y in (planes_of(result) if planes is None else planes)]
+    cells = grid(result, chosen)
     for block in result.coordinates(names_of(chosen)):
         cells.add(block)
     return {plane: cells.arrivals(plane) for plane in chosen}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bsmscout.metrics.bootstrap import average
-from bsmscout.metrics.cells import Cells, names_of, spans
+from bsmscout.metrics.cells import Cells, grid, planes_of
 from bsmscout.metrics.spread import PairDistance, Wasserstein, portions
 from bsmscout.plugin.arrays import Floats
 
@@ -33,9 +33,9 @@ def _from_history(result: Result, runs: int) -> dict[str, Floats]:
 
 def _measure(result: Result) -> tuple[dict[str, Floats], Cells]:
     runs, parameters = result.manifest["run"]["runs"], list(result.parameters)
-    planes = [(x, y) for x, y in result.planes]
+    planes = planes_of(result)
     table = _from_history(result, runs)
-    cells = Cells(planes, spans(result, names_of(planes)), runs)
+    cells = grid(result, planes, runs)
     parts = portions(parameters, runs)
     # One pass serves both, unless [axes] shows a parameter of a plane on another range than its box.
     apart = len(parts) > 1 or any(name in parameters and result.axes[name].dimension is None for name in cells.ends)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from bsmscout.metrics import Band, coverage, rolling
+from bsmscout.metrics import Band, rolling
 from bsmscout.metrics.cells import Cells, Plane, names_of
 from bsmscout.plugin import Ints
 from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, grid, legend, pen
@@ -57,19 +57,12 @@ def draw_search(study: Study, gallery: Gallery) -> Iterator[Picture]:
 
 
 def arrivals(study: Study, survey: Survey) -> Mapping[Plane, Ints]:
-    """As `metrics.coverage`. Where the scans have no one grid of their own, all are counted on that of the figure."""
+    """As `metrics.coverage`, but on the axes of the figures, which all scans share."""
     planes = [plane for plane in study.planes if set(plane) <= set(survey.ends)]
-    grids = {
-        name: {(s.result.axes[name].range, s.result.axes[name].map_name) for _, s in study.having(name)}
-        for name in names_of(planes)
-    }
-    loose = [name for name, own in grids.items() if len(own) > 1 or not survey.result.axes[name].bounded]
-    shared = [plane for plane in planes if len(study.surveys) > 1 and set(plane) & set(loose)]
-    cells = Cells(shared, dict.fromkeys(names_of(shared), (0.0, 1.0)))
-    for block in survey.result.blocks(["point", "run", *cells.ends], status="valid") if shared else ():
-        cells.add(block | {name: study.scale(name).share(block[name]) for name in cells.ends})
-    own = coverage(survey.result, [plane for plane in planes if plane not in shared])
-    return own | {plane: cells.arrivals(plane) for plane in shared}
+    cells = Cells(planes, dict.fromkeys(names_of(planes), (0.0, 1.0)))
+    for block in survey.result.blocks(["point", "run", *cells.ends], status="valid") if planes else ():
+        cells.add(block | {name: study.scale(name).share(block[name].astype(float, copy=False)) for name in cells.ends})
+    return {plane: cells.arrivals(plane) for plane in planes}
 
 
 def draw_coverage(study: Study, gallery: Gallery, covered: list[Mapping[Plane, Ints]]) -> Iterator[Picture]:
@@ -100,6 +93,6 @@ def draw_coverage(study: Study, gallery: Gallery, covered: list[Mapping[Plane, I
     legend(figure, [survey.name for survey in study.surveys])
     caption = (
         "Cells of a 100 by 100 grid that hold a valid point of any run. A curve that still rises means more to find."
-        " Where an axis has no `range` the grid spans the valid points, and a sampler may count on another."
+        " The grid is that of each plane as drawn above, so the sampler and summary.json may have other counts."
     )
     yield gallery.add(figure, "coverage", caption)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.scale import SymmetricalLogTransform
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullLocator
 
-from bsmscout.metrics.cells import bin_of
+from bsmscout.metrics.cells import bin_of, spans_decades
 from bsmscout.plugin import Axis, Floats, Ints
 from bsmscout.report.labels import axis_label
 
@@ -78,7 +78,7 @@ def choose(axes: Sequence[Axis], ends: tuple[float, float], sample: Floats) -> S
     label, (low, high) = axis_label(axis), ends if ends[0] <= ends[1] else (0.0, 1.0)
     sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
     least = float(sizes.min()) if len(sizes) else 1.0
-    skewed = len(sizes) > 0 and low > 0 and high > 1e3 * low and np.quantile(sizes, 0.2) < 0.02 * high
+    skewed = len(sizes) > 0 and spans_decades(low, high, lambda size: float(np.mean(sizes < size)))
     if axis.range is not None and axis.map is not None:
         box = axis.map.from_unit(np.array([0.0, 0.5, 1.0]), *map(np.asarray, axis.range))
         least = float(np.abs(box).min()) or least

@@ -1,13 +1,12 @@
 """The scans of one report, seen on common scales."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from bsmscout.errors import InputError, suggest
-from bsmscout.metrics.cells import Plane
+from bsmscout.metrics.cells import MAX_PLANES, Plane
 from bsmscout.plugin import Floats
 from bsmscout.report.ranges import bounds_by_column
 from bsmscout.report.scale import Scale, choose
@@ -15,7 +14,6 @@ from bsmscout.report.survey import Survey
 from bsmscout.result import Result
 
 MAX_SCANS = 16
-MAX_PLANES = 24
 
 
 def _names(folders: Sequence[Path]) -> list[str]:
@@ -46,18 +44,16 @@ class Study:
         self._scales: dict[str, Scale] = {}
 
     def _own_planes(self) -> list[Plane]:
-        """Where none is named: those that have a limit to show, then pairs of parameters."""
+        """Where none is named: each scan's defaults, and a lone parameter against a few other columns."""
         planes: dict[frozenset[str], Plane] = {}
-        for plane in [*(limit.plane for survey in self.surveys for limit in survey.limits), *self._pairs()]:
+        for plane in [*(plane for survey in self.surveys for plane in survey.result.default_planes), *self._lone()]:
             planes.setdefault(frozenset(plane), plane)
         return list(planes.values())
 
-    def _pairs(self) -> list[Plane]:
-        names = list(self.surveys[0].result.parameters)
-        if len(names) == 1:
-            others = [name for name in [*self.bounds, *self.axes] if name != names[0] and self.surveys[0].varies(name)]
-            return [(names[0], other) for other in dict.fromkeys(others)][:3]
-        return list(combinations(names, 2)) if len(names) <= 4 else list(zip(names[::2], names[1::2], strict=False))[:6]
+    def _lone(self) -> list[Plane]:
+        first, *more = self.surveys[0].result.parameters
+        others = [name for name in [*self.bounds, *self.axes] if name != first and self.surveys[0].varies(name)]
+        return [] if more else [(first, other) for other in dict.fromkeys(others)][:3]
 
     def having(self, *names: str) -> list[tuple[int, Survey]]:
         """The scans with these columns, each after its place in the report."""
