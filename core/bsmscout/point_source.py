@@ -1,23 +1,27 @@
 """Points that the user supplies: a scan folder, a table file or a DataFrame."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from bsmscout.result import Result
 from bsmscout.tables import find_columns, read_table
 
+Points: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
 
 class PointSource:
-    def __init__(self, points: str | os.PathLike[str] | pd.DataFrame) -> None:
+    def __init__(self, points: Points, expected: Collection[str]) -> None:
+        """The `expected` names tell a file's header from its other comments."""
         self._data: Result | pd.DataFrame
         if isinstance(points, pd.DataFrame):
             self.name, self._data = "the points", points.rename(columns=str)
         else:
             self.name, path = os.fspath(points), Path(points)
-            self._data = Result(path) if path.is_dir() and path.suffix != ".parquet" else read_table(path)
+            self._data = Result(path) if path.is_dir() and path.suffix != ".parquet" else read_table(path, expected)
         self.columns = list(self._data.columns)
 
     def __len__(self) -> int:

@@ -1,9 +1,7 @@
 """Reading a scan folder, finished or not."""
 
-import filecmp
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -14,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from bsmscout.errors import InputError, ScanError, suggest
+from bsmscout.errors import InputError, suggest
 from bsmscout.expression import NAME, Expression
 from bsmscout.manifest.reading import read_source
 from bsmscout.manifest.source import Source
@@ -23,18 +21,14 @@ from bsmscout.manifest.tables import BOOKKEEPING
 from bsmscout.plugin import Axis
 from bsmscout.registry import Registry
 from bsmscout.status import STATUS_NAMES
-from bsmscout.store.folder import MANIFEST, SUMMARY, read_json
+from bsmscout.store.folder import MANIFEST, SAMPLE, SUMMARY, read_json
 from bsmscout.store.parquet import part_name, parts_in, read_part, rows_with, to_arrow, to_numpy
-from bsmscout.store.record import Record
-from bsmscout.tables.target import refuse_to_replace
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Block = dict[str, NDArray[Any]]
 Names = str | Sequence[str] | None
-_SAMPLE = "sample.parquet"
-_OWN = ("points", "history", "inputs", "state", "files", _SAMPLE)
 
 
 def _listed(names: Names, everything: Sequence[str]) -> list[str]:
@@ -189,7 +183,7 @@ class Result:
 
     @property
     def has_sample(self) -> bool:
-        return (self.folder / _SAMPLE).exists()
+        return (self.folder / SAMPLE).exists()
 
     @property
     def weight_column(self) -> str | None:
@@ -205,7 +199,7 @@ class Result:
     def _sample(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Its points in order and their weights, after which comes one that no scan reaches."""
         point, weight = np.array([np.iinfo(np.int64).max]), np.zeros(1)
-        if self.has_sample and len(table := read_part(self.folder / _SAMPLE)):
+        if self.has_sample and len(table := read_part(self.folder / SAMPLE)):
             point, weight = np.append(to_numpy(table["point"]), point), np.append(to_numpy(table["weight"]), weight)
         order = np.argsort(point, kind="stable")
         return point[order], weight[order]
@@ -229,7 +223,7 @@ class Result:
             raise InputError(
                 f"{self.folder} has no uniform sample. The sampler 'uniform' makes one, if it reaches the region"
             )
-        weights = pd.read_parquet(self.folder / _SAMPLE).set_index("point")["weight"]
+        weights = pd.read_parquet(self.folder / SAMPLE).set_index("point")["weight"]
         frames = self.frames(["point", *names], status="valid")
         chosen = pd.concat([frame[frame["point"].isin(weights.index)] for frame in frames], ignore_index=True)
         return chosen[names].assign(weight=weights[chosen["point"]].to_numpy())
@@ -239,22 +233,6 @@ class Result:
         from bsmscout.metrics import summarize
 
         return summarize(self)
-
-    def protect(self, out: Path) -> None:
-        """Refuse an output that would land in the scan's own data, or replace a file that it was made from."""
-        if any(out.resolve().is_relative_to(self.folder.resolve() / name) for name in _OWN):
-            raise InputError(f"{out} is part of the scan {self.folder} itself. Choose another --out")
-        if out.is_file():
-            refuse_to_replace(out, self._inputs(out), f"the scan {self.folder}")
-
-    def _inputs(self, suspect: Path) -> Iterator[str | Path]:
-        """The originals of its copies, and what calculators read. One that has moved is known by its contents."""
-        from bsmscout.engine.recorder import saved_scan
-
-        with suppress(InputError, ScanError):  # the points can be read without state/
-            for copy, origin in Record.read(self.folder).origins.items():
-                yield suspect if copy.is_file() and filecmp.cmp(copy, suspect, shallow=False) else origin
-            yield from saved_scan(self.folder).get("reads", ())
 
 
 def load(folder: str | os.PathLike[str], *, plugins: Iterable[object] = ()) -> Result:

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from bsmscout.engine.driver import Driver
 from bsmscout.engine.pipeline import Pipeline
-from bsmscout.engine.recorder import Recorder, saved_scan
+from bsmscout.engine.recorder import Recorder
 from bsmscout.engine.search import Search
 from bsmscout.engine.signals import stop_requests
 from bsmscout.errors import InputError, Interrupted, ScanError
@@ -26,7 +26,7 @@ from bsmscout.manifest.resolved import SEEDS, calculator_options, resolve, to_to
 from bsmscout.result import Result
 from bsmscout.session import Session, open_session
 from bsmscout.store import folder as folders
-from bsmscout.store.commits import replace_file
+from bsmscout.store.commits import replace_file, saved_scan
 from bsmscout.store.inputs import Inputs
 from bsmscout.store.parquet import write_parquet
 from bsmscout.store.record import Record

@@ -27,7 +27,7 @@ _ROUNDING = 1e-9
 
 def _read(path: Path, required: list[str], optional: list[str]) -> dict[str, Floats]:
     """The valid points of a scan or a table. A table without a `status` column is taken as all valid."""
-    source = PointSource(path)
+    source = PointSource(path, required)
     found = source.find(required, [*optional, "status"])
     status, blocks, before = found.pop("status", None), [], 0
     for frame in source.frames([*found.values(), *filter(None, [status])]):

@@ -136,7 +136,7 @@ def test_spectra_are_kept_ones_or_made_again_by_the_same_program(kept, tmp_path)
 
 def test_without_a_spectrum_the_columns_become_blocks(tmp_path):
     result = scan(tmp_path, "echo $1", format="table", outputs={"mh": "1"})
-    export(result.folder, tmp_path / "cards", workers=1)
+    command("export", result.folder, "--out", tmp_path / "cards", "--workers", 1)
     assert (
         entries(tmp_path / "cards", "PARAMETERS[1]")
         == entries(tmp_path / "cards", "OBSERVABLES[1]")

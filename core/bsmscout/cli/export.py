@@ -35,7 +35,8 @@ def export(
 
         names = " ".join(columns or ()).replace(",", " ").split()
         condition = " and ".join(f"({each})" for each in where) if where and len(where) > 1 else "".join(where or ())
-        count = exporting.export(folder, out, where=condition, columns=names, file="".join(file or ()), workers=workers)
+        spectrum = file[0] if file else None
+        count = exporting.export(folder, out, where=condition, columns=names, file=spectrum, workers=workers)
     if not quiet:
         say(f"Wrote {count:,} valid {'point' if count == 1 else 'points'} to {out}.")
         if (weight := Result(folder).weight_column) and out.suffix.lower() in SUFFIXES:

@@ -9,14 +9,12 @@ import numpy as np
 
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.memo import Memo
-from bsmscout.errors import InputError
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Floats, Ints, State
 from bsmscout.status import STATUS_NAMES
-from bsmscout.store.commits import CHECKPOINT, Commits, Content
+from bsmscout.store.commits import Commits, Content
 from bsmscout.store.failures import Failures
-from bsmscout.store.folder import SUMMARY, json_bytes
-from bsmscout.store.packing import read_state
+from bsmscout.store.folder import SAMPLE, SUMMARY, json_bytes
 from bsmscout.store.parquet import write_parquet
 from bsmscout.store.parts import Kind, Parts
 
@@ -26,15 +24,6 @@ HISTORY: dict[str, Kind] = {
     "first_point": np.int64,
 }
 _UNFINISHED = "state/unfinished"
-
-
-def saved_scan(folder: Path) -> State:
-    """What the driver last gave to `Recorder.commit`, or nothing. It changes no byte."""
-    if (folder / CHECKPOINT).exists():
-        return read_state(folder / CHECKPOINT)["state"]["scan"]
-    if (folder / "points").exists():
-        raise InputError(f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can be read")
-    return {}
 
 
 class Recorder:
@@ -99,7 +88,7 @@ class Recorder:
         files: dict[str, Content] = {SUMMARY: json_bytes(summary)}
         if sample is not None:
             columns = {"point": np.array(sample[0], dtype=np.int64), "weight": np.array(sample[1], dtype=float)}
-            files["sample.parquet"] = functools.partial(write_parquet, columns=columns)
+            files[SAMPLE] = functools.partial(write_parquet, columns=columns)
         if memo.changed:
             name = f"{self.commits.serial}.npz"
             files[f"{_UNFINISHED}/{name}"] = memo.save_as(name)

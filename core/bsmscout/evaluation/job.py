@@ -15,7 +15,7 @@ from bsmscout.errors import Interrupted
 from bsmscout.evaluation.partial import PartialWork, fingerprint
 from bsmscout.evaluation.rows import VERDICT, output_rows, overridden
 from bsmscout.plugin import Floats, Outcome
-from bsmscout.point_source import PointSource
+from bsmscout.point_source import Points, PointSource
 from bsmscout.session import Session
 from bsmscout.status import STATUS_NAMES
 from bsmscout.tables import numbers
@@ -30,7 +30,7 @@ _BATCH_WITH_FILES = 1 << 11
 
 class Evaluation:
     def __init__(self, session: Session, all_stages: bool, partial: Path | None = None) -> None:
-        plan = session.plan()
+        self.plan = plan = session.plan()
         session.crew.join_cluster(plan)
         self.display, self.model = session.display, plan.model
         self.pipeline = Pipeline(plan.model, plan.loss, session.crew.dispatchers, gating=not all_stages)
@@ -40,8 +40,9 @@ class Evaluation:
         self.counts = dict.fromkeys(STATUS_NAMES, 0)
         self._total = 0
 
-    def frames(self, source: PointSource, sample: int | None) -> Iterator[pd.DataFrame]:
+    def frames(self, points: Points, sample: int | None) -> Iterator[pd.DataFrame]:
         model = self.model
+        source = PointSource(points, model.box.names)
         found = source.find(model.box.names, [*model.columns, *VERDICT])
         self._total, chosen = len(source), None
         if sample is not None and sample < self._total:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bsmscout.errors import InputError
 from bsmscout.result import Result
+from bsmscout.store.protection import protect_scan
 from bsmscout.tables import SUFFIXES, write_table
 
 MAX_FILES = 100_000
@@ -28,7 +29,7 @@ def export(
     `file` names the "calculator/file" to export as SLHA; by default it is the last spectrum of the chain.
     """
     result, out = Result(folder), Path(out)
-    result.protect(out)
+    protect_scan(result.folder, out)
     if out.suffix.lower() in SUFFIXES:
         if file:
             raise InputError("--file chooses among SLHA files, and has no meaning for a table")

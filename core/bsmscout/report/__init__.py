@@ -10,6 +10,7 @@ from bsmscout.report.gallery import Gallery
 from bsmscout.report.page import render
 from bsmscout.report.study import Study
 from bsmscout.result import Result
+from bsmscout.store.protection import protect_scan
 
 __all__ = ["write"]
 
@@ -36,7 +37,7 @@ def write(
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise InputError(f"{page}: the report needs the name of a file that ends in .html")
     for result in results:
-        result.protect(page)
+        protect_scan(result.folder, page)
     if joined and (colour is None or len(joined) != len(results)):
         raise InputError("give one table for each scan, and a column to colour by, such as status")
     for plane in planes:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from bsmscout.errors import InputError
 from bsmscout.plugin import State
 from bsmscout.store.packing import pack, read_state
 
@@ -46,6 +47,15 @@ def replace_file(path: Path, content: Content) -> None:
     _write(aside, content)
     aside.replace(path)
     _sync(path.parent)
+
+
+def saved_scan(folder: Path) -> State:
+    """The driver's part of the last checkpoint, or nothing. It changes no byte."""
+    if (folder / CHECKPOINT).exists():
+        return read_state(folder / CHECKPOINT)["state"]["scan"]
+    if (folder / "points").exists():
+        raise InputError(f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can be read")
+    return {}
 
 
 class Commits:

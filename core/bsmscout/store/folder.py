@@ -15,6 +15,7 @@ from bsmscout.errors import InputError
 FORMAT = 1
 MANIFEST = "manifest.toml"
 SUMMARY = "summary.json"
+SAMPLE = "sample.parquet"
 RECORD = "state/record.json"
 _LOCK = "state/lock"
 

@@ -56,8 +56,9 @@ def _cell(text: str) -> tuple[str, int | None]:
 def _open_table(data: bytes, name: str, cells: Iterable[tuple[str, int | None]]) -> Finder:
     from bsmscout.tables import find_columns, parse_block
 
-    table = parse_block(data, name)
-    own = find_columns(table.names, [column for column, _ in cells], name)
+    wanted = [column for column, _ in cells]
+    table = parse_block(data, name, wanted)
+    own = find_columns(table.names, wanted, name)
 
     def find(cell: tuple[str, int | None]) -> float | None:
         column, row = cell

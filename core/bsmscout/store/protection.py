@@ -1,0 +1,34 @@
+"""An output never replaces an input, nor lands among a scan's own data."""
+
+import filecmp
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from bsmscout.errors import InputError, ScanError
+from bsmscout.store.commits import saved_scan
+from bsmscout.store.folder import SAMPLE
+from bsmscout.store.record import Record
+
+_OWN = ("points", "history", "inputs", "state", "files", SAMPLE)
+
+
+def protect_files(inputs: Iterable[str | os.PathLike[str]], whose: str, out: Path) -> None:
+    """Under any of their names. `whose` ends the words "an input of"."""
+    if out.is_file() and any(Path(path).is_file() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is an input of {whose}, and would be replaced. Choose another --out")
+
+
+def protect_scan(folder: Path, out: Path) -> None:
+    if any(out.resolve().is_relative_to(folder.resolve() / name) for name in _OWN):
+        raise InputError(f"{out} is part of the scan {folder} itself. Choose another --out")
+    protect_files(_inputs(folder, out), f"the scan {folder}", out)
+
+
+def _inputs(folder: Path, suspect: Path) -> Iterator[str | Path]:
+    """The originals of its copies, and what calculators read. One that has moved is known by its contents."""
+    with suppress(InputError, ScanError):  # the points can be read without state/
+        for copy, origin in Record.read(folder).origins.items():
+            yield suspect if copy.is_file() and filecmp.cmp(copy, suspect, shallow=False) else origin
+        yield from saved_scan(folder).get("reads", ())
