@@ -30,6 +30,10 @@ CASES = [
     ("curved filament", known.filament(6, -10), 50_000),
     ("islands, 1 to 4", known.islands(4, -6), 20_000),
     ("islands, 1 to 4", known.islands(6, -12), 300_000),
+    ("4 roots of a phase", known.roots(2, -4.2, 4), 10_000),
+    ("6 roots of a phase", known.roots(3, -5.2, 6), 10_000),
+    ("10 roots of a phase", known.roots(4, -4.2, 10), 50_000),
+    ("roots of the sum of two phases", known.roots(4, -5.2, 3, summed=2), 10_000),
     ("plateaus", known.terraces(5, -9), 50_000),
     ("99.9% unphysical", known.unphysical(3, -7), 50_000),
     ("violations of 1e-45 to 1e10", known.scales(6, -9), 30_000),
@@ -38,7 +42,6 @@ STEEP = [
     ("2 balls, slopes 1 and 3", known.islands(4, -8, 0.5, 3), 100_000),
     ("2 balls, slopes 1 and 3", known.islands(4, -8, 0.5, 3), 1_000_000),
     ("a sheet and a ball", known.sheet_and_ball(5, -6), 200_000),
-    # None of the rest was used to choose the sampler's constants.
     ("2 ellipsoids, slopes 1 and 15", known.archipelago(2, -9, [1, 15], seed=11), 100_000),
     ("4 ellipsoids, slopes 1 to 5", known.archipelago(3, -10, [1, 2, 3, 5], seed=12), 200_000),
     ("3 ellipsoids, slopes 1 to 2", known.archipelago(6, -12, [1, 1.5, 2], seed=13), 200_000),

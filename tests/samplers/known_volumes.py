@@ -114,6 +114,16 @@ def resonances(dimension, log10_volume, steepness):
     return Region(dimension, log10_volume, loss, lambda x: x[:, 0] < x[:, 1], 0.5)
 
 
+def roots(dimension, log10_volume, count, summed=1):
+    """Narrow sheets at the zeros of a sine, as an EDM bound leaves of a phase: the sum of the first parameters."""
+    most = math.sin(math.pi / 2 * 10**log10_volume)
+    return Region(
+        dimension,
+        log10_volume,
+        lambda x: np.maximum(np.abs(np.sin(count * np.pi * x[:, :summed].sum(axis=1))) - most, 0),
+    )
+
+
 def sheet_and_ball(dimension, log10_volume):
     """Islands of equal volume and very different shapes: a thin sheet, and a ball, which is the one that is watched."""
     half, size = 10**log10_volume / (4 * 0.6), radius(dimension, log10_volume - math.log10(2))

@@ -8,6 +8,7 @@ from scipy import stats
 
 import bsmscout
 from bsmscout_plugins.samplers.uniform import tally
+from bsmscout_plugins.samplers.uniform.descent import Descent
 from bsmscout_plugins.samplers.uniform.families import Families
 from bsmscout_plugins.samplers.uniform.gaps import Groups
 from bsmscout_plugins.samplers.uniform.moves import Moves
@@ -61,6 +62,22 @@ def test_an_island_that_one_level_for_all_would_lose_is_kept(region, evaluations
     found = [known.explore(region, evaluations, seed) for seed in range(4)]
     assert np.mean([known.island_share(region, *each) for each in found]) == pytest.approx(0.5, abs=0.12)
     assert np.mean([each.summary["log10_volume"] for each, _ in found]) == pytest.approx(region.log10_volume, abs=0.2)
+
+
+def test_narrow_roots_among_idle_parameters():
+    region = known.roots(3, -8, 6)
+    found = [known.explore(region, 15_000, seed)[0].summary for seed in range(12)]
+    assert max(abs(summary.get("log10_volume", 0) - region.log10_volume) for summary in found) < 1
+    assert np.median([summary["log10_volume_error"] for summary in found]) < 0.5
+
+
+@pytest.mark.parametrize("level", [0.0, 1e-9], ids=["seems to have arrived", "out of reach"])
+def test_a_level_set_far_too_low_is_chosen_again(monkeypatch, level):
+    """Copies of one lucky point can set such a level."""
+    choose, mistakes = Descent._next_level, [level]
+    monkeypatch.setattr(Descent, "_next_level", lambda own: mistakes.pop() if own.depth and mistakes else choose(own))
+    findings, _ = known.explore(known.ball(2, -8), 10_000, seed=1)
+    assert findings.summary["log10_volume"] == pytest.approx(-8, abs=0.6)
 
 
 def test_a_gap_is_found_among_idle_parameters_and_only_where_there_is_one():
@@ -156,7 +173,7 @@ def test_moves_are_as_likely_as_their_reverses(dimension, size, correlation, see
     rng = np.random.default_rng(seed)
     guides = correlation * rng.random((20_000, 1)) + (1 - correlation) * rng.random((20_000, dimension))
     unit = rng.random(guides.shape)
-    moves = Moves(guides, np.full(12, size), starts=np.array([0, 3, 9000]))
+    moves = Moves(guides, size * rng.uniform(0.1, 1, (3, 3 + dimension)), starts=np.array([0, 3, 9000]))
     moved = moves.propose(unit, rng.integers(3, size=len(unit)), 100, rng)
     assert moved.min() >= 0 and moved.max() <= 1
     for part in (lambda x: x[:, 0] < 0.1, lambda x: x[:, 0] + x[:, -1] < 0.5, lambda x: x[:, 0] - x[:, -1] > 0.5):

@@ -156,6 +156,10 @@ class Descent:
         self.moves = self.moves.within(self.unit, self.cell, former_cells, total / states)
         self._begin_level(sweeps)
 
+    def aim_again(self) -> None:
+        """Choose the next level anew, from the next sweep."""
+        self.target, self.counted, self.hits, self.seen = None, 0, np.zeros_like(self.hits), self.seen[:0]
+
     def _begin_level(self, sweeps: int) -> None:
         self.planned, self.sweeps, self.counted, self.target = sweeps, 0, 0, None
         self.seen = np.zeros((0, self.chains))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Ints
 
-WHOLE, PART, SINGLE, SCRAMBLED = KINDS = range(4)
+WHOLE, PART, SCRAMBLED, SINGLE = range(4)
 TURNS = np.array([WHOLE, PART, SINGLE, PART, SCRAMBLED])
 """Each chain takes the kinds of step in this order, starting at a place of its own."""
 ACCEPTANCE = 0.3
@@ -21,20 +21,28 @@ FEWEST_GUIDES = 8
 class Moves:
     """Differential evolution (ter Braak 2006): a step is a multiple of the difference of two guides.
 
-    It is taken whole, on a random part of the coordinates, on a single one, or with each coordinate's sign scrambled.
+    It is taken whole, on a random part of the coordinates, or with each coordinate's sign scrambled. A step on a single
+    coordinate needs no guides, and has a size for that coordinate alone: a narrow one gets no credit for idle ones.
+
     Every proposal is as likely as its reverse, so to accept all those within a level keeps a uniform sample uniform.
     Each cell has its own guides and sizes, so that holds for a step only within its cell. A jump may end anywhere.
     """
 
     guides: Floats
     """Shape (chains, dimension): the population as its level began, cell by cell, with relatives next to each other."""
-    sizes: Floats = field(default_factory=lambda: np.full(len(KINDS), 0.5))
-    """Of each kind of step, cell by cell."""
+    sizes: Floats = field(default_factory=lambda: np.full(1, 0.5))
+    """Of each cell: one for each kind of step, and from `SINGLE` on, one for each coordinate."""
     turn: int = 0
     starts: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
     """Of each cell: its first guide."""
     jumping: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
     """Of each chain: whether its latest candidate is a jump."""
+    sized_by: Ints = field(default_factory=lambda: np.zeros(1, dtype=np.int64))
+    """Of each chain: which of its cell's sizes that candidate tried."""
+
+    def __post_init__(self) -> None:
+        if self.sizes.ndim == 1:  # new, or from a checkpoint with no sizes for the coordinates
+            self.sizes = np.full((len(self.starts), SINGLE + self.guides.shape[1]), self.sizes.min())
 
     def propose(self, unit: Floats, cell: Ints, sweeps: int, rng: np.random.Generator) -> Floats:
         """A candidate for each chain, in a level of so many sweeps."""
@@ -55,36 +63,40 @@ class Moves:
     def within(self, guides: Floats, cell: Ints, former: Ints, share: float) -> "Moves":
         """The moves for the next level, which holds this share of the last, given each cell's former one."""
         # A level may shrink in few directions. Steps that are too short recover far sooner than those too long.
-        sizes = self.sizes.reshape(-1, len(KINDS))[former].ravel() * share ** (1 / min(guides.shape[1], 2))
+        sizes = self.sizes[former] * share ** (1 / min(guides.shape[1], 2))
         return Moves(guides.copy(), sizes, starts=np.searchsorted(cell, np.arange(len(former))))
 
     def adapt(self, cell: Ints, accepted: Bools) -> None:
-        """Steer each size by all the chains of its cell, among which no one has much say."""
-        surplus = np.bincount(cell * len(KINDS) + self._kinds(), accepted - ACCEPTANCE, len(self.sizes))
-        inertia = np.maximum(np.bincount(cell, minlength=len(self.starts)) / 4, 12).repeat(len(KINDS))
-        self.sizes = np.clip(self.sizes * np.exp(surplus / inertia), 1e-17, 1.0)
-
-    def _kinds(self) -> Ints:
-        return TURNS[(np.arange(len(self.guides)) + self.turn) % len(TURNS)]
+        """Steer each size by all the chains that tried it."""
+        tried = cell * self.sizes.shape[1] + self.sized_by
+        surplus = np.bincount(tried, accepted - ACCEPTANCE, self.sizes.size)
+        inertia = np.maximum(np.bincount(tried, minlength=self.sizes.size), 3)
+        self.sizes = np.clip(self.sizes * np.exp(surplus / inertia).reshape(self.sizes.shape), 1e-17, 1.0)
 
     def _steps(self, unit: Floats, cell: Ints, guides: Ints, sweeps: int, rng: np.random.Generator) -> Floats:
         chains, dimension = unit.shape
-        kinds = self._kinds()
+        kinds, axis = TURNS[(np.arange(chains) + self.turn) % len(TURNS)], rng.integers(dimension, size=chains)
+        self.sized_by = kinds + axis * (kinds == SINGLE)
         step = self._differences(np.arange(chains), self.starts[cell], np.maximum(guides, FEWEST_GUIDES), rng)
         # Guides give the direction only: twins and far islands make their distance a poor measure of a good step.
         unguided = np.flatnonzero((guides < FEWEST_GUIDES) | ~step.any(axis=1))
         step[unguided] = rng.standard_normal((len(unguided), dimension))
+        # Guides on different roots differ by far more than a root is wide, so each coordinate's size caps its part.
+        rows = np.flatnonzero(kinds != WHOLE)
+        widths = self.sizes[cell[rows], SINGLE:]
+        step[rows] = np.clip(step[rows], -widths, widths)
+        step[kinds == SINGLE] = 1.0
         length = np.sqrt(np.einsum("ij,ij->i", step, step) / dimension)
-        size = self.sizes[cell * len(KINDS) + kinds] * np.exp(rng.uniform(-1.2, 1.2, chains)) / length
+        size = self.sizes[cell, self.sized_by] * np.exp(rng.uniform(-1.2, 1.2, chains)) / length
 
-        chance = np.choose(kinds, [1.0, dimension ** -rng.uniform(0.1, 0.9, chains), 0.0, 1.0])
+        chance = np.choose(kinds, [1.0, dimension ** -rng.uniform(0.1, 0.9, chains), 1.0, 0.0])
         chosen = rng.random(step.shape, dtype=np.float32) < chance[:, None]
-        chosen[np.arange(chains), rng.integers(dimension, size=chains)] = True
+        chosen[np.arange(chains), axis] = True
         step *= chosen * (size / np.sqrt(np.count_nonzero(chosen, axis=1)))[:, None]
 
         # A small population spans few of many dimensions. To trust its correlations would inflate the volume.
         trust = 4 * guides * sweeps / dimension**3
-        scrambled = np.flatnonzero((kinds >= SINGLE) | (rng.random(chains) > trust))
+        scrambled = np.flatnonzero((kinds >= SCRAMBLED) | (rng.random(chains) > trust))
         # A step with correlated signs wraps round the cube, because its reflection in a face would not be symmetric.
         moved = unit + step
         candidates = moved - np.floor(moved)

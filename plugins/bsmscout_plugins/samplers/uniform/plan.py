@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bsmscout_plugins.samplers.uniform.descent import KEPT, Descent
+from bsmscout_plugins.samplers.uniform.descent import ARRIVED, KEPT, Descent
 from bsmscout_plugins.samplers.uniform.estimate import Estimate
 from bsmscout_plugins.samplers.uniform.tally import Tally
 
@@ -15,6 +15,8 @@ SMALLEST_BUDGET = 250
 FEWEST_CHAINS, MOST_CHAINS = 24, 4096
 FEWEST_SWEEPS = 4
 FEWEST_SURVIVORS = 8
+SETTLED = 2
+"""After this many times its planned sweeps, a level no longer shows where its chains began."""
 CROWDED_LEVELS, CROWD = 4, 4
 """Islands mostly part in the first levels, where chains mix easily. These get more chains and twice the effort."""
 
@@ -67,6 +69,15 @@ def drawing_is_better(budget: int, guide: Descent, known: Estimate) -> bool:
     """Whether plain random sampling would give a smaller error than a descent, even if the volume is at its lowest."""
     volume = 10 ** known.interval[0]
     return volume * budget > 30 and volume * known.variance * guide.cost > 0.5
+
+
+def is_misaimed(descent: Descent, budget: int) -> bool:
+    """Whether the next level was set far too low, as by copies of one lucky point that have since moved on."""
+    if descent.target is None or descent.sweeps % (SETTLED * descent.planned):
+        return False
+    low = np.sort(descent.height)[int(ARRIVED * descent.chains)]
+    # A level just below a plateau is as high as it can be.
+    return bool(np.nextafter(low, 0) > descent.target) and budget > descent.sweeps * descent.chains
 
 
 def level_is_done(descent: Descent, budget: int, scouting: bool) -> bool:

@@ -74,8 +74,11 @@ class Uniform(RunSampler):
         record = self.record
         if not descent.depth and plan.is_common(record.draws):
             record.current = None
+        elif plan.is_misaimed(descent, self.left):
+            descent.aim_again()
         elif descent.arrived:
-            if descent.sweeps >= descent.planned and self.left > 0.7 * descent.cost and of_descent(descent):
+            settled = descent.sweeps >= plan.SETTLED * descent.planned
+            if settled and self.left > 0.7 * descent.cost and of_descent(descent):
                 record.finished.append(descent)
                 self._measure()
         elif plan.level_is_done(descent, self.left, scouting=not record.finished):
