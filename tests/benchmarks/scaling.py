@@ -24,9 +24,9 @@ SEARCHES = {
     "uniform": (["sampler.use=uniform"], 10**7),
     "cmaes": (["sampler.use=cmaes", "run.runs=50"], 10**7),
     "cmaes+hbos": (["sampler.use=cmaes", "run.runs=50", "novelty.n.use=hbos"], 10**7),
-    "cmaes+pyod": (["sampler.use=cmaes", "run.runs=50", "novelty.n.use=pyod", "novelty.n.shared=true"], 10**5),
-    "pycma": (["sampler.use=pycma"], 10**5),
-    "nsga2": (["sampler.use=nsga2"], 10**3),
+    "cmaes+pyod": (["sampler.use=cmaes", "run.runs=50", "novelty.n.use=pyod", "novelty.n.shared=true"], 10**7),
+    "pycma": (["sampler.use=pycma"], 10**7),
+    "nsga2": (["sampler.use=nsga2"], 10**5),
     "tpe": (["sampler.use=tpe"], 10**2),
 }
 # The others work on a random scan. Each has a command line, or None, and a call.
@@ -39,6 +39,7 @@ READERS = {
     "report": ("report scan --out out.html", "write('scan', 'out.html')"),
     "load": (None, "load('scan').points(status='valid')"),
 }
+LONGEST = 60  # seconds of a command, beyond which its call is not timed too
 LARGEST_FRAME = 2 * 10**8  # cells: `evaluate` holds its whole answer in memory
 CALL = """
 import os, sys
@@ -111,6 +112,7 @@ def column(home, dimension, points, jobs):
                 measure(folder, "-m", "bsmscout", "run", "m.toml", "--out", "scan", "--set", "sampler.use=random")
             call = None if job == "eval" and points * dimension > LARGEST_FRAME else call
         command = measure(home, "-m", "bsmscout", *line.format(more=points + 1).split())[:2] if line else (None, None)
+        call = None if (command[0] or 0) > LONGEST else call
         yield job, *command, call and float(measure(home, "-c", CALL, call, points)[2])
 
 
