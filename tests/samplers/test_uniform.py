@@ -75,9 +75,17 @@ def test_narrow_roots_among_idle_parameters():
 def test_a_level_set_far_too_low_is_chosen_again(monkeypatch, level):
     """Copies of one lucky point can set such a level."""
     choose, mistakes = Descent._next_level, [level]
-    monkeypatch.setattr(Descent, "_next_level", lambda own: mistakes.pop() if own.depth and mistakes else choose(own))
+
+    def next_level(descent):
+        if not (descent.depth and mistakes):
+            return choose(descent)
+        descent.islands.targets = np.full_like(descent.islands.targets, level)
+        return mistakes.pop()
+
+    monkeypatch.setattr(Descent, "_next_level", next_level)
     findings, _ = known.explore(known.ball(2, -8), 10_000, seed=1)
     assert findings.summary["log10_volume"] == pytest.approx(-8, abs=0.6)
+    assert not any("ended in a minimum" in line for line in findings.lines)
 
 
 def test_a_gap_is_found_among_idle_parameters_and_only_where_there_is_one():
