@@ -4,8 +4,8 @@ import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Ints
 from bsmscout_plugins.samplers.cover.atlas import Atlas
-from bsmscout_plugins.samplers.cover.moves import ARMS, vary
-from bsmscout_plugins.samplers.cover.part import Batch, Part
+from bsmscout_plugins.samplers.cover.moves import KINDS, SIZES, vary
+from bsmscout_plugins.samplers.cover.part import Batch, Part, reflect
 from bsmscout_plugins.samplers.cover.process import squared_distances
 from bsmscout_plugins.samplers.cover.readout import Readout
 from bsmscout_plugins.samplers.cover.surrogate import Surrogate
@@ -16,8 +16,12 @@ TRAINING = 450
 FITS = 70
 CANDIDATES = 64_000
 """Both over the whole budget."""
+THOROUGHNESS = 600_000
+"""The fewest points of a fit, times the budget. A smaller budget means that an evaluation is worth more."""
 CAUTION = 10.0
 """The power of a candidate's chance to be valid, in its merit. It is 1 for a bold try."""
+ARMS = (KINDS + 2) * len(SIZES)
+"""The blind moves, and two more kinds that are shaped by the surrogate's lengths."""
 
 
 class Guide(Part):
@@ -25,7 +29,7 @@ class Guide(Part):
 
     def __init__(self, rng: np.random.Generator, atlas: Atlas, readout: Readout, dimension: int, budget: int) -> None:
         self.rng, self.atlas, self.readout, self.dimension, self.budget = rng, atlas, readout, dimension, budget
-        self.surrogate = Surrogate(readout, dimension)
+        self.surrogate = Surrogate(readout, dimension, fewest=max(60, THOROUGHNESS // budget))
         self.unit, self.values, self.valid = self.surrogate.unit, self.surrogate.values, np.zeros(0, dtype=bool)
         """The latest points."""
         self.heard = self.fresh = 0
@@ -54,7 +58,7 @@ class Guide(Part):
         if self.fresh >= min(self.budget / FITS, self.heard / 8, REMEMBERED / 4):
             self._refit()
         each = min(max(CANDIDATES // self.budget, 6), 32)
-        known = self.unit[self.valid][-200:]
+        known = self.unit[self.valid][-max(200, self.surrogate.fewest) :]
         # Bold tries look for other parts of the region, until enough are found or the budget has no room for them.
         boldness = 0.02 + 0.5 * np.exp(-self.finds / 12 - 5 * self.heard / self.budget)
         bold = np.repeat(self.rng.random(n) < boldness, each)
@@ -106,6 +110,9 @@ class Guide(Part):
         odds = self.successes + 0.5 * self.successes.mean()
         arms = rng.choice(len(odds), count, p=odds / odds.sum())
         unit = vary(rng, start, near, other, arms % ARMS)
+        shaped = arms % ARMS >= KINDS * len(SIZES)
+        reach = np.minimum(SIZES[arms[shaped] % len(SIZES), None] * surrogate.lengths() ** 1.5, 1.0)
+        unit[shaped] = reflect(start[shaped] + reach * rng.uniform(-1, 1, reach.shape))
         anew = rng.random(count) < np.where(bold, 0.7, 0.05)
         unit[anew] = surrogate.repair(surrogate.repair(rng.random((anew.sum(), self.dimension))))
         mend = anew | (arms >= ARMS)

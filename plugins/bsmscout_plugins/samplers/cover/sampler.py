@@ -26,7 +26,7 @@ class CoverOptions(Options):
     planes: list[tuple[Column, Column]] | None = None
     """Pairs of columns to fill. By default those of `[report]`, or else pairs of parameters."""
     surrogate: bool | None = None
-    """Whether to screen candidates with a model learnt from all points, which costs about 0.1 ms per point.
+    """Whether to screen candidates with a model learnt from all points, which costs 0.1 to 1 ms per point.
     By default, only with at most 20,000 evaluations per run."""
 
 

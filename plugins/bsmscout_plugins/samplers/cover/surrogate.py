@@ -12,10 +12,10 @@ from bsmscout_plugins.samplers.cover.process import Process, first_settings
 from bsmscout_plugins.samplers.cover.readout import Readout
 from bsmscout_plugins.samplers.cover.warps import Warp, candidates
 
-BOUNDS, PHYSICAL, OBSERVABLES = range(3)
-"""The groups of columns. Each has one process."""
-MODELLED = 40
-"""The most bounds that are modelled."""
+PHYSICAL, OBSERVABLES, BOUNDS = range(3)
+"""The groups of columns. Each has one process. A bound that is singled out has the key BOUNDS + 1 + its column."""
+SINGLED_OUT, MODELLED = 2, 40
+"""Of the bounds that fail most: so many get a process of their own, and so many are modelled at all."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,16 @@ class Group:
 class Surrogate(Part):
     saved = ("unit", "values", "misses", "tuning", "changes")
 
-    def __init__(self, readout: Readout, dimension: int) -> None:
-        self.readout = readout
+    def __init__(self, readout: Readout, dimension: int, fewest: int) -> None:
+        """`fewest` points are fitted even where no bound fails."""
+        self.readout, self.fewest = readout, fewest
         free = np.full(readout.width - readout.bounds, np.inf)
         self.low, self.high = np.r_[readout.low, -free, 0.0], np.r_[readout.high, free, np.inf]
         self.unit, self.values = np.zeros((0, dimension)), np.zeros((0, readout.width + 1))
         """The training points, most wanted first. The last column is 1 for a physical point and -1 for any other."""
         self.misses = np.zeros(readout.width + 1)
         """The share of recent points that failed in each column."""
-        self.tuning = np.tile(first_settings(dimension), (3, 1))
+        self.tuning = np.tile(first_settings(dimension), (BOUNDS + 1 + readout.bounds, 1))
         """The settings of each group's process."""
         self.changes = np.zeros_like(self.tuning)
         """The last change of each setting."""
@@ -65,8 +66,10 @@ class Surrogate(Part):
         bounds, width = self.readout.bounds, self.readout.width
         known = np.isfinite(self.values).sum(axis=0) >= 4
         failures = self._failed(self.values).sum(axis=0) * known
+        binding = [int(i) for i in np.argsort(-failures[:bounds], kind="stable") if failures[i]]
         columns = {
-            BOUNDS: [i for i in np.argsort(-failures[:bounds], kind="stable")[:MODELLED] if failures[i]],
+            **{BOUNDS + 1 + i: [i] for i in binding[:SINGLED_OUT]},
+            BOUNDS: binding[SINGLED_OUT:MODELLED],
             PHYSICAL: [width] if failures[width] else [],
             OBSERVABLES: [i for i in range(bounds, width) if known[i]],
         }
@@ -74,13 +77,13 @@ class Surrogate(Part):
 
     def _group(self, key: int, columns: Ints) -> Group:
         # A fit costs the cube of its points, so a model gets many only while its failures cost evaluations.
-        size = 150 if key == OBSERVABLES else int(60 + 1500 * self.misses[columns].sum())
+        size = max(self.fewest, 150 if key == OBSERVABLES else int(60 + 1500 * self.misses[columns].sum()))
         rows = np.flatnonzero(np.isfinite(self.values[:, columns]).any(axis=1))[:size]
         process = Process(self.unit[rows], self.tuning[key])
         warps, targets, limits = [], [], []
         for column in columns:
             values, ends = self.values[:, column], np.array([self.low[column], self.high[column]])
-            if key == BOUNDS and isinstance(self.readout.sources[column], int):
+            if key >= BOUNDS and isinstance(self.readout.sources[column], int):
                 values = np.where(values == 0, -np.quantile(values[values > 0], 0.2), values)  # its margin is hidden
             if np.isnan(values[rows]).any():
                 values = np.where(np.isnan(values), np.nanmedian(values), values)
@@ -96,18 +99,26 @@ class Surrogate(Part):
         low, high = np.transpose(limits)
         return Group(columns, warps, low, high, process)
 
+    def lengths(self) -> Floats:
+        """How far each parameter may move for a like effect on the bounds; the shortest is 1."""
+        inverse = np.full(self.unit.shape[1], 1e-3)
+        for process in (group.process for key, group in self.groups.items() if key != OBSERVABLES):
+            inverse = np.maximum(inverse, process.inverse_lengths / process.inverse_lengths.max())
+        return inverse.max() / inverse
+
     def repair(self, unit: Floats) -> Floats:
         """Move points towards where the bounds should hold."""
-        if not (group := self.groups.get(BOUNDS)):
-            return unit
-        margin = np.minimum(0.3 * (group.high - group.low), 0.3)
-        moved = unit + group.process.newton(unit, group.low + margin, group.high - margin)
-        return np.where(moved < 0, 0.3 * unit, np.where(moved > 1, 0.7 + 0.3 * unit, moved))
+        for group in (group for key, group in self.groups.items() if key >= BOUNDS):
+            margin = np.minimum(0.3 * (group.high - group.low), 0.3)
+            moved = unit + group.process.newton(unit, group.low + margin, group.high - margin)
+            unit = np.where(moved < 0, 0.3 * unit, np.where(moved > 1, 0.7 + 0.3 * unit, moved))
+        return unit
 
     def chance(self, unit: Floats) -> Floats:
         """The logarithm of each point's chance to be valid."""
         # Far tails of the bounds are not to be believed: they would send the search to where nothing is physical.
-        return self._passes(PHYSICAL, unit) - 0.5 * np.log1p(-2 * self._passes(BOUNDS, unit))
+        bounds = (np.log1p(-2 * self._passes(key, unit)) for key in self.groups if key >= BOUNDS)
+        return self._passes(PHYSICAL, unit) - 0.5 * sum(bounds, 0.0)
 
     def _passes(self, key: int, unit: Floats) -> Floats:
         if not (group := self.groups.get(key)):
