@@ -89,6 +89,11 @@ def test_the_surrogate_saves_evaluations(scan):
     assert filled(guided, "x0", "x1").sum() > 1.5 * filled(blind, "x0", "x1").sum()
 
 
+def test_the_surrogate_is_not_believed_where_it_has_been_wrong(scan):
+    result = scan(problems.manifest("shell", 30), 2000, **{"run.seed": 5})
+    assert filled(result, "x0", "x1").sum() > 850  # about 1,200, and 320 if it is believed
+
+
 def test_violations_of_any_size_are_heeded(scan):
     bounds = {"sigma": {"min": 1e-45, "max": 1.1e-45}, "far": {"on": "1e5 * r", "max": 1e3}}
     assert scan(bumpy(bounds), 6000).summary["counts"]["valid"] > 1000  # 6e-7 of the box

@@ -22,10 +22,12 @@ CAUTION = 10.0
 """The power of a candidate's chance to be valid, in its merit. It is 1 for a bold try."""
 ARMS = (KINDS + 2) * len(SIZES)
 """The blind moves, and two more kinds that are shaped by the surrogate's lengths."""
+BANDS = 10
+"""Of distance from the nearest valid point, by factors of 2."""
 
 
 class Guide(Part):
-    saved = ("surrogate", "unit", "values", "valid", "heard", "fresh", "finds", "successes", "arms")
+    saved = ("surrogate", "unit", "values", "valid", "heard", "fresh", "finds", "successes", "promises", "choices")
 
     def __init__(self, rng: np.random.Generator, atlas: Atlas, readout: Readout, dimension: int, budget: int) -> None:
         self.rng, self.atlas, self.readout, self.dimension, self.budget = rng, atlas, readout, dimension, budget
@@ -38,8 +40,10 @@ class Guide(Part):
         """Valid points that lay far from all earlier ones."""
         self.successes = np.ones(2 * ARMS)
         """How often each move lately made a valid point: as it is, and then with a repair by the surrogate."""
-        self.arms = np.zeros(0, dtype=np.int64)
-        """Of the points last asked."""
+        self.promises = np.zeros((2, BANDS))
+        """Valid points that lately came, and that the surrogate promised, in each band."""
+        self.choices = np.zeros((3, 0))
+        """The move, the band and the chance of each point last asked."""
 
     def remember(self, batch: Batch, wanted: Bools) -> None:
         """Learn from the points of any search."""
@@ -63,15 +67,18 @@ class Guide(Part):
         boldness = 0.02 + 0.5 * np.exp(-self.finds / 12 - 5 * self.heard / self.budget)
         bold = np.repeat(self.rng.random(n) < boldness, each)
         unit, arms, blocks = self._candidates(bold, known)
-        chosen = self._merit(unit, bold, known).reshape(n, each).argmax(axis=1) + each * np.arange(n)
+        merit, bands, chance = self._judge(unit, bold, known)
+        chosen = merit.reshape(n, each).argmax(axis=1) + each * np.arange(n)
         if len(blocks):
             self.atlas.charge(blocks[chosen], 1.0)
-        self.arms = arms[chosen]
+        self.choices = np.array([arms[chosen], bands[chosen], np.exp(chance[chosen])])
         return unit[chosen]
 
     def tell(self, batch: Batch) -> None:
-        wins = np.bincount(self.arms, batch.valid[: len(self.arms)], 2 * ARMS)
-        self.successes = 0.995 ** len(self.arms) * self.successes + wins + 1e-9
+        (arms, bands), chance = self.choices[:2].astype(np.int64), self.choices[2]
+        valid, decay = batch.valid[: len(arms)], 0.995 ** len(arms)
+        self.successes = decay * self.successes + np.bincount(arms, valid, 2 * ARMS) + 1e-9
+        self.promises = decay * self.promises + [np.bincount(bands, each, BANDS) for each in (valid, chance)]
 
     def _refit(self) -> None:
         # The rarer kind of point, valid or not, says more about the edges, and recent points about the frontier.
@@ -119,13 +126,17 @@ class Guide(Part):
         unit[mend] = surrogate.repair(unit[mend])
         return unit, arms, blocks
 
-    def _merit(self, unit: Floats, bold: Bools, known: Floats) -> Floats:
-        """A logarithm: of each candidate's empty cells, distance from known points and chance to be valid."""
+    def _judge(self, unit: Floats, bold: Bools, known: Floats) -> tuple[Floats, Ints, Floats]:
+        """Each candidate's log merit, from empty cells, distance and chance to be valid; its band; its log chance."""
+        bands, chance = np.zeros(len(unit), dtype=np.int64), self.surrogate.chance(unit)
         merit = np.log(self.atlas.promise(self.surrogate.coordinates(unit)))
         merit += 2 * np.minimum(merit, 0)  # a point that opens no cell is worth little, however safe
         if len(known):
             distances = np.sqrt(squared_distances(unit.astype(np.float32), known.astype(np.float32))) + 1e-4
             nearest, typical = distances.min(axis=1), np.sqrt(self.dimension / 6)  # between uniform points
+            bands = (-np.log2(nearest)).clip(0, BANDS - 1).astype(np.int64)
             merit += np.where(bold, 2 * np.log(nearest), 1.4 * np.log(np.minimum(nearest, typical / 4)))
             merit += 0.3 * self.dimension * np.log(np.minimum(distances.mean(axis=1), 0.95 * typical))
-        return merit + np.where(bold, 1, CAUTION) * self.surrogate.chance(unit)
+        # In many dimensions the surrogate is too sure of itself far from its points, so its record corrects it.
+        trust = np.minimum(np.log((self.promises[0] + 2) / (self.promises[1] + 2)), 0)
+        return merit + np.where(bold, 1, CAUTION) * (chance + trust[bands]), bands, chance
