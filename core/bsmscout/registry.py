@@ -10,7 +10,7 @@ from typing import Any
 import pluggy
 
 from bsmscout.errors import InputError, suggest
-from bsmscout.plugin import BoxMap, Calculator, Constraint, Detector, RunSampler, Sampler, hooks
+from bsmscout.plugin import BoxMap, Calculator, Constraint, Detector, RunSampler, Sampler, StreamSampler, hooks
 
 log = logging.getLogger("bsmscout")
 
@@ -18,7 +18,7 @@ KINDS: dict[str, tuple[type, ...]] = {
     "calculator": (Calculator,),
     "constraint": (Constraint,),
     "map": (BoxMap,),
-    "sampler": (Sampler, RunSampler),
+    "sampler": (Sampler, RunSampler, StreamSampler),
     "detector": (Detector,),
 }
 

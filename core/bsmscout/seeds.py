@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bsmscout.engine.novelty import coordinates, focus_axes
-from bsmscout.engine.search import seed_unit
+from bsmscout.engine.sampler_setup import seed_unit
 from bsmscout.errors import InputError, OptionError, suggest
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Plan

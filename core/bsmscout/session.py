@@ -11,7 +11,8 @@ from typing import Any
 from bsmscout.display import Display, displaying
 from bsmscout.engine.inspection import CrewInspector
 from bsmscout.engine.novelty import Densities, Density
-from bsmscout.engine.search import Search, make_sampler
+from bsmscout.engine.sampler_setup import make_sampler
+from bsmscout.engine.search import Search
 from bsmscout.manifest.checking import blaming
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.planning import make_plan

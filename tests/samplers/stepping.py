@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bsmscout.plugin import Feedback, RunSampler, SamplerContext, Seeds, Status
-from bsmscout.plugin.sampler import IndependentRuns
+from bsmscout.engine.runs import Runs
+from bsmscout.plugin import Feedback, SamplerContext, Seeds, Status
 from bsmscout.store.packing import pack, unpack
 
 
@@ -17,17 +17,15 @@ class Stepper:
         self.sampler = self._new()
 
     def _new(self):
-        if issubclass(self.kind, RunSampler):
-            return IndependentRuns(self.kind, self.options, self.context)
-        return self.kind(self.options, self.context)
+        return Runs(self.kind, self.options, self.context)
 
     def reload(self):
         saved, self.sampler = pack(self.sampler.state()), self._new()
-        self.sampler.restore(unpack(saved))
+        self.sampler.restore(unpack(saved), self.kind.state_version)
 
     def step(self, function, reload=False):
         """One generation's points and scores. A function with several columns gives objectives, which are summed."""
-        proposal = self.sampler.ask(np.arange(self.context.runs))
+        proposal = self.sampler.ask(np.arange(self.context.runs), np.full(self.context.runs, self.context.batch))
         if reload:
             self.reload()
         values, n = function(proposal.unit), len(proposal.run)
@@ -42,6 +40,10 @@ class Stepper:
     def steps(self, function, count, reload_every=None):
         made = [self.step(function, bool(reload_every) and index % reload_every == 0) for index in range(count)]
         return [np.concatenate(part) for part in zip(*made, strict=True)]
+
+    @property
+    def plugin(self):
+        return self.sampler.instances[0]
 
     @property
     def restarts(self):

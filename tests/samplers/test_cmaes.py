@@ -134,4 +134,4 @@ def test_any_scores_leave_a_sound_gaussian(dimension, population, scores):
     stepper, rng = Stepper(LockStepCMAES, dimension, runs=2, population=population), np.random.default_rng(0)
     unit, _ = stepper.steps(lambda unit: rng.choice(scores, len(unit)), 150)
     assert ((unit >= 0) & (unit <= 1)).all()
-    assert np.linalg.eigvalsh(stepper.sampler.covariance).min() > -1e-12
+    assert np.linalg.eigvalsh(stepper.plugin.covariance).min() > -1e-12

@@ -41,7 +41,7 @@ def test_tpe_forgets_all_but_the_latest_and_the_best_and_resumes_exactly():
 
     whole, broken = (Stepper(TPE, 1, batch=20, memory=500, startup=500) for _ in range(2))
     unit, score = whole.steps(bowl, 26)
-    assert set(whole.sampler.each[0].history[:, 1]) == {*score[-375:], *np.sort(score)[:25]}
+    assert set(whole.plugin.history[:, 1]) == {*score[-375:], *np.sort(score)[:25]}
     assert np.array_equal([*unit, *whole.step(bowl)[0]], broken.steps(bowl, 27, reload_every=25)[0])
 
 
@@ -72,7 +72,7 @@ def test_nsga2_keeps_the_whole_front_of_a_vector_loss():
 
     stepper = Stepper(NSGA2, 3, population=20)
     stepper.steps(opposed, 30, reload_every=10)
-    parents = stepper.sampler.each[0].parents
+    parents = stepper.plugin.parents
     assert np.ptp(parents[:, 0]) > 0.85
     assert np.median(parents[:, 1:]) < 0.1
 

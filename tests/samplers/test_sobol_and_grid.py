@@ -27,7 +27,7 @@ def test_each_sobol_run_is_a_net_of_its_own():
 @example(3, 999, 4, 64)
 def test_the_runs_share_the_largest_full_grid(dimension, budget, runs, batch):
     stepper = Stepper(Grid, dimension, runs, batch, budget)
-    proposals = [stepper.sampler.ask(np.arange(runs)) for _ in range(budget // batch + 2)]
+    proposals = [stepper.plugin.ask(np.arange(runs)) for _ in range(budget // batch + 2)]
     side = next(n for n in itertools.count(1) if (n + 1) ** dimension > budget)
     expected = list(itertools.product((np.arange(side) + 0.5) / side, repeat=dimension))
     assert sorted(tuple(point) for proposal in proposals for point in proposal.unit) == expected

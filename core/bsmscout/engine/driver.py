@@ -150,8 +150,7 @@ class Driver:
             "versions": self.versions,
         }
         findings = self.search.sampler.findings()
-        sample = findings.sample() if findings.sample and self.state != "running" else None
-        self.recorder.commit(state, self.pipeline.memo, self.summary(), sample)
+        self.recorder.commit(state, self.pipeline.memo, self.summary(), None if self.state == "running" else findings)
         self._changed = False
 
     def progress(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.memo import Memo
 from bsmscout.manifest.plan import Plan
-from bsmscout.plugin import Floats, Ints, State
+from bsmscout.plugin import Findings, Ints, State
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.commits import Commits, Content
 from bsmscout.store.failures import Failures
@@ -82,11 +82,14 @@ class Recorder:
             files.update((f"files/{stage}/{point[row]}/{file}", text) for row, text in written if not batch.status[row])
         self.commits.put(files)
 
-    def commit(self, scan: State, memo: Memo, summary: dict[str, Any], sample: tuple[Ints, Floats] | None) -> None:
+    def commit(self, scan: State, memo: Memo, summary: dict[str, Any], findings: Findings | None) -> None:
         self.points.flush()
         self.history.flush()
         files: dict[str, Content] = {SUMMARY: json_bytes(summary)}
-        if sample is not None:
+        for name, table in findings.tables.items() if findings else ():
+            files[f"{name}.parquet"] = functools.partial(write_parquet, columns=table())
+        if findings and findings.sample:
+            sample = findings.sample()
             columns = {"point": np.array(sample[0], dtype=np.int64), "weight": np.array(sample[1], dtype=float)}
             files[SAMPLE] = functools.partial(write_parquet, columns=columns)
         if memo.changed:

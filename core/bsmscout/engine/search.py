@@ -5,24 +5,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bsmscout.engine.batch import Batch, Matrix
-from bsmscout.engine.novelty import Densities, coordinates
+from bsmscout.engine.novelty import Densities
+from bsmscout.engine.runs import Runs
+from bsmscout.engine.sampler_setup import run_batch, seed_unit
 from bsmscout.engine.scoring import Scorer
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Plan
-from bsmscout.plugin import (
-    Bools,
-    Columns,
-    Feedback,
-    Floats,
-    Ints,
-    RunSampler,
-    Sampler,
-    SamplerContext,
-    Seeds,
-    State,
-    Status,
-)
-from bsmscout.plugin.sampler import IndependentRuns
+from bsmscout.plugin import Bools, Columns, Feedback, Floats, Ints, State, Status
 
 Points: TypeAlias = dict[str, Any]
 """Arrays with one entry for each point along their last axis, sorted by the entry "run". Empty if there are none."""
@@ -40,36 +29,10 @@ def _join(first: Points, second: Points) -> Points:
     return _select(both, np.argsort(both["run"], kind="stable"))
 
 
-def make_sampler(plan: Plan, seeds: Columns | None) -> Sampler:
-    starts = None
-    if seeds is not None:
-        unit = seed_unit(plan, seeds)
-        names = [name for name in dict.fromkeys(sum(plan.planes, ())) if name in seeds]
-        starts = Seeds(unit, dict(zip(names, coordinates([plan.axes[n] for n in names], seeds, unit), strict=True)))
-    context = SamplerContext(
-        parameters=plan.model.box.names,
-        budgets=plan.budgets,
-        seed=plan.seed(0),
-        batch=-(-(plan.run.batch or 1) // plan.run.runs),
-        bounds=plan.model.bounds,
-        axes=plan.axes,
-        planes=plan.planes,
-        seeds=starts,
-        vector=plan.loss.aggregate == "vector",
-        novelty=bool(plan.novelty),
-    )
-    kind, options = plan.sampler.plugin, plan.sampler.options
-    return IndependentRuns(kind, options, context) if issubclass(kind, RunSampler) else kind(options, context)
-
-
-def seed_unit(plan: Plan, seeds: Columns) -> Floats:
-    return np.ascontiguousarray(np.clip(plan.model.box.to_unit(seeds), 0, 1).T)
-
-
 class Search:
     """A generation that the budget cuts short is held back, so that an extended scan can finish and tell it."""
 
-    def __init__(self, plan: Plan, sampler: Sampler, densities: Densities, seeds: Columns | None) -> None:
+    def __init__(self, plan: Plan, sampler: Runs, densities: Densities, seeds: Columns | None) -> None:
         self.plan, self.sampler, self.densities, self.seeds = plan, sampler, densities, seeds
         self.scorer = Scorer(plan)
         self.left = plan.budgets
@@ -102,7 +65,7 @@ class Search:
     def _ask(self, runs: Ints) -> Points:
         if not len(runs):
             return {}
-        proposal = self.sampler.ask(runs)
+        proposal = self.sampler.ask(runs, np.minimum(self.left[runs], run_batch(self.plan)))
         unit, run = np.asarray(proposal.unit, dtype=np.float64), np.asarray(proposal.run, dtype=np.int64)
         counts = np.bincount(run, minlength=len(self.left))[runs]
         self._ended[runs] = counts == 0
@@ -115,7 +78,7 @@ class Search:
             )
         if proposal.step_size is not None:
             self.step_size[runs] = proposal.step_size[runs]
-        return {"unit": unit.T, "run": run}
+        return {"unit": unit.T, "run": run} | ({} if proposal.tag is None else {"tag": proposal.tag})
 
     def _cut(self) -> None:
         run = self._flight["run"]
@@ -145,11 +108,13 @@ class Search:
         score = self.scorer.score(valid, done["loss"], done["terms"], done["skipped"], run, penalty)
         objectives = self.scorer.objectives(done["loss"], done["terms"], penalty)
         point, status, violations, skipped = (done[name] for name in ("point", "status", "violations", "skipped"))
-        return Feedback(unit, run, point, status, score, violations, skipped, columns, self.plan.axes, objectives)
+        tag = done.get("tag", run[:0])
+        return Feedback(unit, run, point, status, score, violations, skipped, columns, self.plan.axes, objectives, tag)
 
     def state(self) -> State:
         return {
             "sampler": self.sampler.state(),
+            "sampler_version": self.sampler.kind.state_version,
             "densities": self.densities.state(),
             "used": self.plan.budgets - self.left,
             "generation": self.generation,
@@ -158,7 +123,7 @@ class Search:
         }
 
     def restore(self, state: State) -> None:
-        self.sampler.restore(state["sampler"])
+        self.sampler.restore(state["sampler"], state.get("sampler_version", 1))
         self.densities.restore(state["densities"])
         self.left = self.plan.budgets - state["used"]
         self.generation, self.step_size = state["generation"], state["step_size"]

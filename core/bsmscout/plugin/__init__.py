@@ -19,6 +19,7 @@ from bsmscout.plugin.sampler import (
     Sampler,
     SamplerContext,
     Seeds,
+    StreamSampler,
 )
 from bsmscout.status import Status
 
@@ -58,6 +59,7 @@ __all__ = [
     "Seeds",
     "State",
     "Status",
+    "StreamSampler",
     "Unphysical",
     "compiled",
     "hookimpl",

@@ -33,7 +33,7 @@ def bsmscout_maps() -> Mapping[str, type | str]:
 
 @hookspec
 def bsmscout_samplers() -> Mapping[str, type | str]:
-    """Subclasses of `Sampler` or `RunSampler`, for `use` under `[sampler]`."""
+    """Subclasses of `Sampler`, `RunSampler` or `StreamSampler`, for `use` under `[sampler]`."""
     return {}
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bsmscout.errors import ScanError
 from bsmscout.plugin.arrays import Bools, Columns, Floats, Ints, State
 from bsmscout.plugin.axis import Axis
 from bsmscout.plugin.constraint import Bound
@@ -48,6 +49,12 @@ class SamplerContext:
     """True under `aggregate = "vector"`, where `Feedback.objectives` is filled."""
     novelty: bool = False
     """True if `Feedback.score` holds a novelty penalty."""
+    steps: Mapping[int, int] = field(default_factory=dict)
+    """For each discrete dimension of the unit cube, its number of values k. Value i takes i/k <= u < (i + 1)/k."""
+    unordered: frozenset[int] = frozenset()
+    """Those discrete dimensions whose values are categories, so that neighbours are no more alike than others."""
+    periodic: frozenset[int] = frozenset()
+    """The dimensions in which u = 1 is the same point as u = 0."""
 
     @property
     def dimension(self) -> int:
@@ -73,6 +80,8 @@ class Proposal:
     """Shape (n,), sorted."""
     step_size: Floats | None = None
     """Shape (runs,), for the history."""
+    tag: Ints | None = None
+    """Shape (n,). Numbers of the sampler's own choice, which come back as `Feedback.tag`."""
 
 
 class _Rows(Mapping[str, NDArray[Any]]):
@@ -111,6 +120,8 @@ class Feedback:
     axes: Mapping[str, Axis]
     objectives: Floats | None = None
     """Shape (n, m), under `aggregate = "vector"`. Never NaN; inf ranks last."""
+    tag: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    """As proposed. Empty if the proposal had none."""
 
     @property
     def valid(self) -> Bools:
@@ -127,7 +138,8 @@ class Feedback:
         unit, run, point, status, score = (array[rows] for array in each)
         objectives = None if self.objectives is None else self.objectives[rows]
         violations, skipped, columns = self.violations[:, rows], self.skipped[rows], _Rows(self.columns, rows)
-        return Feedback(unit, run, point, status, score, violations, skipped, columns, self.axes, objectives)
+        tag = self.tag[rows] if len(self.tag) else self.tag
+        return Feedback(unit, run, point, status, score, violations, skipped, columns, self.axes, objectives, tag)
 
 
 @dataclass
@@ -142,6 +154,11 @@ class Findings:
     """Gives `point` and `weight` of the valid rows that form a uniform sample, for `sample.parquet`."""
     unsettled: bool = False
     """True if more evaluations would still change the answer."""
+    tables: Mapping[str, Callable[[], Mapping[str, Any]]] = field(default_factory=dict)
+    """By name, what gives the columns of `NAME.parquet`, which is written whenever the scan stops.
+
+    A column is an array, or for text a pair of an array of codes and a list with the text of each code.
+    """
 
 
 class _SamplerBase(ABC):
@@ -158,6 +175,10 @@ class _SamplerBase(ABC):
     """Whether a restored instance can go on under a larger budget."""
     unbiased: ClassVar[bool] = False
     """True if its valid points are spread as the box's own measure, so that their histograms mean something."""
+    adaptive: ClassVar[bool] = True
+    """False if its proposals never depend on results. The core then asks for more without waiting for them."""
+    state_version: ClassVar[int] = 1
+    """Of what `state` returns. Raise it when that changes, and handle the earlier versions in `upgrade`."""
 
     def __init__(self, options: Any, context: SamplerContext) -> None:
         """May raise `OptionError`."""
@@ -184,6 +205,17 @@ class _SamplerBase(ABC):
     @abstractmethod
     def restore(self, state: State) -> None:
         """The inverse of `state`, called on a new instance."""
+
+    def upgrade(self, state: State, version: int) -> State | None:
+        """A state of an earlier version, as `restore` takes it today. With None, `learn` hears the stored rows."""
+        raise ScanError(f"its saved state has version {version}, and it reads only version {self.state_version}")
+
+    def learn(self, feedback: Feedback) -> None:  # noqa: B027
+        """Hear of stored points that this instance did not propose, as after a recast, a merge or an upgrade.
+
+        It is called before the first `ask`, with one piece of the table at a time. The points count towards the
+        budget. They have no tags, and they lie outside the unit cube if the box has shrunk.
+        """
 
 
 class Sampler(_SamplerBase):
@@ -217,33 +249,21 @@ class RunSampler(_SamplerBase):
         return Findings()
 
 
-class IndependentRuns(Sampler):
-    """The adapter that makes a `Sampler` of a `RunSampler`."""
+class StreamSampler(_SamplerBase):
+    """One run that proposes whenever a worker is free. The core makes an instance for each run.
 
-    def __init__(self, kind: type[RunSampler], options: Any, context: SamplerContext) -> None:
-        super().__init__(options, context)
-        self.each = [kind(options, context.for_run(run)) for run in range(context.runs)]
+    It may be asked again before it has been told, and `tell` may bring any of its open points, in any order.
+    Each point is told exactly once, also across a resume.
+    """
 
-    def ask(self, runs: Ints) -> Proposal:
-        asked = [self.each[run].ask() for run in runs]
-        step_size = np.array([sampler.step_size for sampler in self.each])
-        return Proposal(np.concatenate(asked), np.repeat(runs, [len(unit) for unit in asked]), step_size)
+    @abstractmethod
+    def ask(self, count: int) -> tuple[Floats, Ints]:
+        """At most `count` points, shape (n, dimension), and a tag for each. `count` never exceeds the budget.
 
-    def tell(self, feedback: Feedback) -> None:
-        if len(self.each) == 1:
-            return self.each[0].tell(feedback)
-        for run, start, count in zip(*np.unique(feedback.run, return_index=True, return_counts=True), strict=True):
-            self.each[run].tell(feedback.take(slice(start, start + count)))
+        Fewer points leave workers idle. A run that proposes nothing while it has no open points is finished.
+        """
 
-    def advice(self, seconds_per_point: float) -> list[str]:
-        return self.each[0].advice(seconds_per_point)
-
-    def findings(self) -> Findings:
-        return self.each[0].findings(self.each)
-
-    def state(self) -> State:
-        return {"runs": [sampler.state() for sampler in self.each]}
-
-    def restore(self, state: State) -> None:
-        for sampler, saved in zip(self.each, state["runs"], strict=True):
-            sampler.restore(saved)
+    @classmethod
+    def findings(cls, runs: Sequence[Self]) -> Findings:
+        """As `Sampler.findings`, for all runs together."""
+        return Findings()

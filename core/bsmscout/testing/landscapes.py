@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
-from bsmscout.engine.search import Search, make_sampler
+from bsmscout.engine.sampler_setup import make_sampler
+from bsmscout.engine.search import Search
 from bsmscout.plugin import Calculator, CalculatorContext, Columns, Options, Outcome, Status
 from bsmscout.result import Result
 from bsmscout.scanning import resume, run
@@ -94,7 +95,7 @@ class Scans:
                     if findings.sample:
                         findings.sample()
                     saved, search.sampler = pack(search.sampler.state()), make_sampler(search.plan, None)
-                    search.sampler.restore(unpack(saved))
+                    search.sampler.restore(unpack(saved), search.sampler.kind.state_version)
                 return method(search, *arguments)
 
             return call

@@ -1,0 +1,38 @@
+"""Building a plan's sampler, with all that it may know of the scan."""
+
+import numpy as np
+
+from bsmscout.engine.novelty import coordinates
+from bsmscout.engine.runs import Runs
+from bsmscout.manifest.plan import Plan
+from bsmscout.plugin import Columns, Floats, SamplerContext, Seeds
+
+
+def run_batch(plan: Plan) -> int:
+    """Each run's share of `run.batch`."""
+    return -(-(plan.run.batch or 1) // plan.run.runs)
+
+
+def make_sampler(plan: Plan, seeds: Columns | None) -> Runs:
+    starts = None
+    if seeds is not None:
+        unit = seed_unit(plan, seeds)
+        names = [name for name in dict.fromkeys(sum(plan.planes, ())) if name in seeds]
+        starts = Seeds(unit, dict(zip(names, coordinates([plan.axes[n] for n in names], seeds, unit), strict=True)))
+    context = SamplerContext(
+        parameters=plan.model.box.names,
+        budgets=plan.budgets,
+        seed=plan.seed(0),
+        batch=run_batch(plan),
+        bounds=plan.model.bounds,
+        axes=plan.axes,
+        planes=plan.planes,
+        seeds=starts,
+        vector=plan.loss.aggregate == "vector",
+        novelty=bool(plan.novelty),
+    )
+    return Runs(plan.sampler.plugin, plan.sampler.options, context)
+
+
+def seed_unit(plan: Plan, seeds: Columns) -> Floats:
+    return np.ascontiguousarray(np.clip(plan.model.box.to_unit(seeds), 0, 1).T)
