@@ -43,8 +43,6 @@ class Batch(Matrix):
         self.fails: Bools
         self.terms: Floats
         """The violations after the loss's transform."""
-        self.shares: Floats
-        """The weighted terms, and 0 in place of NaN."""
         self.loss: Floats
         self.reasons: list[tuple[Status, str]] = []
         """Why points were unphysical or failed. Empty if none was."""
@@ -76,9 +74,9 @@ class Batch(Matrix):
         return self.reasons[self.cause[row]][1] if self.cause[row] >= 0 else ""
 
     def reason_column(self, model: Model) -> tuple[Ints, list[str]]:
-        """Codes, and the text of each. That of an excluded point is the bound that adds most to its loss."""
+        """Codes, and the text of each. That of an excluded point is the first bound that it fails."""
         excluded, usual = self.status == Status.EXCLUDED.value, model.exclusion_reasons
-        codes = excluded * (1 + self.shares.argmax(axis=0)) if excluded.any() else np.zeros(self.n, dtype=np.int64)
+        codes = excluded * (1 + self.fails.argmax(axis=0)) if excluded.any() else np.zeros(self.n, dtype=np.int64)
         if self.reasons:
             codes = np.where(self.cause < 0, codes, len(usual) + self.cause)
         return codes, [*usual, *(text for _, text in self.reasons)]

@@ -1,18 +1,17 @@
 """From columns to violations, and from violations to each point's status and loss."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
 from bsmscout.engine.batch import Batch
+from bsmscout.engine.scoring import make_loss
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Model
 from bsmscout.manifest.tables import LossTable
 from bsmscout.plugin import Bools, Bound, Floats, Interval, Status
+from bsmscout.plugin.loss import LARGEST_VIOLATION
 
-LARGEST = sys.float_info.max / 1e8
-"""The cap on a violation, which keeps sums of them finite."""
 _EXCLUDED = Status.EXCLUDED.value
 
 
@@ -26,7 +25,7 @@ def _violation(bound: Bound, batch: Batch, live: Bools) -> Floats:
             found = np.asarray(bound.constraint.violation(*(column[rows] for column in columns)), dtype=float)
         if found.shape != rows.shape:
             raise ScanError(f"the constraint '{bound.name}' gave shape {found.shape} for {len(rows)} points")
-        result[rows] = np.clip(found, 0.0, LARGEST)
+        result[rows] = np.clip(found, 0.0, LARGEST_VIOLATION)
     return result
 
 
@@ -54,10 +53,10 @@ class BoundGroup:
         with np.errstate(all="ignore"):
             found = self._intervals.violation(values)
         lacking = False
-        if not (live.all() and found.max(initial=0.0) <= LARGEST):
+        if not (live.all() and found.max(initial=0.0) <= LARGEST_VIOLATION):
             known = np.isfinite(values)
             lacking = bool((live & ~known.all(axis=0)).any())
-            found = np.where(known & live, np.minimum(found, LARGEST), np.nan)
+            found = np.where(known & live, np.minimum(found, LARGEST_VIOLATION), np.nan)
         batch.violations[self._places] = found
         for k in self._others:
             batch.violations[k] = _violation(self.bounds[k], batch, live)
@@ -72,31 +71,20 @@ class BoundGroup:
 
 
 class Judge:
+    """Gives each point of a batch its final status and its loss."""
+
     def __init__(self, model: Model, loss: LossTable) -> None:
-        self.model, self.loss = model, loss
-        self._weights = None if (model.weights == 1).all() else model.weights[:, None]
+        self.model, self.loss = model, make_loss(model, loss)
 
     def conclude(self, batch: Batch) -> None:
-        """Give each point its final status and its loss."""
         if batch.reasons:
             np.copyto(batch.violations, np.nan, where=batch.status > _EXCLUDED)
         for bound, flag in zip(self.model.noted, self.model.flags, strict=True):
             batch[flag] = _violation(bound, batch, batch.status <= _EXCLUDED) == 0
         batch.fails = batch.violations > 0
         np.maximum(batch.status, batch.fails.any(axis=0), out=batch.status)  # VALID becomes EXCLUDED
-        # The sum of C in arXiv:2206.09223, and of ln(1 + C) in arXiv:2402.07661.
-        batch.terms = np.log1p(batch.violations) if self.loss.transform == "log1p" else batch.violations
-        batch.shares = batch.terms if self._weights is None else self._weights * batch.terms
-        batch.loss = self._combine(batch.shares)
-        batch.complete = not np.isnan(batch.loss).any()
-        if not batch.complete:
-            batch.shares = np.where(batch.fails, batch.shares, 0.0)
-            batch.loss = self._combine(batch.shares)
+        batch.complete = not np.isnan(batch.violations.max(initial=0.0))
+        batch.terms = self.loss.terms(batch.violations)
+        batch.loss = self.loss.combine(batch.terms)
         if batch.reasons:
             batch.loss[batch.status > _EXCLUDED] = np.inf
-
-    def _combine(self, shares: Floats) -> Floats:
-        if self.loss.aggregate == "max":
-            return shares.max(axis=0, initial=0.0)
-        # NumPy would sum a lone point's shares pairwise, so that its last digit depended on the batch.
-        return shares.sum(axis=0) if shares.shape[1] != 1 else shares.repeat(2, axis=1).sum(axis=0)[:1]

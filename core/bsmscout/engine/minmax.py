@@ -8,29 +8,21 @@ from bsmscout.plugin import Floats, Ints, compiled
 
 
 @compiled
-def _rescale(terms: Floats, weights: Floats, edges: Ints, largest: bool, loss: Floats) -> None:
-    """Adds to `loss`. NaN is left out."""
-    count = len(weights)
-    low, high = np.empty(count), np.empty(count)
-    for group in range(len(edges) - 1):  # a run's terms are read across the constraints, which vectorises
-        for k in range(count):
-            low[k], high[k] = math.inf, 0.0
-        for i in range(edges[group], edges[group + 1]):
-            for k in range(count):
-                term = terms[i, k]
-                low[k] = term if term < low[k] else low[k]
-                high[k] = term if term > high[k] else high[k]
-        for k in range(count):
-            if high[k] > low[k]:
-                for i in range(edges[group], edges[group + 1]):
-                    share = weights[k] * ((terms[i, k] - low[k]) / (high[k] - low[k]))
-                    share = share if share > 0.0 else 0.0
-                    loss[i] = max(loss[i], share) if largest else loss[i] + share
+def _rescale(terms: Floats, edges: Ints, scaled: Floats) -> None:
+    for k in range(len(terms)):
+        for group in range(len(edges) - 1):
+            own, out = terms[k, edges[group] : edges[group + 1]], scaled[k, edges[group] : edges[group + 1]]
+            low, high = math.inf, 0.0
+            for i in range(len(own)):
+                low = own[i] if own[i] < low else low
+                high = own[i] if own[i] > high else high
+            if high > low:
+                for i in range(len(own)):
+                    out[i] = (own[i] - low) / (high - low) if own[i] > low else 0.0
 
 
-def scaled_loss(loss: Floats, terms: Floats, weights: Floats, run: Ints, largest: bool) -> Floats:
-    """The weighted sum of the scaled terms, or the largest. An infinite loss stays so."""
-    scaled = np.where(np.isinf(loss), np.inf, 0.0)
-    edges = np.searchsorted(run, np.arange(run[0], run[-1] + 2))
-    _rescale(np.ascontiguousarray(terms.T), weights, edges, largest, scaled)
+def rescaled(terms: Floats, run: Ints) -> Floats:
+    """The terms of the loss, shape (constraints, n), scaled within each run. `run` is sorted, and NaN becomes 0."""
+    scaled = np.zeros(terms.shape)
+    _rescale(np.ascontiguousarray(terms), np.searchsorted(run, np.arange(run[0], run[-1] + 2)), scaled)
     return scaled

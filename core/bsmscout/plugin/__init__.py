@@ -10,6 +10,7 @@ from bsmscout.plugin.compiling import compiled
 from bsmscout.plugin.constraint import Bound, Constraint, Interval
 from bsmscout.plugin.detector import Detector, DetectorContext
 from bsmscout.plugin.hooks import hookimpl
+from bsmscout.plugin.loss import Loss
 from bsmscout.plugin.options import Column, Duration, InputFile, MachinePath, Number, Options, Saver, locate
 from bsmscout.plugin.sampler import (
     Feedback,
@@ -21,6 +22,7 @@ from bsmscout.plugin.sampler import (
     Seeds,
     StreamSampler,
 )
+from bsmscout.plugin.state import StateFields
 from bsmscout.status import Status
 
 __all__ = [
@@ -44,6 +46,7 @@ __all__ = [
     "InputFile",
     "Interval",
     "Ints",
+    "Loss",
     "MachinePath",
     "Number",
     "OptionError",
@@ -58,6 +61,7 @@ __all__ = [
     "Saver",
     "Seeds",
     "State",
+    "StateFields",
     "Status",
     "StreamSampler",
     "Unphysical",
