@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from bsmscout.errors import InputError, suggest
@@ -22,7 +21,7 @@ from bsmscout.plugin import Axis
 from bsmscout.registry import Registry
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.folder import MANIFEST, SAMPLE, SUMMARY, read_json
-from bsmscout.store.parquet import part_name, parts_in, read_part, rows_with, to_arrow, to_numpy
+from bsmscout.store.parquet import parts_in, read_part, read_schema, rows_in, rows_with, to_arrow, to_numpy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +38,7 @@ class Result:
     """A scan. Reading it runs no calculator and disturbs no live scan."""
 
     def __init__(self, folder: str | os.PathLike[str], plugins: Iterable[object] | Registry = ()) -> None:
-        self.folder, self._plugins = Path(folder), plugins
+        self.folder, self._plugins = Path(folder).absolute(), plugins
         self.summary = read_json(self.folder, SUMMARY)
         """The content of summary.json when this was opened."""
 
@@ -95,11 +94,17 @@ class Result:
 
     @cached_property
     def columns(self) -> list[str]:
-        return pq.read_schema(self.folder / "points" / part_name(0)).names
+        return read_schema(self._parts()[0]).names
+
+    def _parts(self) -> list[Path]:
+        counts = self.summary["counts"]
+        return parts_in(
+            self.folder / "points", sum(counts.values()) if self.summary["keep"] == "all" else counts["valid"]
+        )
 
     def stored(self) -> int:
         """How many rows there are."""
-        return sum(pq.read_metadata(path).num_rows for path in parts_in(self.folder / "points"))
+        return sum(map(rows_in, self._parts()))
 
     def _selections(self, columns: list[str], where: str | None, status: Names) -> Iterator[tuple[pa.Table, Any]]:
         """Each part, with a mask of the wanted rows, or None for all."""
@@ -117,7 +122,7 @@ class Result:
                 raise InputError(f"{self.folder} has no column '{name}'. {suggest(name, self.columns)}")
         for name in set(statuses) - set(STATUS_NAMES):
             raise InputError(f"there is no status '{name}'. {suggest(name, STATUS_NAMES)}")
-        for path in parts_in(self.folder / "points"):
+        for path in self._parts():
             table = read_part(path, stored)
             if weight:
                 table = table.append_column(weight, to_arrow(self._weights_of(table["point"])))

@@ -1,6 +1,8 @@
 """Between NumPy columns and Parquet, without importing pandas."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from bsmscout.errors import InputError
+
 Texts = tuple[NDArray[Any], Sequence[str]]
 """A text column: codes, and the text of each code."""
+RESTORE = "Copy it again from where the scan ran"
 
 
 def to_arrow(column: NDArray[Any] | Texts) -> pa.Array:
@@ -31,7 +36,7 @@ def write_parquet(path: Path, columns: Mapping[str, NDArray[Any] | Texts]) -> No
     counts = [field.name for field in schema if pa.types.is_integer(field.type)]
     pq.write_table(
         pa.Table.from_arrays(arrays, schema=schema),
-        path,
+        path.absolute(),  # pyarrow takes a relative name with a colon for a URI
         compression="none",
         use_dictionary=texts,
         column_encoding=dict.fromkeys(counts, "DELTA_BINARY_PACKED"),
@@ -61,19 +66,66 @@ def rows_with(column: pa.ChunkedArray, texts: Sequence[str]) -> NDArray[np.bool_
     return np.concatenate(each) if each else np.zeros(0, dtype=bool)
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[pa.OSFile]:
+    """One handle for all reads, because a live scan may replace the file between two of them."""
+    try:
+        with pa.OSFile(str(path.absolute())) as file:
+            yield file
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. {RESTORE}") from None
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} is cut short or cannot be read ({str(error).strip('. ')}). {RESTORE}") from None
+
+
 def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(path) as file:
-        texts = [field.name for field in file.schema_arrow if pa.types.is_string(field.type)]
-    with pq.ParquetFile(path, read_dictionary=texts) as file:
-        return file.read(columns, use_threads=False)
+    """Texts come as dictionaries. A missing or damaged file is an `InputError` that names it."""
+    with _opened(path) as file:
+        plain = pq.ParquetFile(file)
+        texts = [field.name for field in plain.schema_arrow if pa.types.is_string(field.type)]
+        return pq.ParquetFile(file, metadata=plain.metadata, read_dictionary=texts).read(columns, use_threads=False)
 
 
-def parts_in(folder: Path) -> Iterator[Path]:
-    """In order. They are counted rather than listed, so that a live scan cannot leave a gap."""
-    index = 0
-    while (path := folder / part_name(index)).exists():
-        yield path
-        index += 1
+def read_schema(path: Path) -> pa.Schema:
+    with _opened(path) as file:
+        return pq.ParquetFile(file).schema_arrow
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _count_rows(path: Path, version: tuple[int, ...]) -> int:
+    with _opened(path) as file:
+        return pq.ParquetFile(file).metadata.num_rows
+
+
+def rows_in(path: Path) -> int:
+    """From the file's footer, which is read again only if the file has changed."""
+    status = path.stat()
+    return _count_rows(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def parts_in(folder: Path, rows: int = 0) -> list[Path]:
+    """A table's parts in order. It is an `InputError` if one is missing or cut, or if they have fewer than `rows`.
+
+    A live scan adds parts in order and changes only the last, so these parts always hold a table without gaps.
+    """
+    numbers = [int(path.name[5:11]) for path in folder.glob(f"part-{'[0-9]' * 6}.parquet")]
+    parts = [folder / part_name(index) for index in range(max(numbers, default=0) + 1)]
+    if missing := [path for path in parts if not path.exists()]:
+        more = f", with {len(missing) - 1} more" if len(missing) > 1 else ""
+        raise InputError(f"{missing[0]} is missing{more}. {RESTORE}")
+    if (found := sum(map(rows_in, parts))) < rows:
+        raise incomplete(parts, found, rows)
+    return parts
+
+
+def incomplete(parts: Sequence[Path], found: int, expected: int) -> InputError:
+    """The error for a table whose end is lost."""
+    return InputError(
+        f"{parts[-1].with_name(part_name(len(parts)))} is missing, or {parts[-1].name} is an old copy: "
+        f"the parts hold {found:,} of the scan's {expected:,} points. {RESTORE}"
+    )
 
 
 def part_name(index: int) -> str:
