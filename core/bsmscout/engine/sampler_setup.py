@@ -4,6 +4,7 @@ import numpy as np
 
 from bsmscout.engine.novelty import coordinates
 from bsmscout.engine.runs import Runs
+from bsmscout.engine.scoring import make_loss
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Columns, Floats, SamplerContext, Seeds
 
@@ -28,7 +29,7 @@ def make_sampler(plan: Plan, seeds: Columns | None) -> Runs:
         axes=plan.axes,
         planes=plan.planes,
         seeds=starts,
-        vector=plan.loss.aggregate == "vector",
+        loss=make_loss(plan.model, plan.loss),
         novelty=bool(plan.novelty),
     )
     return Runs(plan.sampler.plugin, plan.sampler.options, context)

@@ -86,7 +86,8 @@ def _suit_sampler(source: Source, sampler: PluginTable[SamplerTable], loss: Loss
             hint = f"Remove it (--set {table}=false), or choose a sampler such as cmaes."
             source.blame((table,), f"the sampler '{name}' cannot use [{table}]", hint)
     filled = {}
-    for option, allowed in (("scale", plugin.scales), ("aggregate", plugin.aggregates)):
+    heeded = {"scale": plugin.scales, "aggregate": plugin.aggregates, "transform": plugin.transforms}
+    for option, allowed in heeded.items():
         filled[option] = getattr(loss, option) or allowed[0]
         if filled[option] not in allowed:
             cause = f"the sampler '{name}' cannot use '{filled[option]}'"

@@ -9,19 +9,12 @@ from bsmscout.plugin.calculator import Calculator, CalculatorContext, Outcome, P
 from bsmscout.plugin.compiling import compiled
 from bsmscout.plugin.constraint import Bound, Constraint, Interval
 from bsmscout.plugin.detector import Detector, DetectorContext
+from bsmscout.plugin.feedback import Feedback
 from bsmscout.plugin.hooks import hookimpl
 from bsmscout.plugin.loss import Loss
 from bsmscout.plugin.options import Column, Duration, InputFile, MachinePath, Number, Options, Saver, locate
-from bsmscout.plugin.sampler import (
-    Feedback,
-    Findings,
-    Proposal,
-    RunSampler,
-    Sampler,
-    SamplerContext,
-    Seeds,
-    StreamSampler,
-)
+from bsmscout.plugin.sampler import Findings, Proposal, RunSampler, Sampler, StreamSampler
+from bsmscout.plugin.sampler_context import SamplerContext, Seeds
 from bsmscout.plugin.state import StateFields
 from bsmscout.status import Status
 

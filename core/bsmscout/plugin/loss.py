@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bsmscout.plugin.arrays import Floats, Ints
-from bsmscout.plugin.sampler import Feedback
+from bsmscout.plugin.feedback import Feedback
 
 LARGEST_VIOLATION = sys.float_info.max / 1e8
 """The cap on a violation, which keeps sums of them finite."""

@@ -1,73 +1,17 @@
 """The sampler contract: propose points in the unit cube, and hear how they did."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bsmscout.errors import ScanError
-from bsmscout.plugin.arrays import Bools, Columns, Floats, Ints, State
-from bsmscout.plugin.axis import Axis
-from bsmscout.plugin.constraint import Bound
+from bsmscout.plugin.arrays import Floats, Ints, State
+from bsmscout.plugin.feedback import Feedback
 from bsmscout.plugin.options import Options
-from bsmscout.status import Status
-
-
-@dataclass(frozen=True)
-class Seeds:
-    """Points to start from, from `[seeds]`. They were valid once, perhaps under other bounds, and are not rows."""
-
-    unit: Floats
-    """Shape (m, dimension)."""
-    coordinates: Mapping[str, Floats]
-    """Those columns of `SamplerContext.planes` that the seeds have, on their axes."""
-
-
-@dataclass(frozen=True)
-class SamplerContext:
-    """What a sampler knows of the scan."""
-
-    parameters: tuple[str, ...]
-    """The free parameters, in the order of the unit cube."""
-    budgets: Ints
-    """Evaluations allowed to each run. They are larger after a scan is extended."""
-    seed: np.random.SeedSequence
-    """The source of all randomness. NumPy's global generator is never used."""
-    batch: int = 256
-    """Points per run and step, for a sampler with no population of its own."""
-    bounds: Sequence[Bound] = ()
-    """The enforced constraints, in the order of `Feedback.violations`."""
-    axes: Mapping[str, Axis] = field(default_factory=dict)
-    """For every column."""
-    planes: Sequence[tuple[str, str]] = ()
-    """The sampler's own option `planes` if it has one that is set, or else those of `[report]`."""
-    seeds: Seeds | None = None
-    vector: bool = False
-    """True under `aggregate = "vector"`, where `Feedback.objectives` is filled."""
-    novelty: bool = False
-    """True if `Feedback.score` holds a novelty penalty."""
-    steps: Mapping[int, int] = field(default_factory=dict)
-    """For each discrete dimension of the unit cube, its number of values k. Value i takes i/k <= u < (i + 1)/k."""
-    unordered: frozenset[int] = frozenset()
-    """Those discrete dimensions whose values are categories, so that neighbours are no more alike than others."""
-    periodic: frozenset[int] = frozenset()
-    """The dimensions in which u = 1 is the same point as u = 0."""
-
-    @property
-    def dimension(self) -> int:
-        return len(self.parameters)
-
-    @property
-    def runs(self) -> int:
-        return len(self.budgets)
-
-    def for_run(self, run: int) -> Self:
-        """The context of a scan with that run alone, and a random stream of its own."""
-        seed = np.random.SeedSequence(self.seed.entropy, spawn_key=(*self.seed.spawn_key, run))
-        return replace(self, budgets=self.budgets[run : run + 1], seed=seed)
+from bsmscout.plugin.sampler_context import SamplerContext
 
 
 @dataclass(frozen=True)
@@ -82,64 +26,6 @@ class Proposal:
     """Shape (runs,), for the history."""
     tag: Ints | None = None
     """Shape (n,). Numbers of the sampler's own choice, which come back as `Feedback.tag`."""
-
-
-class _Rows(Mapping[str, NDArray[Any]]):
-    """Some rows of a batch, cut on demand."""
-
-    def __init__(self, columns: Columns, rows: Any) -> None:
-        self._columns, self._rows = columns, rows
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._columns[name][self._rows]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
-
-
-@dataclass(frozen=True)
-class Feedback:
-    """How n proposed points did, in the order of the proposal. The arrays are the sampler's to keep, not to change."""
-
-    unit: Floats
-    run: Ints
-    point: Ints
-    """The `point` column."""
-    status: NDArray[np.int8]
-    score: Floats
-    """What to minimise: loss, scaling, skipped stages and novelty in one number. No invalid point scores below a valid
-    one. Without novelty a valid point scores 0. Unphysical and failed points score inf. It is never NaN."""
-    violations: Floats
-    """Shape (len(bounds), n), before weight and transform: 0 where a bound holds, NaN where it was not evaluated."""
-    skipped: Ints
-    """How many `when` stages each point skipped."""
-    columns: Columns
-    axes: Mapping[str, Axis]
-    objectives: Floats | None = None
-    """Shape (n, m), under `aggregate = "vector"`. Never NaN; inf ranks last."""
-    tag: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    """As proposed. Empty if the proposal had none."""
-
-    @property
-    def valid(self) -> Bools:
-        return self.status == Status.VALID.value
-
-    def coordinates(self, name: str) -> Floats:
-        """A column on its axis."""
-        axis = self.axes[name]
-        return axis.coordinates(self.columns[name]) if axis.dimension is None else self.unit[:, axis.dimension]
-
-    def take(self, rows: Any) -> "Feedback":
-        """The feedback on some of the points."""
-        each = (self.unit, self.run, self.point, self.status, self.score)
-        unit, run, point, status, score = (array[rows] for array in each)
-        objectives = None if self.objectives is None else self.objectives[rows]
-        violations, skipped, columns = self.violations[:, rows], self.skipped[rows], _Rows(self.columns, rows)
-        tag = self.tag[rows] if len(self.tag) else self.tag
-        return Feedback(unit, run, point, status, score, violations, skipped, columns, self.axes, objectives, tag)
 
 
 @dataclass
@@ -166,9 +52,11 @@ class _SamplerBase(ABC):
     citations: ClassVar[tuple[str, ...]] = ()
 
     scales: ClassVar[tuple[str, ...]] = ("none",)
-    """The values of `loss.scale` that it can use; the first is the default."""
+    """The values of `loss.scale` that it can use. The first is the default, and the core refuses those not listed."""
     aggregates: ClassVar[tuple[str, ...]] = ("sum", "max")
     """The same for `loss.aggregate`."""
+    transforms: ClassVar[tuple[str, ...]] = ("log1p", "none")
+    """The values of `loss.transform` that it can use. They must include the default, "log1p"."""
     takes_novelty: ClassVar[bool] = False
     takes_seeds: ClassVar[bool] = False
     extendable: ClassVar[bool] = True
