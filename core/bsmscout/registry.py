@@ -10,13 +10,24 @@ from typing import Any
 import pluggy
 
 from bsmscout.errors import InputError, suggest
-from bsmscout.plugin import BoxMap, Calculator, Constraint, Detector, RunSampler, Sampler, StreamSampler, hooks
+from bsmscout.plugin import (
+    BoxMap,
+    Calculator,
+    Constraint,
+    Detector,
+    Likelihood,
+    RunSampler,
+    Sampler,
+    StreamSampler,
+    hooks,
+)
 
 log = logging.getLogger("bsmscout")
 
 KINDS: dict[str, tuple[type, ...]] = {
     "calculator": (Calculator,),
     "constraint": (Constraint,),
+    "likelihood": (Likelihood,),
     "map": (BoxMap,),
     "sampler": (Sampler, RunSampler, StreamSampler),
     "detector": (Detector,),

@@ -35,6 +35,18 @@ def bsmscout_constraints() -> dict[str, str]:
 
 
 @hookimpl
+def bsmscout_likelihoods() -> dict[str, str]:
+    places = {
+        "gaussian": "gaussian:Gaussian",
+        "limit": "limit:Limit",
+        "table": "table:TabulatedChi2",
+        "chi2": "direct:Chi2",
+        "loglike": "direct:LogLike",
+    }
+    return _under("likelihoods", places)
+
+
+@hookimpl
 def bsmscout_maps() -> dict[str, str]:
     places = {"linear": "Linear", "log": "Log", "signed": "Signed", "signed-log": "SignedLog"}
     return {name: f"{__name__}.maps:{place}" for name, place in places.items()}

@@ -15,6 +15,7 @@ CORNER = Path(__file__).with_name("corner.csv")
 SUITES = {
     "calculator": testing.CalculatorSuite,
     "constraint": testing.ConstraintSuite,
+    "likelihood": testing.LikelihoodSuite,
     "map": testing.BoxMapSuite,
     "sampler": testing.SamplerSuite,
     "detector": testing.DetectorSuite,
@@ -53,6 +54,15 @@ PARTICULARS = {
         "failing": [(2, 2.1)],
     },
     "region": {"options": {"file": CORNER, "allow": "inside"}, "passing": [(3, 2)], "failing": [(2, 3), (5, 2)]},
+    "gaussian": {
+        "options": {"value": [1, 2], "error": [1, 2], "correlation": [[1, 0.5], [0.5, 1]]},
+        "points": [(1, 2), (2, 4), (2, 0)],
+        "chi2": [0, 4 / 3, 4],
+    },
+    "limit": {"options": {"max": 2, "cl": 0.9}, "points": [0, 2, -2], "chi2": [0, 2.7055, 2.7055]},
+    "table": {"options": {"file": CORNER.with_name("profile.csv")}, "points": [4, 2.5], "chi2": [0, 2.25]},
+    "chi2": {"points": [3, -1], "chi2": [3, -1]},
+    "loglike": {"points": [-3, 1], "chi2": [6, -2]},
     "signed": {"signed": True},
     "signed-log": {"signed": True},
     "grid": {"spends_budget": False, "uses_seed": False},

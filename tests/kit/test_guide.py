@@ -11,4 +11,4 @@ def test_examples_pass_their_suites(tmp_path):
     (tmp_path / "test_examples.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
     done = subprocess.run([sys.executable, "-m", "pytest", "-v"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
-    assert len(set(re.findall(r"::(Test\w+)::\S+ PASSED", done.stdout))) == 5
+    assert len(set(re.findall(r"::(Test\w+)::\S+ PASSED", done.stdout))) == 6

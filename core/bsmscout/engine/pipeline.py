@@ -8,9 +8,11 @@ import numpy as np
 
 from bsmscout.allocator import keep_freed_memory
 from bsmscout.engine.batch import Batch
+from bsmscout.engine.chi2 import add_term
 from bsmscout.engine.judge import BoundGroup, Judge
 from bsmscout.engine.memo import Memo
 from bsmscout.manifest.box import Formula
+from bsmscout.manifest.likelihood import TermStep
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.tables import LossTable
 from bsmscout.plugin import Columns, Floats, Ints, Outcome, Status
@@ -83,6 +85,9 @@ class Pipeline:
         for points, reason in self.model.box.fill(batch, unit):
             batch.reject(points, Status.UNPHYSICAL, reason)
         for step in self.model.steps:
+            if isinstance(step, TermStep):
+                add_term(step.term, batch)
+                continue
             if isinstance(step, Formula):
                 batch[step.name] = step.expression(batch)
                 continue

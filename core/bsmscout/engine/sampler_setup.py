@@ -31,6 +31,7 @@ def make_sampler(plan: Plan, seeds: Columns | None) -> Runs:
         seeds=starts,
         loss=make_loss(plan.model, plan.loss),
         novelty=bool(plan.novelty),
+        terms=plan.terms,
     )
     return Runs(plan.sampler.plugin, plan.sampler.options, context)
 

@@ -28,7 +28,7 @@ def fingerprint(source: Source, plan: Plan, all_stages: bool) -> bytes:
     """Saved work serves only the same physics."""
     inputs = Inputs(Path(os.devnull))
     tables = resolve(source, plan, inputs)
-    physics = [tables.get(name) for name in ("parameters", "calculators", "derived", "constraints")]
+    physics = [tables.get(name) for name in ("parameters", "calculators", "derived", "constraints", "likelihood")]
     digests = [digest(path) for path in inputs.origins.values()]
     return json.dumps([physics, plan.model.versions, all_stages, digests]).encode()
 

@@ -71,7 +71,7 @@ def refuse_changes(
                 f"this was {'absent' if old is None else repr(old)} and is now {'absent' if new is None else repr(new)}"
             )
             source.blame(key, cause, "A scan cannot change its physics or its search: undo this, or start a new scan.")
-    for table in ("parameters", "constraints", "novelty"):
+    for table in ("parameters", "constraints", "likelihood", "novelty"):
         if list(before.get(table, ())) != list(now.get(table, ())) and not source.mistakes:
             source.blame((table,), "the order of its entries has changed", "Undo this, or start a new scan.")
     budget, key = before["run"]["evaluations"], ("run", "evaluations")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from bsmscout.errors import suggest
 from bsmscout.manifest.source import Key, Source, dotted
 
-_ORDER = ("parameters", "calculators", "derived", "constraints")
+_ORDER = ("parameters", "calculators", "derived", "likelihood", "constraints")
 
 
 class Origins(dict[str, Key]):

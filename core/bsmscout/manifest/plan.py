@@ -13,6 +13,7 @@ from bsmscout.manifest.tables import (
     CalculatorTable,
     ClusterTable,
     ConstraintTable,
+    LikelihoodTable,
     LossTable,
     NoveltyTable,
     ReportTable,
@@ -20,7 +21,7 @@ from bsmscout.manifest.tables import (
     SamplerTable,
     SeedsTable,
 )
-from bsmscout.plugin import Axis, Bound, Floats, Ints
+from bsmscout.plugin import Axis, Bound, Floats, Ints, Term
 from bsmscout.plugin.interface import Interface
 
 
@@ -116,6 +117,8 @@ class Plan:
     report: ReportTable
     seeds: SeedsTable | None
     cluster: ClusterTable | None
+    terms: list[Term]
+    likelihood: list[PluginTable[LikelihoodTable]]
 
     @property
     def planes(self) -> list[tuple[str, str]]:
@@ -131,7 +134,7 @@ class Plan:
     @property
     def citations(self) -> list[str]:
         tables: list[PluginTable[Any]] = [self.sampler, *(novelty.table for novelty in self.novelty)]
-        tables += [stage.table for stage in self.model.stages]
+        tables += [*(stage.table for stage in self.model.stages), *self.likelihood]
         return list(dict.fromkeys(entry for table in tables for entry in table.plugin.citations))
 
     def seed(self, *stream: int) -> np.random.SeedSequence:

@@ -7,6 +7,7 @@ from typing import Any
 from bsmscout.errors import suggest
 from bsmscout.manifest.bounds import read_bounds
 from bsmscout.manifest.checking import PluginTable, blaming, check_table_names, plugin_table, validate
+from bsmscout.manifest.likelihood import read_likelihood, sampler_table
 from bsmscout.manifest.ordering import Inspector, Ordering
 from bsmscout.manifest.origins import Origins
 from bsmscout.manifest.plan import Model, Novelty, Plan
@@ -29,6 +30,7 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     """Raises `ManifestError`."""
     check_table_names(source)
     space = read_space(source, registry)
+    terms, likelihood = read_likelihood(source, registry, space, {})
     origins = Origins(source, space.keys)
     steps = Ordering(source, registry, space, origins, inspector).read()
     model, constraints = read_bounds(source, registry, origins, space.box, steps)
@@ -56,14 +58,14 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     for name, given in source.table("novelty").items():
         if table := plugin_table(source, registry, ("novelty", name), NoveltyTable, given, columns):
             novelty.append(Novelty(table, _focus(source, table.key, table.core.focus, model, columns)))
-    if sampler := plugin_table(source, registry, ("sampler",), SamplerTable, source.table("sampler"), columns):
+    if sampler := plugin_table(source, registry, ("sampler",), SamplerTable, sampler_table(source), columns):
         loss = _suit_sampler(source, sampler, loss)
     source.refuse_if_mistaken()
     assert sampler is not None
 
     batch = run.batch or sampler.plugin.default_batch(run.evaluations, run.runs, len(model.box.names))
     run = run.model_copy(update={"seed": secrets.randbits(32) if run.seed is None else run.seed, "batch": int(batch)})
-    return Plan(model, axes, constraints, sampler, novelty, loss, run, report, seeds, cluster)
+    return Plan(model, axes, constraints, sampler, novelty, loss, run, report, seeds, cluster, terms, likelihood)
 
 
 def _focus(source: Source, key: Key, names: Sequence[str], model: Model, columns: Collection[str] | None) -> list[str]:

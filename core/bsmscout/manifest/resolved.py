@@ -39,6 +39,7 @@ def resolve(source: Source, plan: Plan, saver: Saver) -> dict[str, Any]:
         "calculators": named("calculators", [stage.table for stage in plan.model.stages]),
         "derived": source.table("derived"),
         "constraints": named("constraints", plan.constraints),
+        "likelihood": named("likelihood", plan.likelihood),
         "loss": dump(plan.loss),
         "sampler": whole(plan.sampler),
         "novelty": named("novelty", [novelty.table for novelty in plan.novelty]),

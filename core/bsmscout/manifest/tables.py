@@ -105,6 +105,15 @@ class ConstraintTable(Options):
     """If false, it excludes nothing, and is stored as the column pass_NAME."""
 
 
+class LikelihoodTable(Options):
+    """A term of chi2 = -2 ln L. It is stored as the column chi2_NAME, and the sum of all terms as chi2_total."""
+
+    use: str = "gaussian"
+    """The likelihood plugin."""
+    on: Annotated[Names, Field(min_length=1)] | None = None
+    """The prediction: a column or an expression, or a list of them. By default, the term's own name."""
+
+
 class LossTable(Options):
     """How violations become one number."""
 
@@ -204,10 +213,17 @@ class ClusterTable(Options):
 PLUGIN_TABLES: dict[str, type[Options]] = {
     "calculators": CalculatorTable,
     "constraints": ConstraintTable,
+    "likelihood": LikelihoodTable,
     "sampler": SamplerTable,
     "novelty": NoveltyTable,
 }
-PLUGIN_KINDS = {"calculators": "calculator", "constraints": "constraint", "sampler": "sampler", "novelty": "detector"}
+PLUGIN_KINDS = {
+    "calculators": "calculator",
+    "constraints": "constraint",
+    "likelihood": "likelihood",
+    "sampler": "sampler",
+    "novelty": "detector",
+}
 TABLES: dict[str, type[Options] | None] = {
     "parameters": ParameterTable,
     "derived": None,
@@ -225,6 +241,7 @@ NAMED_TABLES = {
     "calculators": 100,
     "derived": 5000,
     "constraints": 5000,
+    "likelihood": 5000,
     "novelty": 1000,
     "axes": 5000,
 }

@@ -11,6 +11,7 @@ from bsmscout.plugin.constraint import Bound, Constraint, Interval
 from bsmscout.plugin.detector import Detector, DetectorContext
 from bsmscout.plugin.feedback import Feedback
 from bsmscout.plugin.hooks import hookimpl
+from bsmscout.plugin.likelihood import CHI2_TOTAL, Likelihood, Term, residuals_of
 from bsmscout.plugin.loss import Loss
 from bsmscout.plugin.options import Column, Duration, InputFile, MachinePath, Number, Options, Saver, locate
 from bsmscout.plugin.sampler import Findings, Proposal, RunSampler, Sampler, StreamSampler
@@ -19,6 +20,7 @@ from bsmscout.plugin.state import StateFields
 from bsmscout.status import Status
 
 __all__ = [
+    "CHI2_TOTAL",
     "Axis",
     "Bools",
     "Bound",
@@ -39,6 +41,7 @@ __all__ = [
     "InputFile",
     "Interval",
     "Ints",
+    "Likelihood",
     "Loss",
     "MachinePath",
     "Number",
@@ -57,10 +60,12 @@ __all__ = [
     "StateFields",
     "Status",
     "StreamSampler",
+    "Term",
     "Unphysical",
     "compiled",
     "hookimpl",
     "locate",
     "require",
+    "residuals_of",
     "suggest",
 ]

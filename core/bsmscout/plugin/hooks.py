@@ -26,6 +26,12 @@ def bsmscout_constraints() -> Mapping[str, type | str]:
 
 
 @hookspec
+def bsmscout_likelihoods() -> Mapping[str, type | str]:
+    """Subclasses of `Likelihood`, for `use` under `[likelihood]`."""
+    return {}
+
+
+@hookspec
 def bsmscout_maps() -> Mapping[str, type | str]:
     """Subclasses of `BoxMap`, for `map` under `[parameters]` and `[axes]`."""
     return {}

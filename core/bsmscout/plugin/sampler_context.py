@@ -9,6 +9,7 @@ import numpy as np
 from bsmscout.plugin.arrays import Floats, Ints
 from bsmscout.plugin.axis import Axis
 from bsmscout.plugin.constraint import Bound
+from bsmscout.plugin.likelihood import Term
 from bsmscout.plugin.loss import Loss
 
 
@@ -51,6 +52,8 @@ class SamplerContext:
     """Those discrete dimensions whose values are categories, so that neighbours are no more alike than others."""
     periodic: frozenset[int] = frozenset()
     """The dimensions in which u = 1 is the same point as u = 0."""
+    terms: Sequence[Term] = ()
+    """Of the likelihood. Empty outside a fit."""
 
     @property
     def dimension(self) -> int:

@@ -1,0 +1,1 @@
+"""The built-in terms of a likelihood. See docs/likelihood.md."""
