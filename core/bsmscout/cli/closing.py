@@ -11,6 +11,7 @@ from bsmscout.wording import command, duration, most_rejecting, reason_lines, st
 
 
 def closing_summary(folder: Path, summary: Mapping[str, Any]) -> str:
+    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     valid = summary["counts"]["valid"]
     found = f"Found {valid:,} valid point{'s' * (valid > 1)}" if valid else "Found no valid point"
     lines = [f"{found} in {summary['evaluations']:,} evaluations and {duration(summary['seconds'])}."]
