@@ -77,13 +77,13 @@ class ManifestError(InputError):
         return "\n".join([f"{count} in the manifest", *(f"  {mistake}" for mistake in self.mistakes)])
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
     """A sentence that offers the known name nearest to `word`, or else lists the known names."""
     names = list(known)
     lowered = {name.lower(): name for name in names}
     if close := difflib.get_close_matches(word.lower(), lowered, n=1):
         return f"Did you mean '{lowered[close[0]]}'?"
-    return f"Known: {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}" if names else ""
+    return f"Known: {', '.join(names[:most])}{', ...' if len(names) > most else '.'}" if names else ""
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -5,13 +5,15 @@ never judged on a value that it does not have.
 """
 
 import functools
+import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
 
 from bsmscout.errors import InputError, suggest
+from bsmscout.text_codes import encode_text
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 64
@@ -21,7 +23,7 @@ CONSTANTS = {"pi": np.pi}
 
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{NAME.pattern})
-    |(?P<symbol>\*\*|[<>=!]=|\S)""",
+    |(?P<text>"[^"]*"|'[^']*')|(?P<symbol>\*\*|[<>=!]=|\S)""",
     re.VERBOSE,
 )
 
@@ -32,10 +34,13 @@ _HINTS = {
     ".": "Write sqrt(x), say",
     ",": "Write numbers with a decimal point, and join conditions with 'and'",
     **dict.fromkeys("!~", "Write 'not', or != to compare"),
-    **dict.fromkeys("'\"", "An expression has only numbers and columns of numbers, with no text in quotes"),
+    **dict.fromkeys("'\"", "A closing quote is missing"),
 }
 
 _Node = Callable[[Mapping[str, Any]], Any]
+_Operand = tuple[str, str]
+"""The kind of a token, and its word."""
+_NUMBER = ("number", "")
 
 
 def _keeping_nan(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -86,15 +91,21 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tokens = [(str(m.lastgroup), m.group(), m.start()) for m in _TOKEN.finditer(text)]
+        found = _TOKEN.finditer(text.replace("\N{MINUS SIGN}", "-"))
+        self.tokens = [(str(m.lastgroup), text[slice(*m.span())] if m["text"] else m[0], m.start()) for m in found]
         self.tokens.append(("end", "", len(text)))
         self.position = self.depth = 0
         self.names: dict[str, None] = {}
+        self.numeric: dict[int, tuple[str, str]] = {}
+        """By place, the names and texts that must be numbers: all but those that stand alone beside == or !=."""
+        self.equalities: list[tuple[_Operand, _Operand]] = []
 
     def parse(self) -> _Node:
         node = self.disjunction()
         if self.next:
             self.unexpected()
+        for word in (word for kind, word in self.numeric.values() if kind == "text"):
+            self.fail(f"the text {word} stands where a number is needed", "Text can only be compared, with == or !=")
         return node
 
     @property
@@ -149,10 +160,16 @@ class _Parser:
         return lambda columns: _NOT(operand(columns))
 
     def comparison(self) -> _Node:
-        operands, tests = [self.sum()], []
+        starts, operands, symbols = [self.position], [self.sum()], []
         while self.next in _COMPARISONS:
-            tests.append(_COMPARISONS[self.take()])
+            symbols.append(self.take())
+            starts.append(self.position)
             operands.append(self.sum())
+        tests = [_COMPARISONS[symbol] for symbol in symbols]
+        if symbols and {*symbols} <= {"==", "!="}:
+            spans = itertools.pairwise([*starts, self.position + 1])
+            sides = [self.numeric.pop(start, _NUMBER) if stop == start + 2 else _NUMBER for start, stop in spans]
+            self.equalities += itertools.pairwise(sides)
 
         def compare(columns: Mapping[str, Any]) -> Any:  # a < b < c means a < b and b < c
             values = [operand(columns) for operand in operands]
@@ -184,7 +201,7 @@ class _Parser:
             node = self.nested(self.disjunction)
             self.close()
             return node
-        if kind != "number" and (kind != "name" or word in KEYWORDS):
+        if kind in ("symbol", "end") or word in KEYWORDS:
             self.unexpected()
         self.take()
         if kind == "name" and self.next == "(":
@@ -192,12 +209,16 @@ class _Parser:
         if kind == "number" or word in CONSTANTS:
             value = np.float64(CONSTANTS.get(word, word))
             return lambda columns: value
+        self.numeric[self.position - 1] = (kind, word)
+        if kind == "text":
+            code = np.float64(encode_text(word[1:-1]))
+            return lambda columns: code
         self.names[word] = None
         return lambda columns: np.asarray(columns[word], dtype=np.float64)
 
     def call(self, name: str) -> _Node:
         if name not in FUNCTIONS:
-            self.fail(f"unknown function '{name}'", suggest(name, FUNCTIONS))
+            self.fail(f"unknown function '{name}'", suggest(name, FUNCTIONS, most=len(FUNCTIONS)))
         function, least, most = FUNCTIONS[name]
         arguments: list[_Node] = []
         while not arguments or self.next == ",":
@@ -220,11 +241,26 @@ class Expression:
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"an expression may have {MAX_LENGTH:,} characters at most. Use a Python calculator")
-        parser = _Parser(text.replace("\N{MINUS SIGN}", "-"))
+        parser = _Parser(text)
         self._node = parser.parse()
         self.text = text
         self.names = tuple(parser.names)
         """The columns that it reads."""
+        self._numeric = [word for _, word in parser.numeric.values()]
+        self._equalities = parser.equalities
+
+    def check_texts(self, texts: Mapping[str, Collection[Any]]) -> None:
+        """Refuse to mix text with numbers. `texts` has each column of text, with its choices if it has any."""
+        for name in (name for name in self._numeric if name in texts):
+            example = next(iter(texts[name]), "...")
+            raise InputError(f'{name} is text, but a number is needed. Compare it, as in {name} == "{example}"')
+        for pair in self._equalities:
+            is_text = [kind == "text" or word in texts for kind, word in pair]
+            if is_text[0] != is_text[1]:
+                raise InputError(f'"{self.text[:100]}" compares the text {pair[is_text[1]][1]} with a number')
+            for (_, name), (kind, word) in (pair, pair[::-1]):
+                if kind == "text" and texts.get(name) and word[1:-1] not in texts[name]:
+                    raise InputError(f"{word} is not a choice of {name}. {suggest(word[1:-1], texts[name])}")
 
     def __call__(self, columns: Mapping[str, Any]) -> Any:
         """An array, or a single number if it reads no column."""

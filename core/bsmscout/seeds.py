@@ -12,11 +12,10 @@ from bsmscout.errors import InputError, OptionError, suggest
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.tables import NoveltyTable, SeedsTable
-from bsmscout.plugin import DetectorContext, Floats
+from bsmscout.plugin import Axis, DetectorContext, Floats
 from bsmscout.point_source import PointSource
 from bsmscout.registry import Registry
 from bsmscout.status import STATUS_NAMES
-from bsmscout.tables import numbers
 
 log = logging.getLogger("bsmscout")
 
@@ -25,7 +24,7 @@ MAX_SEEDS = 200_000
 _ROUNDING = 1e-9
 
 
-def _read(path: Path, required: list[str], optional: list[str]) -> dict[str, Floats]:
+def _read(plan: Plan, path: Path, required: list[str], optional: list[str]) -> dict[str, Floats]:
     """The valid points of a scan or a table. A table without a `status` column is taken as all valid."""
     source = PointSource(path, required)
     found = source.find(required, [*optional, "status"])
@@ -39,7 +38,7 @@ def _read(path: Path, required: list[str], optional: list[str]) -> dict[str, Flo
                 raise InputError(f"{path}, data row {row}: {word!r} is no status. {suggest(word, STATUS_NAMES)}")
             before += len(frame)
             valid = frame[words == "valid"]
-        blocks.append([numbers(valid, column, path) for column in found.values()])
+        blocks.append([source.floats(valid, own, plan.axes.get(name, Axis(name))) for name, own in found.items()])
     return dict(zip(found, np.concatenate(blocks, axis=1), strict=True))
 
 
@@ -50,7 +49,7 @@ def _gather(plan: Plan, path: Path, required: list[str]) -> dict[str, Floats]:
     wanted = dict.fromkeys([*required, *sum(plan.planes, ())])
     for formula in reversed(formulas):
         wanted.update(dict.fromkeys(formula.needs if formula.name in wanted else ()))
-    columns = _read(path, list(model.box.names), [name for name in wanted if name not in model.box.names])
+    columns = _read(plan, path, list(model.box.names), [name for name in wanted if name not in model.box.names])
     n = len(columns[model.box.names[0]])
     for name in model.box.names:
         if empty := np.count_nonzero(np.isnan(columns[name])):

@@ -6,6 +6,7 @@ from bsmscout.engine.novelty import coordinates
 from bsmscout.engine.runs import Runs
 from bsmscout.engine.scoring import make_loss
 from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.special_maps import Periodic
 from bsmscout.plugin import Columns, Floats, SamplerContext, Seeds
 
 
@@ -20,6 +21,7 @@ def make_sampler(plan: Plan, seeds: Columns | None) -> Runs:
         unit = seed_unit(plan, seeds)
         names = [name for name in dict.fromkeys(sum(plan.planes, ())) if name in seeds]
         starts = Seeds(unit, dict(zip(names, coordinates([plan.axes[n] for n in names], seeds, unit), strict=True)))
+    box = [plan.axes[name] for name in plan.model.box.names]
     context = SamplerContext(
         parameters=plan.model.box.names,
         budgets=plan.budgets,
@@ -32,6 +34,9 @@ def make_sampler(plan: Plan, seeds: Columns | None) -> Runs:
         loss=make_loss(plan.model, plan.loss),
         novelty=bool(plan.novelty),
         terms=plan.terms,
+        steps={dimension: axis.steps for dimension, axis in enumerate(box) if axis.steps},
+        unordered=frozenset(dimension for dimension, axis in enumerate(box) if axis.choices),
+        periodic=frozenset(free.dimension for free in plan.model.box.free if isinstance(free.map, Periodic)),
     )
     return Runs(plan.sampler.plugin, plan.sampler.options, context)
 

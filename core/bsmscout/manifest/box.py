@@ -1,13 +1,14 @@
 """The parameter box: from the unit cube to parameter values and back, with dependent bounds and ties."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bsmscout.expression import Expression
-from bsmscout.plugin import Bools, BoxMap, Columns, Floats
+from bsmscout.manifest.special_maps import Choices
+from bsmscout.plugin import Bools, BoxMap, Columns, Floats, Variable
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,17 @@ class Free:
 class Box:
     """Every column that needs no calculator. `steps` has each after those that it needs."""
 
-    def __init__(self, steps: Sequence[Free | Formula]) -> None:
+    def __init__(self, steps: Sequence[Free | Formula], variables: Mapping[str, Variable] | None = None) -> None:
         self.steps = steps
+        self.variables = variables or {}
+        """The parameters that are not one real number."""
         self.free = sorted((step for step in steps if isinstance(step, Free)), key=lambda free: free.dimension)
         self.names = tuple(free.name for free in self.free)
         self._rest = [step for step in steps if isinstance(step, Formula) or step.needs]
-        by_map: dict[type, list[Free]] = {}
+        by_map: dict[Any, list[Free]] = {}
         for free in self.free:
             if not free.needs:
-                by_map.setdefault(type(free.map), []).append(free)
+                by_map.setdefault(free.map if isinstance(free.map, Choices) else type(free.map), []).append(free)
         self._groups: list[tuple[Any, ...]] = [  # constant ranges, mapped with one call for each kind of map
             (group, [free.dimension for free in group], *np.array([free.ends({})[:2] for free in group]).T[..., None])
             for group in by_map.values()

@@ -48,7 +48,8 @@ class Ordering:
         self._order([*stages, *(step for step in self.space.later if isinstance(step, Formula))])
         for stage in stages:
             for name in self._optional_needs(stage):
-                cause = f"it may take '{name}', which was found only by a trial of {dotted(self.origins[name])}"
+                home = dotted(self.origins.home(name) or ())
+                cause = f"it may take '{name}', which was found only by a trial of {home}"
                 self.source.blame(stage.table.key, cause, "List that calculator's outputs.")
         for step in self.space.later:
             key = self.origins[step.name]
@@ -60,18 +61,27 @@ class Ordering:
         return self.steps
 
     def _optional_needs(self, stage: Stage) -> list[str]:
-        wanted = [
-            *stage.interface.may_need,
-            *(self.source.table("parameters") if "*" in stage.interface.may_need else ()),
-        ]
-        there = [name for name in dict.fromkeys(wanted) if self.origins.get(name, stage.table.key) != stage.table.key]
-        return [name for name in there if name not in stage.interface.needs and self.origins[name][0] != "constraints"]
+        wanted = [*stage.interface.may_need, *(self.space.arguments if "*" in stage.interface.may_need else ())]
+        taken = {*stage.interface.needs, *(argument.name for argument in stage.arguments)}
+        homes = {name: self.origins.home(name) for name in wanted if name not in taken}
+        return [name for name, home in homes.items() if home and home != stage.table.key and home[0] != "constraints"]
+
+    def _settle_arguments(self, stage: Stage) -> None:
+        """From now on, the stage's `needs` are columns: an array stands there as its entries."""
+        stage.arguments = tuple(map(self.origins.variable, stage.interface.needs))
+        columns = dict.fromkeys(name for argument in stage.arguments for name in argument.columns)
+        stage.interface = replace(stage.interface, needs=tuple(columns))
 
     def _claim_outputs(self, stage: Stage) -> None:
         for name in stage.interface.provides:
             check_column_name(self.source, stage.table.key, name)
+        for variable in stage.outputs:
+            if variable.name not in variable.columns:
+                self.origins.refuse_taken(stage.table.key, variable.name)
         for name in stage.gives:
             self.origins.claim(stage.table.key, name)
+        for variable in stage.outputs:
+            self.origins.declare(variable)
 
     def _stage(self, name: str, given: object) -> Stage | None:
         key = ("calculators", name)
@@ -99,18 +109,28 @@ class Ordering:
         """Formulas as soon as they can be, and gated stages as late."""
         waiting.sort(key=lambda step: 1 + step.gated if isinstance(step, Stage) else 0)
         have = {step.name for step in self.space.box.steps}
-        lacking = {place: set(step.needs) - have for place, step in enumerate(waiting)}
+        arrays = self.space.box.variables.keys()  # only a calculator can take a whole one
+        lacking = {
+            place: set(step.needs) - have - (arrays if isinstance(step, Stage) else set())
+            for place, step in enumerate(waiting)
+        }
         users = defaultdict(list)
         for place, name in ((place, name) for place, names in lacking.items() for name in names):
             users[name].append(place)
         ready = [place for place, names in lacking.items() if not names]
         while ready:
             del lacking[place := heapq.heappop(ready)]
-            if isinstance(step := waiting[place], Stage) and step.interface.discovers:
-                self._discover(step)
+            given = [(step := waiting[place]).name]
+            if isinstance(step, Stage):
+                self._settle_arguments(step)
+                if step.interface.discovers:
+                    self._discover(step)
+                given = [*step.gives, *(variable.name for variable in step.outputs)]
             self.steps.append(step)
-            for name in step.gives if isinstance(step, Stage) else [step.name]:
+            for name in given:
                 for user in users.pop(name, ()):
+                    if isinstance(waiting[user], Formula) and name not in self.origins:
+                        continue
                     lacking[user].remove(name)
                     if not lacking[user]:
                         heapq.heappush(ready, user)
@@ -122,8 +142,9 @@ class Ordering:
         needs: dict[str, list[str]] = {}
         for key, step in zip(keys, waiting, strict=True):
             if key[0] != "parameters" and (not hidden or step in hidden):
-                self.origins.require(key, step.needs)
-            needs[dotted(key)] = [dotted(self.origins[name]) for name in step.needs if name in self.origins]
+                arrays = self.origins.variables if isinstance(step, Stage) else ()
+                self.origins.require(key, [name for name in step.needs if name not in arrays])
+            needs[dotted(key)] = [dotted(home) for home in map(self.origins.home, step.needs) if home]
         self.origins.complete &= not hidden
         if cycle := find_cycle(needs):
             key = next(key for key in keys if dotted(key) == cycle[0])

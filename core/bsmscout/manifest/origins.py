@@ -1,9 +1,10 @@
 """Where each column and file of a manifest comes from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from bsmscout.errors import suggest
 from bsmscout.manifest.source import Key, Source, dotted
+from bsmscout.plugin import Variable
 
 _ORDER = ("parameters", "calculators", "derived", "likelihood", "constraints")
 
@@ -11,9 +12,13 @@ _ORDER = ("parameters", "calculators", "derived", "likelihood", "constraints")
 class Origins(dict[str, Key]):
     """The key that defines each column, and each "calculator/file"."""
 
-    def __init__(self, source: Source, keys: Mapping[str, Key]) -> None:
+    def __init__(self, source: Source, keys: Mapping[str, Key], variables: Iterable[Variable] = ()) -> None:
         super().__init__(keys)
         self.source = source
+        self.variables: dict[str, Variable] = {}
+        """All that a calculator can ask for and that is not one real number, with the entries of such arrays."""
+        for variable in variables:
+            self.declare(variable)
         self.complete = all(name.lower() not in ("calculator", "parameter") for name in source.data)
         """False if a mistake hides some columns, so that no name can be called unknown."""
 
@@ -21,9 +26,24 @@ class Origins(dict[str, Key]):
         """In the order in which they are stored."""
         return sorted((name for name in self if "/" not in name), key=lambda name: _ORDER.index(self[name][0]))
 
+    def declare(self, variable: Variable) -> None:
+        if variable.kind in ("integer", "text"):
+            self.variables.update((name, Variable(name, variable.kind)) for name in variable.columns)
+        self.variables[variable.name] = variable
+
+    def variable(self, name: str) -> Variable:
+        return self.variables.get(name) or Variable(name)
+
+    def home(self, name: str) -> Key | None:
+        """Where a column, a file or a whole array is defined, if anywhere."""
+        return self.get(self.variable(name).columns[0])
+
+    def refuse_taken(self, key: Key, name: str) -> None:
+        if home := self.home(name):
+            self.source.blame(key, f"the column '{name}' also comes from {dotted(home)}", "Rename one of them.")
+
     def claim(self, key: Key, name: str) -> None:
-        if name in self:
-            self.source.blame(key, f"the column '{name}' also comes from {dotted(self[name])}", "Rename one of them.")
+        self.refuse_taken(key, name)
         self.setdefault(name, key)
 
     def require(self, key: Key, names: Sequence[str]) -> bool:
@@ -32,5 +52,10 @@ class Origins(dict[str, Key]):
         for name in unknown if self.complete else ():
             kind = "file" if "/" in name else "column"
             alike = [known for known in self if ("/" in known) == ("/" in name)]
-            self.source.blame(key, f"there is no {kind} '{name}'", suggest(name, alike))
+            hint = suggest(name, alike)
+            if name in self.variables:
+                hint = f"It has several columns. Name one, such as {self.variables[name].columns[0]}."
+            elif key[0] == "parameters" and self.source.table("parameters").get(str(key[-1])) == name:
+                hint = f'For text, write {{ value = "{name}" }}. {hint}'
+            self.source.blame(key, f"there is no {kind} '{name}'", hint)
         return not unknown

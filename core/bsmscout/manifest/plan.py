@@ -21,7 +21,7 @@ from bsmscout.manifest.tables import (
     SamplerTable,
     SeedsTable,
 )
-from bsmscout.plugin import Axis, Bound, Floats, Ints, Term
+from bsmscout.plugin import Axis, Bound, Floats, Ints, Term, Variable
 from bsmscout.plugin.interface import Interface
 
 
@@ -34,6 +34,10 @@ class Stage:
     interface: Interface
     named: tuple[str, ...]
     """The columns that its calculator asked for, with "*" for all parameters."""
+    arguments: tuple[Variable, ...] = ()
+    """What it gets, under the names that it asked for. `interface.needs` has their columns."""
+    outputs: tuple[Variable, ...] = ()
+    """Those of its outputs that are not one real number. `interface.provides` has their columns."""
 
     @property
     def gated(self) -> bool:
@@ -71,6 +75,28 @@ class Model:
     @property
     def flags(self) -> list[str]:
         return [f"pass_{bound.name}" for bound in self.noted]
+
+    @property
+    def outputs(self) -> list[Variable]:
+        """Those of the calculators that are not one real number."""
+        return [variable for stage in self.stages for variable in stage.outputs]
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """The parameters and outputs that are not one real number."""
+        return {**self.box.variables, **{variable.name: variable for variable in self.outputs}}
+
+    @cached_property
+    def stored(self) -> dict[str, type]:
+        """The type under which each of `columns` is stored. Only text and floats can be missing."""
+        kinds: dict[str, type] = dict.fromkeys(self.columns, np.float64) | dict.fromkeys(self.flags, np.bool_)
+        free = set(self.box.names)
+        for variable in self.variables.values():
+            if variable.kind == "text":
+                kinds.update(dict.fromkeys(variable.columns, str))
+            elif variable.kind == "integer":
+                kinds.update((name, np.int64) for name in variable.columns if name in free)
+        return kinds
 
     @property
     def versions(self) -> dict[str, str]:

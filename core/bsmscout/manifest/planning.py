@@ -1,7 +1,7 @@
 """From a manifest's tables to a plan, or to every mistake in them."""
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bsmscout.errors import suggest
@@ -22,7 +22,9 @@ from bsmscout.manifest.tables import (
     SamplerTable,
     SeedsTable,
 )
+from bsmscout.manifest.text_use import check_text_use
 from bsmscout.manifest.unused import mind_unused
+from bsmscout.plugin import Axis
 from bsmscout.registry import Registry
 
 
@@ -30,14 +32,15 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     """Raises `ManifestError`."""
     check_table_names(source)
     space = read_space(source, registry)
-    terms, likelihood = read_likelihood(source, registry, space, {})
-    origins = Origins(source, space.keys)
+    terms, likelihood = read_likelihood(source, registry, space, space.normals)
+    origins = Origins(source, space.keys, space.box.variables.values())
     steps = Ordering(source, registry, space, origins, inspector).read()
     model, constraints = read_bounds(source, registry, origins, space.box, steps)
-    columns = model.columns if origins.complete else None
+    axes = read_axes(source, registry, space, model.columns if origins.complete else None, model.outputs)
+    columns = axes if origins.complete else None
     if origins.complete:
         mind_unused(source, model)
-    axes = read_axes(source, registry, space, columns)
+        check_text_use(source, model, origins, axes)
 
     def own(name: str, kind: Any) -> Any:
         return validate(source, (name,), kind, source.table(name), columns) or kind()
@@ -68,12 +71,17 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     return Plan(model, axes, constraints, sampler, novelty, loss, run, report, seeds, cluster, terms, likelihood)
 
 
-def _focus(source: Source, key: Key, names: Sequence[str], model: Model, columns: Collection[str] | None) -> list[str]:
+def _focus(
+    source: Source, key: Key, names: Sequence[str], model: Model, columns: Mapping[str, Axis] | None
+) -> list[str]:
     groups = {"parameters": model.box.names, "constrained": [text for bound in model.bounds for text in bound.on]}
     focus: list[str] = []
     for name in names:
         if columns is not None and name not in columns and name not in groups:
             source.blame((*key, "focus"), f"there is no column '{name}'", suggest(name, [*groups, *columns]))
+        elif columns is not None and name in columns:
+            with blaming(source, (*key, "focus")):
+                columns[name].require_coordinates()
         focus.extend([name] if name in model.columns else groups.get(name, [name]))
     if not focus and not source.mistakes:
         source.blame((*key, "focus"), "it names no column", "Add a constraint, or choose another focus.")

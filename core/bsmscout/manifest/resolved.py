@@ -31,7 +31,7 @@ def resolve(source: Source, plan: Plan, saver: Saver) -> dict[str, Any]:
         return {name: whole(by_name[name]) for name in source.table(home)}
 
     parameters = {
-        name: {**value, "map": value.get("map", "linear")} if isinstance(value, dict) else value
+        name: {**value, "map": value.get("map", "linear")} if isinstance(value, dict) and "range" in value else value
         for name, value in source.table("parameters").items()
     }
     tables = {

@@ -34,7 +34,7 @@ def located(value: Any, folder: Path, depth: int = 0) -> Any:
         return text
     if isinstance(value, int) and abs(value) >= 2**1023:
         raise InputError("a whole number in the manifest is too large for a float")
-    return value.item() if getattr(value, "shape", None) == () else value  # a NumPy number, from Python
+    return located(value.tolist(), folder, depth + 1) if hasattr(value, "tolist") else value  # NumPy, from Python
 
 
 @dataclass
@@ -76,10 +76,21 @@ class Source:
                     if not isinstance(base.get(name), dict) or (key == ("parameters",) and not edits_parameter):
                         base[name] = {}
                     merge_into(base[name], value, here)
+                elif key == ("parameters",) and isinstance(value, str) and _takes_text(base.get(name), value):
+                    base[name] = {"value": value}
                 else:
                     base[name] = value
 
         merge_into(self.data, layer, ())
+
+
+def _takes_text(parameter: Any, text: str) -> bool:
+    """Whether `--set parameters.ordering=IO` means that text, and not a column of that name."""
+    if not isinstance(parameter, dict):
+        return False
+    return isinstance(parameter.get("value"), str) or (
+        isinstance(choices := parameter.get("choices"), list) and text in choices
+    )
 
 
 def _drop_options_of_other_plugin(base: dict[str, Any], new: dict[str, Any], key: Key) -> None:

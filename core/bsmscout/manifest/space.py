@@ -1,40 +1,58 @@
 """Checking `[parameters]`, `[derived]` and `[axes]`: the part of a manifest that needs no calculator."""
 
 import graphlib
-import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from bsmscout.errors import InputError, suggest
 from bsmscout.expression import Expression
 from bsmscout.manifest.box import Box, Formula, Free
 from bsmscout.manifest.checking import blaming, check_column_name, validate
+from bsmscout.manifest.parameters import (
+    Parameter,
+    check_range,
+    phase_axis,
+    plain_parameter,
+    read_expression,
+    table_parameter,
+)
 from bsmscout.manifest.source import Key, Source
+from bsmscout.manifest.special_maps import WholeNumbers
 from bsmscout.manifest.tables import AxisTable, ParameterTable
-from bsmscout.plugin import Axis, BoxMap
+from bsmscout.plugin import Axis, Variable
+from bsmscout.plugin.variables import MAX_ENTRIES
 from bsmscout.registry import Registry
+
+MAX_COLUMNS = 2 * MAX_ENTRIES
+"""Of all parameters together."""
+_DEFINING = {"range", "choices", "normal", "value"}
+_SUFFIX = re.compile(r"(_[0-9]+)*(_abs|_arg)?")
 
 
 @dataclass
 class Space:
+    """The parameters and the derived columns of a manifest."""
+
     box: Box
     later: list[Formula | Free]
     """Those that need a column from beyond the box."""
     keys: dict[str, Key]
-    """Where each parameter and derived column is defined."""
-    tables: dict[str, ParameterTable] = field(default_factory=dict)
+    """Where each parameter's column and each derived column is defined."""
+    parameter_axes: dict[str, Axis]
+    """Each column of a parameter, as its box sees it."""
+    arguments: list[str]
+    """The names of the parameters, without those that only replace an entry of an array."""
 
     def axes(self) -> dict[str, Axis]:
-        """Each free parameter as its box sees it."""
-        axes = {}
-        for free in self.box.free:
-            table = self.tables[free.name]
-            ends = None if free.needs else (float(free.low({})), float(free.high({})))
-            axes[free.name] = Axis(free.name, ends, table.map, free.map, free.dimension, table.label, table.unit)
-        return axes
+        """Those of the free parameters."""
+        return {name: self.parameter_axes[name] for name in self.box.names}
+
+    @property
+    def normals(self) -> dict[str, tuple[float, float]]:
+        """The mean and the standard deviation of each nuisance parameter."""
+        return {name: axis.normal for name, axis in self.parameter_axes.items() if axis.normal}
 
 
 def find_cycle(needs: Mapping[str, Iterable[str]]) -> Sequence[str]:
@@ -48,86 +66,126 @@ def find_cycle(needs: Mapping[str, Iterable[str]]) -> Sequence[str]:
     return ()
 
 
-def _expression(value: Any) -> Expression:
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
-        hint = f" For a range, write {{ range = {value} }}" if isinstance(value, list) else ""
-        raise InputError(f"expected a number or an expression in quotes, found {value!r}.{hint}")
-    finite = isinstance(value, str) or math.isfinite(value)
-    expression = Expression(str(value) if finite else "0")
-    if not finite or not (expression.names or np.isfinite(expression({}))):
-        raise InputError(f"expected a finite number, found {value}")
-    return expression
+def _stand_in(name: str) -> Formula:
+    """Takes the place of a column after a mistake, so that the mistake causes no others."""
+    return Formula(name, Expression("1"))
 
 
-def _check_range(low: float, high: float, box_map: BoxMap) -> None:
-    if low > high:
-        raise InputError(f"the range from {low:g} to {high:g} is reversed. Write the lower end first")
-    if low == high:
-        raise InputError(f"the range from {low:g} to {high:g} is empty. To fix a parameter, write just its value")
-    if not math.isfinite(high - low):
-        raise InputError("a range must be finite")
-    if not box_map.allows(np.asarray(low), np.asarray(high)):
-        raise InputError(f"the range from {low:g} to {high:g} does not suit its map: {box_map.requirement}")
+def _read_parameters(source: Source, registry: Registry) -> dict[str, Parameter]:
+    parameters: dict[str, Parameter] = {}
+    count = 0
+    for name, value in source.table("parameters").items():
+        check_column_name(source, key := ("parameters", name), name)
+        with blaming(source, key):
+            if not isinstance(value, dict):
+                parameters[name] = plain_parameter(name, value)
+            elif (table := validate(source, key, ParameterTable, value)) and any(
+                getattr(table, option) is not None for option in _DEFINING
+            ):
+                parameters[name] = table_parameter(name, table, registry, bool(source.table("likelihood")))
+            elif all(value.get(option) is None for option in _DEFINING):
+                source.blame((*key, "range"), "this key is required", "Add it, or `choices`, `normal` or `value`.")
+        if name not in parameters:
+            parameters[name] = Parameter(Variable(name), [(_stand_in(name), Axis(name))], mistaken=True)
+        if (count := count + len(parameters[name].columns)) > MAX_COLUMNS:
+            source.blame(
+                key, f"the parameters may have {MAX_COLUMNS:,} columns at most, counting each entry of an array"
+            )
+            source.refuse_if_mistaken()
+    return parameters
 
 
-def _free(source: Source, registry: Registry, key: Key, table: ParameterTable, dimension: int) -> Free | None:
-    box_map = registry.load("map", "linear")()
-    with blaming(source, (*key, "map")):
-        box_map = registry.load("map", table.map)()
-    with blaming(source, (*key, "range")):
-        free = Free(str(key[-1]), dimension, _expression(table.range[0]), _expression(table.range[1]), box_map)
-        if not free.needs:
-            _check_range(float(free.low({})), float(free.high({})), box_map)
-        return free
-    return None
+def _check_entry(source: Source, parameters: Mapping[str, Parameter], name: str) -> None:
+    """A parameter that is named like an entry of an array replaces that entry, so it must fit there."""
+    stems = (name[:place] for place, letter in enumerate(name) if letter == "_")
+    for whole in (parameters[stem].variable for stem in stems if stem in parameters):
+        if whole.columns == (whole.name,) or not _SUFFIX.fullmatch(name, len(whole.name)):
+            continue
+        entry, key = parameters[name], ("parameters", name)
+        allowed = {"text": ("text",), "integer": ("integer",)}.get(whole.kind, ("real", "integer"))
+        if name not in whole.columns:
+            cause = (
+                f"'{whole.name}' has no column of this name. Its columns are {whole.columns[0]} to {whole.columns[-1]}"
+            )
+            source.blame(key, cause, "Name one of them, or choose a name that does not look like an entry.")
+        elif not entry.mistaken and (entry.variable.shape or entry.variable.kind not in allowed):
+            source.blame(key, f"it replaces an entry of '{whole.name}', so it must be one {allowed[0]} value")
 
 
 def read_space(source: Source, registry: Registry) -> Space:
+    parameters = _read_parameters(source, registry)
     keys: dict[str, Key] = {}
-    tables: dict[str, ParameterTable] = {}
     steps: dict[str, Free | Formula] = {}
-    for home in ("parameters", "derived"):
-        for name, value in source.table(home).items():
-            key = (home, name)
-            check_column_name(source, key, name)
-            if name in keys:
-                source.blame(key, f"'{name}' is a parameter too", "Rename one of them.")
-                continue
-            keys[name] = key
-            steps[name] = Formula(name, Expression("1"))  # stands in after a mistake, so that it causes no others
-            if home == "derived" or not isinstance(value, dict):
-                with blaming(source, key):
-                    steps[name] = Formula(name, _expression(value))
-            elif table := validate(source, key, ParameterTable, value):
-                steps[name] = _free(source, registry, key, table, len(tables)) or steps[name]
-                tables[name] = table
-    if not any(isinstance(value, dict) for value in source.table("parameters").values()):
+    axes: dict[str, Axis] = {}
+    for name, parameter in parameters.items():
+        _check_entry(source, parameters, name)
+        for step, axis in parameter.columns:
+            if step.name == name or step.name not in keys:
+                keys[step.name], steps[step.name], axes[step.name] = ("parameters", name), step, axis
+    free = [step for step in steps.values() if isinstance(step, Free)]
+    steps.update((step.name, replace(step, dimension=dimension)) for dimension, step in enumerate(free))
+    if not free and not any(parameter.mistaken for parameter in parameters.values()):
         source.blame(("parameters",), "no parameter has a range", "Add one, such as x = { range = [0, 1] }.")
 
+    for name, value in source.table("derived").items():
+        check_column_name(source, key := ("derived", name), name)
+        if name in keys or name in parameters:
+            source.blame(key, f"'{name}' is a parameter too", "Rename one of them.")
+            continue
+        keys[name], steps[name] = key, _stand_in(name)
+        with blaming(source, key):
+            steps[name] = Formula(name, read_expression(value))
+
+    ready = _order(source, steps, keys, axes)
+    variables = {name: each.variable for name, each in parameters.items() if each.variable != Variable(name)}
+    later = [step for name, step in steps.items() if name not in ready]
+    entries = {column for name, each in variables.items() for column in each.columns if column != name}
+    arguments = [name for name in parameters if name not in entries]
+    return Space(Box(list(ready.values()), variables), later, keys, axes, arguments)
+
+
+def _order(
+    source: Source, steps: dict[str, Free | Formula], keys: Mapping[str, Key], axes: dict[str, Axis]
+) -> dict[str, Free | Formula]:
+    """The steps that need no calculator, each after those that it needs. Completes the axes of the free ones."""
     while cycle := find_cycle({name: step.needs for name, step in steps.items()}):
         source.blame(keys[cycle[0]], f"a cycle: {' needs '.join(cycle)}", "Define one of them without the others.")
-        steps[cycle[0]] = Formula(cycle[0], Expression("1"))
+        steps[cycle[0]] = _stand_in(cycle[0])
     ready: dict[str, Free | Formula] = {}
     constants: dict[str, Any] = {}
     for name in graphlib.TopologicalSorter({name: step.needs for name, step in steps.items()}).static_order():
-        if (step := steps.get(name)) and all(need in ready for need in step.needs):
-            ready[name] = step
-            if isinstance(step, Formula) and all(need in constants for need in step.needs):
+        if not ((step := steps.get(name)) and all(need in ready for need in step.needs)):
+            continue
+        ready[name], constant = step, all(need in constants for need in step.needs)
+        if isinstance(step, Formula):
+            if constant:
                 constants[name] = step.expression(constants)
-            elif (
-                isinstance(step, Free)
-                and step.needs
-                and all(n in constants for n in step.needs)
-                and not source.mistakes
-            ):
-                with blaming(source, (*keys[name], "range")):
-                    _check_range(float(step.low(constants)), float(step.high(constants)), step.map)
-    return Space(Box(list(ready.values())), [step for name, step in steps.items() if name not in ready], keys, tables)
+            continue
+        axes[name], whole = replace(axes[name], dimension=step.dimension), isinstance(step.map, WholeNumbers)
+        with blaming(source, (*keys[name], "range")):
+            if whole and not constant:
+                raise InputError("the range of an integer cannot depend on a free parameter. Add a constraint instead")
+            if constant and not (step.needs and source.mistakes):
+                low, high = float(step.low(constants)), float(step.high(constants))
+                if step.needs:
+                    check_range(low, high, step.map)
+                if whole or not step.needs:
+                    count = int(high - low) + 1 if whole else axes[name].steps
+                    axes[name] = replace(axes[name], range=(low, high), steps=count)
+    return ready
 
 
-def read_axes(source: Source, registry: Registry, space: Space, columns: Collection[str] | None) -> dict[str, Axis]:
+def read_axes(
+    source: Source, registry: Registry, space: Space, columns: Collection[str] | None, outputs: Iterable[Variable] = ()
+) -> dict[str, Axis]:
     """An axis for every column. `columns` is None if a mistake hides some of them."""
-    axes = {name: Axis(name) for name in columns or ()} | space.axes()
+    axes = {name: Axis(name) for name in columns or ()}
+    for variable in outputs:
+        if variable.kind == "text":
+            axes.update((name, Axis(name, kind="text")) for name in variable.columns)
+        elif variable.kind == "complex":
+            axes.update((name, phase_axis(name)) for name in variable.columns[1::2])
+    axes |= space.parameter_axes
     for name, value in source.table("axes").items():
         key = ("axes", name)
         if columns is not None and name not in columns:
@@ -135,17 +193,22 @@ def read_axes(source: Source, registry: Registry, space: Space, columns: Collect
         if (given := validate(source, key, AxisTable, value)) is None:
             continue
         axis = axes.get(name, Axis(name))
-        axis = replace(axis, label=given.label or axis.label, unit=given.unit or axis.unit)
+        axes[name] = axis = replace(axis, label=given.label or axis.label, unit=given.unit or axis.unit)
         if given.range or given.map:
-            signed = axis.map_name not in ("linear", "log")  # a signed box gives sizes, which are no range of values
-            ends = given.range or (None if signed else axis.range)
-            map_name = given.map or (axis.map_name if not signed else None) or "linear"
             with blaming(source, key):
-                box_map = registry.load("map", map_name)()
-                if ends:
-                    _check_range(*ends, box_map)
-                elif map_name not in ("linear", "log"):
-                    raise InputError(f"the map '{map_name}' needs a range. Add one")
-                axis = Axis(name, ends, map_name, box_map, None, axis.label, axis.unit)
-        axes[name] = axis
+                axes[name] = _rescaled(axis, given, registry)
     return axes
+
+
+def _rescaled(axis: Axis, given: AxisTable, registry: Registry) -> Axis:
+    if axis.steps or axis.kind == "text":
+        raise InputError("each value of an integer, a choice or text has its own place. Give only `label` and `unit`")
+    # The range of a signed box gives sizes, which are no range of values.
+    ends = given.range or (axis.range if axis.map_name in ("linear", "log", "normal") else None)
+    map_name = given.map or ("log" if axis.map_name == "log" else "linear")
+    box_map = registry.load("map", map_name)()
+    if ends:
+        check_range(*ends, box_map)
+    elif map_name not in ("linear", "log"):
+        raise InputError(f"the map '{map_name}' needs a range. Add one")
+    return replace(axis, range=ends, map_name=map_name, map=box_map, dimension=None, periodic=False)

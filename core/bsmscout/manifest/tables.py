@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from bsmscout.plugin.options import Column, Duration, MachinePath, Number, Options, locate
+from bsmscout.plugin.variables import MAX_ENTRIES, Shape
 
 BOOKKEEPING = ("point", "run", "generation", "status", "reason", "loss")
 MAX_RUNS = 100_000
@@ -54,12 +55,26 @@ End = Annotated[float | str, BeforeValidator(_number_or_expression)]
 
 
 class ParameterTable(Options):
-    """A free parameter. A number in its place fixes it, and an expression in quotes ties it to others."""
+    """A parameter. A number in its place fixes it, and an expression in quotes ties it to others."""
 
-    range: Annotated[tuple[End, End], BeforeValidator(_pair)]
+    range: Annotated[tuple[End, End], BeforeValidator(_pair)] | None = None
     """The lowest and highest value: numbers, or expressions that may use other parameters."""
     map: str = "linear"
     """How the range is sampled: linear, log, signed, signed-log, or a plugin's map."""
+    integer: bool = False
+    """Only the whole numbers of the range, both ends included."""
+    periodic: bool = False
+    """The two ends of the range are one point, as for a phase."""
+    complex: bool = False
+    """The range gives the size, and the phase is free."""
+    shape: Shape = ()
+    """For an array, such as [3, 3]. Each entry is a column, such as Y_1_2."""
+    choices: Annotated[list[Any], Field(max_length=MAX_ENTRIES)] | None = None
+    """In place of a range: the texts or the numbers that it can be."""
+    normal: Annotated[tuple[Number, Number], BeforeValidator(_pair)] | None = None
+    """In place of a range: the mean and the standard deviation of a nuisance parameter."""
+    value: Any = None
+    """In place of a range: a constant number, text or array."""
     label: Label = ""
     """For plots; LaTeX between dollar signs."""
     unit: Label = ""

@@ -16,6 +16,9 @@ def mind_unused(source: Source, model: Model) -> None:
     named.update(name for stage in model.stages for name in stage.named)
     named.update(name for step in model.box.steps for name in step.needs)
     named.update(name for step in model.steps if isinstance(step, Formula) for name in step.needs)
+    for array in model.box.variables.values():  # to name an array or one of its entries is to use them all
+        if not named.isdisjoint(names := (array.name, *array.columns)):
+            named.update(names)
     parameters = source.table("parameters")
     others = {name.lower(): name for name in parameters if name not in source.added}
     for name in source.added:

@@ -17,7 +17,9 @@ from bsmscout.plugin.options import Column, Duration, InputFile, MachinePath, Nu
 from bsmscout.plugin.sampler import Findings, Proposal, RunSampler, Sampler, StreamSampler
 from bsmscout.plugin.sampler_context import SamplerContext, Seeds
 from bsmscout.plugin.state import StateFields
+from bsmscout.plugin.variables import Variable
 from bsmscout.status import Status
+from bsmscout.text_codes import as_floats, as_texts, decode_text, encode_text
 
 __all__ = [
     "CHI2_TOTAL",
@@ -62,7 +64,12 @@ __all__ = [
     "StreamSampler",
     "Term",
     "Unphysical",
+    "Variable",
+    "as_floats",
+    "as_texts",
     "compiled",
+    "decode_text",
+    "encode_text",
     "hookimpl",
     "locate",
     "require",

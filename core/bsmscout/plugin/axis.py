@@ -1,11 +1,14 @@
 """How novelty, samplers, metrics and plots see a column."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from bsmscout.errors import InputError
 from bsmscout.plugin.arrays import Floats
 from bsmscout.plugin.boxmap import BoxMap
+from bsmscout.text_codes import decode_text
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,8 @@ class Axis:
 
     name: str
     range: tuple[float, float] | None = None
-    """None where the manifest gives none, or where a parameter's bounds depend on other parameters."""
+    """None where the manifest gives none, or where a parameter's bounds depend on other parameters.
+    For `choices`, the places of the first and the last one."""
     map_name: str | None = None
     """None where the manifest names no scale, so that whoever bins the column may choose one."""
     map: BoxMap | None = None
@@ -22,6 +26,16 @@ class Axis:
     """For a parameter that is seen through its box: its place in the unit cube, which is then its coordinate."""
     label: str = ""
     unit: str = ""
+    kind: Literal["real", "integer", "text"] = "real"
+    """What the column's floats stand for. Those of text are the codes of `encode_text`."""
+    steps: int = 0
+    """The number of values k of a discrete parameter. Value i has the coordinate (i + 0.5)/k."""
+    choices: tuple[float | str, ...] = ()
+    """The values of a parameter with `choices`, as the manifest lists them."""
+    periodic: bool = False
+    """Whether the two ends of the range are one point."""
+    normal: tuple[float, float] | None = None
+    """The mean and the standard deviation of a nuisance parameter."""
 
     @property
     def bounded(self) -> bool:
@@ -34,3 +48,14 @@ class Axis:
             if self.range is not None and self.map is not None:
                 return self.map.to_unit(values, np.asarray(self.range[0]), np.asarray(self.range[1]))
             return np.log10(values) if self.map_name == "log" else values
+
+    def require_coordinates(self) -> None:
+        """Raise `InputError` if this is text with no list of choices, which has no place on an axis."""
+        if self.kind == "text" and not self.steps:
+            raise InputError(f'{self.name} is text. Make a number of it under [derived], such as {self.name} == "..."')
+
+    def show(self, value: float) -> int | float | str | None:
+        """One float of the column as a user writes it. Missing text is None."""
+        if self.kind == "text":
+            return decode_text(value)
+        return int(value) if self.kind == "integer" and float(value).is_integer() else float(value)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Protocol
 
@@ -19,6 +20,7 @@ from pydantic import (
 
 from bsmscout.errors import InputError, suggest
 from bsmscout.expression import constant
+from bsmscout.plugin.axis import Axis
 
 MAX_PATH = 2000
 
@@ -87,6 +89,8 @@ def _column(name: str, info: ValidationInfo) -> str:
     known = (info.context or {}).get("columns")
     if known is not None and name not in known:
         raise ValueError(f"there is no column '{name}'. {suggest(name, known)}")
+    if isinstance(known, Mapping) and isinstance(known[name], Axis):
+        known[name].require_coordinates()
     return name
 
 

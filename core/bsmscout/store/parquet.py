@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bsmscout.errors import InputError
 
 Texts = tuple[NDArray[Any], Sequence[str]]
-"""A text column: codes, and the text of each code."""
+"""A text column: codes, and the text of each code. With a masked array of codes, values may be missing."""
 RESTORE = "Copy it again from where the scan ran"
 
 
@@ -25,13 +25,15 @@ def to_arrow(column: NDArray[Any] | Texts) -> pa.Array:
         words = pa.StringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(b"".join(texts)))
         return pa.DictionaryArray.from_arrays(to_arrow(column[0].astype(np.int32)), words)
     data = np.packbits(column, bitorder="little") if column.dtype == bool else np.ascontiguousarray(column)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(data)])
+    present = pa.py_buffer(np.packbits(~column.mask, bitorder="little")) if hasattr(column, "mask") else None
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [present, pa.py_buffer(data)])
 
 
 def write_parquet(path: Path, columns: Mapping[str, NDArray[Any] | Texts]) -> None:
     """Doubles are stored as they are: compression would double a fast scan's cost to save a fifth of the space."""
     arrays = [to_arrow(column) for column in columns.values()]
-    schema = pa.schema([pa.field(name, a.type, nullable=False) for name, a in zip(columns, arrays, strict=True)])
+    nullable = [isinstance(column, tuple) and hasattr(column[0], "mask") for column in columns.values()]
+    schema = pa.schema(map(pa.field, columns, [array.type for array in arrays], nullable))
     texts = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     counts = [field.name for field in schema if pa.types.is_integer(field.type)]
     pq.write_table(
@@ -50,19 +52,31 @@ def _view(array: pa.Array) -> NDArray[Any]:
     return np.from_dlpack(array)
 
 
+def _bits(array: pa.Array, buffer: int) -> NDArray[np.bool_]:
+    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].astype(bool)
+
+
+def _codes(texts: pa.DictionaryArray) -> NDArray[Any]:
+    """-1 where a text is missing."""
+    codes = texts.indices
+    if not codes.null_count:
+        return _view(codes)
+    unmasked = pa.Array.from_buffers(codes.type, len(codes), [None, codes.buffers()[1]], offset=codes.offset)
+    return np.where(_bits(codes, 0), _view(unmasked), -1)
+
+
 def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
+    """Text comes as `str` objects, with None where it is missing."""
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(array.type):
-        return np.array(array.dictionary.to_pylist(), dtype=object)[_view(array.indices)]
-    if pa.types.is_boolean(array.type):
-        bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
-        return bits[array.offset : array.offset + len(array)].astype(bool)
-    return _view(array)
+        return np.array([*array.dictionary.to_pylist(), None], dtype=object)[_codes(array)]
+    return _bits(array, 1) if pa.types.is_boolean(array.type) else _view(array)
 
 
 def rows_with(column: pa.ChunkedArray, texts: Sequence[str]) -> NDArray[np.bool_]:
     """Where a text column has one of these texts."""
-    each = [np.isin(chunk.dictionary.to_pylist(), texts)[_view(chunk.indices)] for chunk in column.chunks]
+    each = [np.append(np.isin(chunk.dictionary.to_pylist(), texts), False)[_codes(chunk)] for chunk in column.chunks]
     return np.concatenate(each) if each else np.zeros(0, dtype=bool)
 
 

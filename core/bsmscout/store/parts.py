@@ -3,18 +3,20 @@
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bsmscout.plugin import Floats, State
 from bsmscout.store.commits import Commits
 from bsmscout.store.parquet import part_name, read_part, to_numpy, write_parquet
+from bsmscout.text_codes import as_floats, number_texts
 
 PART_BYTES = 16 << 20
 MAX_REWRITES = 256
 """A slow scan starts a new part after this many checkpoints, rather than write a large one again and again."""
 Kind = type | Sequence[str]
-"""A column's NumPy type, or for a text column its usual texts, which a row names by their place."""
+"""A column's NumPy type; `str` for the codes of `encode_text`; or its usual texts, which a row names by their place."""
 
 
 class Parts:
@@ -73,10 +75,13 @@ class Parts:
                 self._begin(self._index + 1, self._buffer.shape[1])
 
     def _write(self, buffer: Floats, filled: int, texts: dict[str, list[str]], full: bool, path: Path) -> None:
-        columns = {
-            name: values.astype(kind, copy=False) if isinstance(kind, type) else (values, texts[name])
-            for (name, kind), values in zip(self.kinds.items(), buffer[:, :filled], strict=True)
-        }
+        columns: dict[str, Any] = {}
+        for (name, kind), values in zip(self.kinds.items(), buffer[:, :filled], strict=True):
+            if kind is str:
+                places, words = number_texts(values)
+                columns[name] = (np.ma.masked_array(places, places < 0), words)
+            else:
+                columns[name] = values.astype(kind, copy=False) if isinstance(kind, type) else (values, texts[name])
         write_parquet(path, columns)
         if full:
             self._spare.append(buffer)
@@ -94,4 +99,4 @@ class Parts:
         table = read_part(self.commits.folder / self.name / part_name(self._index))
         for name, target in zip(self.kinds, self._buffer, strict=True):
             values = to_numpy(table[name])
-            target[: self._filled] = self._encode(name, values) if name in self._codes else values
+            target[: self._filled] = self._encode(name, values) if name in self._codes else as_floats(values)
