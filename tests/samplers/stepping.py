@@ -7,12 +7,20 @@ from bsmscout.plugin import Feedback, SamplerContext, Seeds, Status
 from bsmscout.store.packing import pack, unpack
 
 
+def feedback(function, unit, run=None):
+    values, zeros = function(unit), np.zeros(len(unit), dtype=int)
+    score, objectives = (values, None) if values.ndim == 1 else (values.sum(axis=1), values)
+    status = np.select([score == 0, np.isinf(score)], [Status.VALID, Status.UNPHYSICAL], Status.EXCLUDED)
+    given = (unit, zeros if run is None else run, np.arange(len(unit)), status.astype(np.int8), score, score[None])
+    return Feedback(*given, zeros, {}, {}, objectives)
+
+
 class Stepper:
-    def __init__(self, kind, dimension, runs=1, batch=1, budget=10_000, seeds=None, **options):
+    def __init__(self, kind, dimension, runs=1, batch=1, budget=10_000, seeds=None, kinds=None, seed=1, **options):
         names = tuple(f"x{index}" for index in range(dimension))
         budgets = budget // runs + (np.arange(runs) < budget % runs)
         starts = None if seeds is None else Seeds(np.array(seeds), {})
-        self.context = SamplerContext(names, budgets, np.random.SeedSequence(1), batch, seeds=starts)
+        self.context = SamplerContext(names, budgets, np.random.SeedSequence(seed), batch, seeds=starts, **kinds or {})
         self.kind, self.options = kind, kind.options_model(**options)
         self.sampler = self._new()
 
@@ -28,14 +36,11 @@ class Stepper:
         proposal = self.sampler.ask(np.arange(self.context.runs), np.full(self.context.runs, self.context.batch))
         if reload:
             self.reload()
-        values, n = function(proposal.unit), len(proposal.run)
-        score, objectives = (values, None) if values.ndim == 1 else (values.sum(axis=1), values)
-        status = np.select([score == 0, np.isinf(score)], [Status.VALID, Status.UNPHYSICAL], Status.EXCLUDED)
-        given = (proposal.unit, proposal.run, np.arange(n), status.astype(np.int8), score, score[None])
-        self.sampler.tell(Feedback(*given, np.zeros(n, dtype=int), {}, {}, objectives))
+        told = feedback(function, proposal.unit, proposal.run)
+        self.sampler.tell(told)
         if reload:
             self.reload()
-        return proposal.unit, score
+        return proposal.unit, told.score
 
     def steps(self, function, count, reload_every=None):
         made = [self.step(function, bool(reload_every) and index % reload_every == 0) for index in range(count)]

@@ -8,9 +8,6 @@ from bsmscout_plugins.samplers.pycma import PyCMA
 from bsmscout_plugins.samplers.tpe import TPE
 from samplers.stepping import Stepper, ball, constant
 
-pytest.importorskip("optuna")
-pytest.importorskip("cma")
-
 
 @pytest.mark.parametrize(
     ("kind", "steps", "options"),

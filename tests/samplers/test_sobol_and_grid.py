@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from bsmscout.plugin import InputError
 from bsmscout_plugins.samplers.grid import Grid
+from bsmscout_plugins.samplers.random import Random
 from bsmscout_plugins.samplers.sobol import Sobol
-from samplers.stepping import Stepper, constant
+from samplers.stepping import Stepper, constant, feedback
 
 
 def test_each_sobol_run_is_a_net_of_its_own():
@@ -48,3 +49,57 @@ def test_a_grid_of_one_point_says_so():
 def test_refuses_a_budget_beyond_its_limit(kind):
     with pytest.raises(InputError, match="at most"):
         Stepper(kind, 2, budget=10**10)
+
+
+@pytest.mark.parametrize("kind", [Random, Sobol, Grid])
+def test_points_do_not_depend_on_being_told(kind):
+    told, untold = (Stepper(kind, 2, runs=2, batch=5) for _ in range(2))
+    asked = []
+    for _ in range(4):
+        asked.append(untold.sampler.ask(np.arange(2), np.full(2, 5)).unit)
+        untold.reload()
+    assert not kind.adaptive
+    assert np.array_equal(np.concatenate(asked), told.steps(constant(1), 4)[0])
+
+
+def all_points(stepper):
+    """Asks as the core does, until every run has proposed nothing."""
+    runs, units, owners = np.arange(stepper.context.runs), [], []
+    while len(runs):
+        proposal = stepper.plugin.ask(runs)
+        runs = np.unique(proposal.run)
+        units.append(proposal.unit)
+        owners.append(proposal.run)
+    return np.concatenate(units), np.concatenate(owners)
+
+
+@pytest.mark.parametrize(("steps", "sides"), [({0: 4, 2: 3}, (4, 8, 3)), ({0: 2, 1: 1, 2: 5}, (2, 1, 5))])
+def test_a_grid_takes_each_discrete_value_once(steps, sides):
+    unit, _ = all_points(Stepper(Grid, 3, runs=2, batch=7, budget=100, kinds={"steps": steps}))
+    assert sorted(map(tuple, unit)) == list(itertools.product(*((np.arange(n) + 0.5) / n for n in sides)))
+
+
+def test_a_grid_refuses_a_budget_below_its_discrete_values():
+    with pytest.raises(InputError, match="at least 120 evaluations"):
+        Stepper(Grid, 3, budget=100, kinds={"steps": {0: 4, 1: 30}})
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 3), st.integers(1, 9), st.integers(0, 100), st.sampled_from([0, 0.3, 0.95, 1]))
+def test_a_grid_proposes_exactly_the_points_that_are_not_stored(runs, batch, first, share):
+    whole, resumed = (Stepper(Grid, 2, runs, batch, budget=110) for _ in range(2))
+    unit, run = all_points(whole)
+    stored = (np.arange(100) < first) | (np.random.default_rng(first).random(100) < share)
+    for piece in np.array_split(np.flatnonzero(stored), 3):
+        resumed.plugin.learn(feedback(constant(0), unit[piece] + 1e-12, run[piece]))
+    resumed.reload()
+    assert sorted(map(tuple, all_points(resumed)[0])) == sorted(map(tuple, unit[~stored]))
+    assert not resumed.sampler.findings().unsettled
+
+
+def test_a_grid_says_when_other_stored_points_have_used_its_budget():
+    stepper = Stepper(Grid, 2, budget=110)
+    stepper.plugin.learn(feedback(constant(0), np.random.default_rng(0).uniform(-1, 2, (30, 2))))
+    findings = stepper.sampler.findings()
+    assert findings.unsettled
+    assert "will lack 20 points" in findings.lines[1]

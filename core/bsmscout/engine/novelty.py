@@ -34,6 +34,8 @@ class Density:
 
 
 class Densities:
+    """All detectors of a scan."""
+
     def __init__(self, each: Sequence[Density]) -> None:
         self.each = each
 
@@ -60,8 +62,14 @@ class Densities:
         return total / len(self.each)
 
     def state(self) -> State:
-        return {"each": [density.detector.state() for density in self.each]}
+        detectors = [density.detector for density in self.each]
+        return {"each": [each.state() for each in detectors], "versions": [each.state_version for each in detectors]}
 
     def restore(self, state: State) -> None:
-        for density, saved in zip(self.each, state["each"], strict=True):
-            density.detector.restore(saved)
+        versions = state.get("versions", [1] * len(self.each))  # release 0.1 wrote version 1, and did not say so
+        for density, saved, version in zip(self.each, state["each"], versions, strict=True):
+            detector = density.detector
+            if version != detector.state_version and (saved := detector.upgrade(saved, version)) is None:
+                cause = f"its saved state has version {version}, and it reads version {detector.state_version}"
+                raise ScanError(f"the detector '{density.name}' cannot go on: {cause}")
+            detector.restore(saved)

@@ -12,6 +12,8 @@ from bsmscout.plugin.options import Options
 
 @dataclass(frozen=True)
 class DetectorContext:
+    """What a detector knows of the scan."""
+
     runs: int
     """How many separate densities to keep: one for each run, or one in all under `shared = true`."""
     features: int
@@ -28,6 +30,8 @@ class Detector(ABC):
 
     options_model: ClassVar[type[Options]] = Options
     citations: ClassVar[tuple[str, ...]] = ()
+    state_version: ClassVar[int] = 1
+    """Of what `state` returns. Raise it when that changes, and handle the earlier versions in `upgrade`."""
 
     def __init__(self, options: Any, context: DetectorContext) -> None:
         self.options = options
@@ -48,3 +52,7 @@ class Detector(ABC):
     @abstractmethod
     def restore(self, state: State) -> None:
         """The inverse of `state`, called on a new instance."""
+
+    def upgrade(self, state: State, version: int) -> State | None:
+        """A state of an earlier version, as `restore` takes it today. With None, the scan cannot be resumed."""
+        return None

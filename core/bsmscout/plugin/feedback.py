@@ -55,6 +55,11 @@ class Feedback:
     def valid(self) -> Bools:
         return self.status == Status.VALID.value
 
+    @property
+    def inside(self) -> Bools:
+        """Which points lie in the unit cube. Only those that `learn` hears of can lie outside."""
+        return (self.unit.min(axis=1) >= 0) & (self.unit.max(axis=1) <= 1)
+
     def coordinates(self, name: str) -> Floats:
         """A column on its axis."""
         axis = self.axes[name]

@@ -96,7 +96,8 @@ class _SamplerBase(ABC):
 
     def upgrade(self, state: State, version: int) -> State | None:
         """A state of an earlier version, as `restore` takes it today. With None, `learn` hears the stored rows."""
-        raise ScanError(f"its saved state has version {version}, and it reads only version {self.state_version}")
+        cause = f"its saved state has version {version}, and it reads version {self.state_version}"
+        raise ScanError(f"the sampler {type(self).__name__} cannot go on: {cause}")
 
     def learn(self, feedback: Feedback) -> None:  # noqa: B027
         """Hear of stored points that this instance did not propose, as after a recast, a merge or an upgrade.

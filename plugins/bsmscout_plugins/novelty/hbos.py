@@ -5,10 +5,11 @@ import math
 import numpy as np
 from pydantic import Field
 
-from bsmscout.plugin import Detector, DetectorContext, Floats, Ints, OptionError, Options, State
+from bsmscout.plugin import Detector, DetectorContext, Floats, Ints, OptionError, Options, State, StateFields
 
 MOST_BINS = 50_000_000
 """In all histograms together."""
+SAVED = StateFields("frame", "extremes", "extreme_scores")
 
 
 class HBOSOptions(Options):
@@ -57,9 +58,7 @@ class HBOS(Detector):
         return out
 
     def state(self) -> State:
-        counts = self.counts.astype(np.min_scalar_type(self.counts.max()))
-        return {"counts": counts, "frame": self.frame, "extremes": self.extremes, "extreme_scores": self.extreme_scores}
+        return SAVED.write(self, counts=self.counts.astype(np.min_scalar_type(self.counts.max())))
 
     def restore(self, state: State) -> None:
-        for name, array in state.items():
-            getattr(self, name)[:] = array
+        (self.counts[:],) = SAVED.read(self, state, "counts")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from bsmscout.plugin import Detector, DetectorContext, Floats, Ints, OptionError, Options, State
+from bsmscout.plugin import Detector, DetectorContext, Floats, Ints, OptionError, Options, State, StateFields
+from bsmscout_plugins import migrations
 from bsmscout_plugins.novelty.neighbours import Neighbours
 from bsmscout_plugins.novelty.pyod_models import LibraryModel
 
@@ -17,6 +18,7 @@ FARTHEST = 1e6
 """In widths of the sample. Some models compute in single precision."""
 MOST_COMPARED = 4000
 """The largest sample for which KNN compares every pair. Beyond it, the library's trees may be quicker."""
+SAVED = StateFields("rng", "seen")
 
 
 class PyODOptions(Options):
@@ -34,6 +36,7 @@ class PyOD(Detector):
     """Any detector of the `pyod` package. Slower than `hbos`, but most of them see correlations between columns."""
 
     options_model = PyODOptions
+    state_version = 2
     citations = (
         """@article{Zhao:2019pyod,
   author = {Zhao, Yue and Nasrullah, Zain and Li, Zheng},
@@ -130,16 +133,16 @@ class PyOD(Detector):
         return lambda points: 1 - nearest.decision_function(scaled(points))
 
     def state(self) -> State:
-        state: State = {"rng": self.rng.bit_generator.state, "seen": self.seen}
-        for name in ("samples", "fresh"):
-            parts = getattr(self, name)
-            state[name] = {"points": np.concatenate(parts), "ends": np.cumsum([len(part) for part in parts])}
-        return state
+        samples_ends, fresh_ends = (np.cumsum([len(part) for part in parts]) for parts in (self.samples, self.fresh))
+        samples, fresh = np.concatenate(self.samples), np.concatenate(self.fresh)
+        return SAVED.write(self, samples=samples, samples_ends=samples_ends, fresh=fresh, fresh_ends=fresh_ends)
 
     def restore(self, state: State) -> None:
-        self.rng.bit_generator.state, self.seen[:] = state["rng"], state["seen"]
-        for name in ("samples", "fresh"):
-            setattr(self, name, np.split(np.array(state[name]["points"]), state[name]["ends"][:-1]))
+        samples, fresh, *ends = SAVED.read(self, state, "samples", "fresh", "samples_ends", "fresh_ends")
+        self.samples, self.fresh = np.split(samples, ends[0][:-1]), np.split(fresh, ends[1][:-1])
+
+    def upgrade(self, state: State, version: int) -> State | None:
+        return migrations.upgrade("pyod", self, state, version)
 
 
 def _by_run(x: Floats, run: Ints) -> Iterator[tuple[int, Ints, Floats]]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import mtrand
 from threadpoolctl import ThreadpoolController
 
-from bsmscout.plugin import Floats, OptionError, require, suggest
+from bsmscout.plugin import Floats, OptionError, suggest
 
 
 @functools.cache
@@ -23,7 +23,8 @@ def _find(name: str) -> tuple[type, Any]:
     def plain(word: str) -> str:
         return word.lower().replace("_", "")
 
-    modules = {plain(found.name): found.name for found in pkgutil.iter_modules(require("pyod.models", "pyod").__path__)}
+    folders = importlib.import_module("pyod.models").__path__
+    modules = {plain(found.name): found.name for found in pkgutil.iter_modules(folders)}
     if plain(name) in modules:
         try:
             module = importlib.import_module(f"pyod.models.{modules[plain(name)]}")

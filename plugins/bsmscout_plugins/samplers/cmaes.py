@@ -8,20 +8,34 @@ from bsmscout.plugin import (
     Feedback,
     Findings,
     Ints,
+    Loss,
     OptionError,
     Options,
     Proposal,
     Sampler,
     SamplerContext,
     State,
+    StateFields,
 )
-from bsmscout_plugins.samplers.evolution import CMA_ES, default_population, first_step, random_starts, restart_findings
+from bsmscout_plugins import migrations
+from bsmscout_plugins.samplers.evolution import (
+    CMA_ES,
+    SEEDED_STEP,
+    StoredStarts,
+    default_population,
+    first_step,
+    random_starts,
+    restart_findings,
+)
+from bsmscout_plugins.samplers.jumps import follow, jump
 
 MOST_NUMBERS = 20_000_000
 """In the matrices of all runs together, all of which go into each checkpoint."""
 
-# What lasts from one generation to the next, in the order in which `update` takes it.
-ADAPTED = ("mean", "sigma", "covariance", "p_sigma", "p_c", "anchor", "age")
+SAVED = StateFields(
+    *("mean", "sigma", "covariance", "p_sigma", "p_c", "anchor", "age"),
+    *("idle_generations", "least_distance", "patience", "waiting", "jumps", "rng", "restarts"),
+)
 
 LOOK_EVERY = 10
 """Generations between two looks at the loss of a run that has no valid point."""
@@ -48,6 +62,7 @@ class LockStepCMAES(Sampler):
     takes_novelty = True
     takes_seeds = True
     citations = (CMA_ES,)
+    state_version = 2
 
     def __init__(self, options: CMAESOptions, context: SamplerContext) -> None:
         from bsmscout_plugins.samplers import cmaes_kernels
@@ -61,16 +76,18 @@ class LockStepCMAES(Sampler):
             raise OptionError("population", f"{cause}, and the limit is {MOST_NUMBERS:,}", "Use fewer runs.")
         self.weight_sums, self.rates = cmaes_kernels.constants(d, self.population)
         self.rng = np.random.default_rng(context.seed)
-        self.mean, self.p_sigma, self.p_c, self.anchor = np.zeros((4, runs, d))
+        self.periodic = np.isin(np.arange(d), list(context.periodic))
+        self.mean, self.p_sigma, self.p_c, self.anchor, self.jumps = np.zeros((5, runs, d))
         self.sigma, self.covariance = np.zeros(runs), np.zeros((runs, d, d))
-        self.age, self.barren = np.zeros((2, runs), dtype=np.int64)
-        self.least = np.zeros(runs)  # the measure of `_stalled`, at its best since the last valid point
+        self.age, self.idle_generations = np.zeros((2, runs), dtype=np.int64)
+        self.least_distance = np.zeros(runs)  # since the last valid point
         # The span of the test for stagnation in arXiv:1604.00772, B.3.
         self.patience = np.full(runs, 120 + 30 * d // self.population)
         self.z, self.y = np.zeros((2, runs, self.population, d))
         self.waiting = np.zeros(runs, dtype=bool)  # asked, and not yet told
         self.factor, self.work = np.zeros((d, d)), np.zeros((3, max(self.population, d)))
         self.restarts = 0
+        self.stored = StoredStarts(context)
         self._begin(np.arange(runs))
 
     def _begin(self, runs: Ints) -> None:
@@ -79,13 +96,21 @@ class LockStepCMAES(Sampler):
         self.anchor[runs] = np.nan if context.seeds is None else self.mean[runs]
         self.sigma[runs] = first_step(self.options.step, 1.0, context)
         self.covariance[runs] = np.eye(context.dimension)
-        self.p_sigma[runs] = self.p_c[runs] = self.age[runs] = self.barren[runs] = 0
-        self.least[runs] = np.inf
+        self.p_sigma[runs] = self.p_c[runs] = self.age[runs] = self.idle_generations[runs] = 0
+        self.least_distance[runs] = np.inf
+
+    def learn(self, feedback: Feedback) -> None:
+        for run, point in self.stored.better(feedback).items():
+            self.mean[run] = self.anchor[run] = point
+            self.sigma[run] = self.options.step or SEEDED_STEP
 
     def ask(self, runs: Ints) -> Proposal:
         runs = np.array(runs, dtype=np.int64)  # one layout, so one compilation
         unit = np.empty((len(runs), *self.z.shape[1:]))
-        self.kernels.sample(runs, self.rng, self.mean, self.sigma, self.covariance, self.z, self.y, self.factor, unit)
+        gaussian = (self.mean, self.sigma, self.covariance)
+        self.kernels.sample(runs, self.rng, *gaussian, self.periodic, self.z, self.y, self.factor, unit)
+        if self.context.steps:
+            self.jumps[runs] = jump(unit, self.context, self.rng)
         self.waiting[runs] = True
         return Proposal(unit.reshape(-1, unit.shape[2]), runs.repeat(self.population), self.sigma.copy())
 
@@ -94,7 +119,10 @@ class LockStepCMAES(Sampler):
         score = np.array(feedback.score).reshape(-1, self.population)
         spent = np.empty(len(runs), dtype=bool)
         fixed = (self.weight_sums, self.rates, self.options.widen, self.z, self.y, self.work)
-        self.kernels.update(runs, score, spent, *fixed, *(getattr(self, name) for name in ADAPTED))
+        adapted = (self.mean, self.sigma, self.covariance, self.p_sigma, self.p_c, self.anchor)
+        self.kernels.update(runs, score, spent, *fixed, *adapted, self.age)
+        if self.context.steps:
+            self.mean[runs] = follow(self.mean[runs], self.jumps[runs], score, self.context)
         self.waiting[runs] = False
         spent |= self._stalled(runs, feedback)
         if spent.any():
@@ -104,20 +132,19 @@ class LockStepCMAES(Sampler):
     def _stalled(self, runs: Ints, feedback: Feedback) -> Bools:
         """Which runs have had no valid point for too long; without the option `patience`, nor any progress."""
         found = feedback.valid.reshape(len(runs), -1).any(axis=1)
-        self.barren[runs] = barren = np.where(found, 0, self.barren[runs] + 1)
+        self.idle_generations[runs] = idle = np.where(found, 0, self.idle_generations[runs] + 1)
         if self.options.patience:
-            return barren >= self.options.patience
-        self.least[runs[found]] = np.inf
-        if not len(due := np.flatnonzero(barren % LOOK_EVERY == LOOK_EVERY - 1)):
+            return idle >= self.options.patience
+        self.least_distance[runs[found]] = np.inf
+        if not len(due := np.flatnonzero(idle % LOOK_EVERY == LOOK_EVERY - 1)):
             return np.zeros(len(runs), dtype=bool)
-        # Scores may be scaled within each generation, so progress shows only in the violations.
+        # Scores may be scaled within each generation, so progress is judged by the default loss, unscaled.
         rows = due[:, None] * self.population + np.arange(self.population)
-        loss = np.nansum(np.log1p(feedback.violations[:, rows]), axis=0).clip(1e-300, 1e300)
-        measure = np.log(loss) + 2000 * feedback.skipped[rows]  # first by the stages skipped
-        best = np.where(np.isinf(feedback.score[rows]), np.inf, measure).min(axis=1)
-        better = best < self.least[runs[due]] - PROGRESS
-        self.least[runs[due[better]]], self.barren[runs[due[better]]] = best[better], 0
-        stalled = self.barren[runs] >= self.patience[runs]
+        best = Loss().distance(feedback.take(rows.ravel())).reshape(rows.shape).min(axis=1)
+        (loss, skipped), (least, fewest) = Loss.decode(best), Loss.decode(self.least_distance[runs[due]])
+        better = (skipped < fewest) | ((skipped == fewest) & (loss < least * np.exp(-PROGRESS)))
+        self.least_distance[runs[due[better]]], self.idle_generations[runs[due[better]]] = best[better], 0
+        stalled = self.idle_generations[runs] >= self.patience[runs]
         self.patience[runs[stalled]] *= 2  # so that no search is too slow for it
         return stalled
 
@@ -125,12 +152,11 @@ class LockStepCMAES(Sampler):
         return restart_findings(self.restarts)
 
     def state(self) -> State:
-        arrays = {name: getattr(self, name) for name in (*ADAPTED, "barren", "least", "patience", "waiting")}
-        asked = {"z": self.z[self.waiting], "y": self.y[self.waiting]}
-        return {"arrays": arrays, **asked, "rng": self.rng.bit_generator.state, "restarts": self.restarts}
+        return SAVED.write(self, z=self.z[self.waiting], y=self.y[self.waiting])
 
     def restore(self, state: State) -> None:
-        for name, array in state["arrays"].items():
-            getattr(self, name)[:] = array
-        self.z[self.waiting], self.y[self.waiting] = state["z"], state["y"]
-        self.rng.bit_generator.state, self.restarts = state["rng"], state["restarts"]
+        z, y = SAVED.read(self, state, "z", "y")
+        self.z[self.waiting], self.y[self.waiting] = z, y
+
+    def upgrade(self, state: State, version: int) -> State | None:
+        return migrations.upgrade("cmaes", self, state, version)

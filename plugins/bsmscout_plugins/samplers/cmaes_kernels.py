@@ -53,6 +53,7 @@ def sample(
     mean: Floats,
     sigma: Floats,
     covariance: Floats,
+    periodic: Bools,
     z: Floats,
     y: Floats,
     factor: Floats,
@@ -61,7 +62,7 @@ def sample(
     """Fill in, for these runs, the normal draws z, the steps y = L z, and the points reflected into the unit cube.
 
     z and y have shape (all runs, population, d), and `unit` (len(runs), population, d). `factor` is room for L, with
-    zeros above the diagonal.
+    zeros above the diagonal. Periodic coordinates wrap around.
     """
     population, d = z.shape[1], z.shape[2]
     for place in range(len(runs)):
@@ -89,6 +90,13 @@ def sample(
             first = d  # the first coordinate whose step was changed
             for i in range(d):
                 x = mean[r, i] + sigma[r] * y[r, k, i]
+                if periodic[i]:
+                    unit[place, k, i] = x - np.floor(x)
+                    turns = np.floor(sigma[r] * y[r, k, i] + 0.5)
+                    if turns != 0:  # learn from the shortest way there
+                        y[r, k, i] -= turns / sigma[r]
+                        first = min(first, i)
+                    continue
                 unit[place, k, i] = inside = abs(x - 2.0 * np.floor(0.5 * x + 0.5))
                 cell = np.floor(mean[r, i])
                 if np.floor(x) != cell and sigma[r] ** 2 * covariance[r, i, i] > WIDE**2:

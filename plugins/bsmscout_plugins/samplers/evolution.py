@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bsmscout.plugin import Findings, Floats, SamplerContext
+from bsmscout.plugin import Feedback, Findings, Floats, SamplerContext
 
 CMA_ES = """@article{Hansen:2016cmaes,
   author = {Hansen, Nikolaus},
@@ -15,7 +15,7 @@ CMA_ES = """@article{Hansen:2016cmaes,
 }"""
 
 SEEDED_STEP = 0.01
-"""The first step from a seed, as in arXiv:2402.07661."""
+"""The first step from a seed or a stored point, as in arXiv:2402.07661."""
 
 
 def default_population(dimension: int) -> int:
@@ -31,6 +31,22 @@ def random_starts(count: int, context: SamplerContext, rng: np.random.Generator)
     if context.seeds is None:
         return rng.random((count, context.dimension))
     return context.seeds.unit[rng.integers(len(context.seeds.unit), size=count)]
+
+
+class StoredStarts:
+    """Finds each run's best stored point to go on from: its latest valid one, or else its nearest miss."""
+
+    def __init__(self, context: SamplerContext) -> None:
+        self._loss, self._least = context.loss, np.full(context.runs, np.inf)
+
+    def better(self, feedback: Feedback) -> dict[int, Floats]:
+        """By run, the best of these points, if it is as good as all that came before."""
+        distance = np.where(feedback.inside, self._loss.distance(feedback), np.inf)
+        run = feedback.run if len(self._least) > 1 else np.zeros_like(feedback.run)
+        np.minimum.at(self._least, run, distance)
+        rows = np.flatnonzero((distance == self._least[run]) & np.isfinite(distance))
+        latest = dict(zip(run[rows].tolist(), rows.tolist(), strict=True))
+        return {each: feedback.unit[row] for each, row in latest.items()}
 
 
 def restart_findings(restarts: int) -> Findings:

@@ -6,13 +6,14 @@ from zlib import crc32
 import numpy as np
 from pydantic import Field
 
-from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State
+from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.studies import OPTUNA, StudySampler
 
 REMEMBERED = 10_000
 """The latest points of a run, which no child repeats."""
 ATTEMPTS = 20
 """Children to breed for each place in a generation, before repeats are let in. Without mutation, all may be."""
+SAVED = StateFields("generation", "parents", "objectives")
 
 
 class NSGA2Options(Options):
@@ -91,10 +92,16 @@ class NSGA2(StudySampler):
         elite = sorted(study.sampler.select_parent(study, self.generation), key=lambda trial: trial.number)
         self.parents, self.objectives = self.points_of(elite), np.array([trial.values for trial in elite])
 
+    def learn(self, feedback: Feedback) -> None:
+        """The best stored points, and among equals the latest, compete for places as parents."""
+        rows = np.flatnonzero(feedback.inside)[::-1]
+        rows = rows[np.argsort(feedback.score[rows], kind="stable")[: self.options.population]]
+        if len(rows) and len(rows) + len(self.parents) > 1:  # a child needs two parents
+            self.tell(feedback.take(rows))
+
     def state(self) -> State:
-        latest = np.array(self.latest, dtype=np.uint32)
-        return {"generation": self.generation, "parents": self.parents, "objectives": self.objectives, "latest": latest}
+        return SAVED.write(self, latest=np.array(self.latest, dtype=np.uint32))
 
     def restore(self, state: State) -> None:
-        self.generation, self.parents, self.objectives = state["generation"], state["parents"], state["objectives"]
-        self.latest = list(map(int, state.get("latest", ())))
+        (latest,) = SAVED.read(self, state, "latest")
+        self.latest = latest.tolist()

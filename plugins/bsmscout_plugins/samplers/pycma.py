@@ -1,5 +1,6 @@
 """CMA-ES with restarts of growing population (IPOP), on the `cma` package."""
 
+import importlib
 import math
 import sys
 import warnings
@@ -10,8 +11,18 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from bsmscout.plugin import Feedback, Findings, Floats, Options, RunSampler, SamplerContext, State, require
-from bsmscout_plugins.samplers.evolution import CMA_ES, default_population, first_step, random_starts, restart_findings
+from bsmscout.plugin import Feedback, Findings, Floats, Options, RunSampler, SamplerContext, State, StateFields
+from bsmscout_plugins import migrations
+from bsmscout_plugins.samplers.evolution import (
+    CMA_ES,
+    SEEDED_STEP,
+    StoredStarts,
+    default_population,
+    first_step,
+    random_starts,
+    restart_findings,
+)
+from bsmscout_plugins.samplers.jumps import follow, jump
 
 MOST_GROWTH = 512
 """The population stops growing at this multiple of the first."""
@@ -33,9 +44,10 @@ SETTINGS = {
     "tolxstagnation": False,
 }
 
-SAVED = (("mean", "sigma", "pc", "countiter"), ("C", "B", "D", "count_tell", "last_update"), ("ps",))
-"""Of the strategy, its Gaussian and its step control. These are the method's own quantities (arXiv:1604.00772), which
-mean the same in every version of `cma`; all else follows from the settings."""
+SAVED = StateFields("rng", "restarts", "flat", "asked", "jump")
+SAVED_OF_CMA = (("mean", "sigma", "pc", "countiter"), ("C", "B", "D", "count_tell", "last_update"), ("ps",))
+"""Further fields: attributes of the strategy, its Gaussian and its step control. They are the method's own quantities
+(arXiv:1604.00772), which mean the same in every version of `cma`."""
 
 
 def _import_cma() -> ModuleType:
@@ -44,7 +56,7 @@ def _import_cma() -> ModuleType:
     sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
     try:
         with warnings.catch_warnings(action="ignore"):
-            return require("cma", "cma")
+            return importlib.import_module("cma")
     finally:
         for name in absent:
             del sys.modules[name]
@@ -68,6 +80,7 @@ class PyCMA(RunSampler):
     scales = ("minmax", "none")
     takes_novelty = True
     takes_seeds = True
+    state_version = 2
     citations = (
         CMA_ES,
         """@inproceedings{Auger:2005ipop,
@@ -85,31 +98,45 @@ class PyCMA(RunSampler):
         self.rng = np.random.default_rng(context.seed)
         self.restarts = 0
         self.asked = np.empty((0, context.dimension))  # before reflection into the box
-        self._begin(centre=options.start == "centre" and context.seeds is None)
+        self.jump = np.zeros(context.dimension)
+        self.stored = StoredStarts(context)
+        self._begin(np.full(context.dimension, 0.5) if options.start == "centre" and context.seeds is None else None)
 
-    def _begin(self, centre: bool = False) -> None:
+    def _begin(self, mean: Floats | None = None, step: float | None = None) -> None:
         context, options = self.context, self.options
-        mean = np.full(context.dimension, 0.5) if centre else random_starts(1, context, self.rng)[0]
+        mean = random_starts(1, context, self.rng)[0] if mean is None else mean
+        step = first_step(options.step or step, 1 / 6, context)
         growth = math.exp(min(self.restarts * math.log(options.growth), math.log(MOST_GROWTH)))
         population = round((options.population or default_population(context.dimension)) * growth)
         settings = {**SETTINGS, "popsize": population, "randn": lambda *shape: self.rng.standard_normal(shape)}
         # From 300 parameters on, the default step control would draw from NumPy's global generator.
         settings["AdaptSigma"] = self.cma.sigma_adaptation.CMAAdaptSigmaCSA
         with warnings.catch_warnings(action="ignore"):  # of one dimension, and of large populations
-            self.strategy = self.cma.CMAEvolutionStrategy(mean, first_step(options.step, 1 / 6, context), settings)
+            self.strategy = self.cma.CMAEvolutionStrategy(mean, step, settings)
         self.strategy.adapt_sigma.initialize(self.strategy)  # some versions leave that to the first generation
         self.flat = 0
+
+    def learn(self, feedback: Feedback) -> None:
+        for point in self.stored.better(feedback).values():
+            self._begin(point, SEEDED_STEP)
 
     def ask(self) -> Floats:
         self.asked = np.array(self.strategy.ask())
         self.step_size = float(self.strategy.sigma)
-        return 1 - np.abs(1 - self.asked % 2)
+        unit, periodic = 1 - np.abs(1 - self.asked % 2), list(self.context.periodic)
+        if periodic:
+            unit[:, periodic] = self.asked[:, periodic] % 1
+        if self.context.steps:
+            (self.jump,) = jump(unit[None], self.context, self.rng)
+        return unit
 
     def tell(self, feedback: Feedback) -> None:
         score = feedback.score
         if np.isfinite(score).any():
             # Ranks are all that CMA-ES uses, and they are never infinite.
             self._teach(self.asked, np.argsort(np.argsort(score, kind="stable")))
+            if self.context.steps:
+                (self.strategy.mean,) = follow(self.strategy.mean[None], self.jump[None], score[None], self.context)
         if self._flat_for_long(score) or (np.isfinite(score).any() and self.strategy.stop()):
             self.restarts += 1
             self._begin()
@@ -126,29 +153,27 @@ class PyCMA(RunSampler):
     def findings(cls, runs: Sequence[Self]) -> Findings:
         return restart_findings(sum(run.restarts for run in runs))
 
-    def _parts(self) -> list[Any]:
-        return [self.strategy, self.strategy.sm, self.strategy.adapt_sigma]
+    def _attributes(self) -> list[tuple[Any, str]]:
+        parts = (self.strategy, self.strategy.sm, self.strategy.adapt_sigma)
+        return [(part, name) for part, names in zip(parts, SAVED_OF_CMA, strict=True) for name in names]
 
     def state(self) -> State:
-        parts = []
-        for part, names in zip(self._parts(), SAVED, strict=True):
-            values = {name: getattr(part, name) for name in names}
-            arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-            parts.append({"arrays": arrays, "scalars": {name: values[name] for name in values if name not in arrays}})
-        own = {"rng": self.rng.bit_generator.state, "restarts": self.restarts, "flat": self.flat, "asked": self.asked}
-        return {**own, "parts": parts}
+        return SAVED.write(self, **{name: getattr(part, name) for part, name in self._attributes()})
 
     def restore(self, state: State) -> None:
-        self.restarts = state["restarts"]
+        names = [name for _, name in self._attributes()]
+        SAVED.read(self, state, *names)
         self._begin()
-        if state["parts"][0]["scalars"]["countiter"]:  # `cma` completes its own set-up during the first generation
+        if state["countiter"]:  # `cma` completes its own set-up during the first generation
             points = self.strategy.ask()
             self._teach(points, range(len(points)))
         self.strategy.ask()  # or it would refuse to be told
-        for part, names, saved in zip(self._parts(), SAVED, state["parts"], strict=True):
-            for name in names:
-                if name in saved["scalars"]:
-                    setattr(part, name, saved["scalars"][name])
-                elif name in saved["arrays"]:
-                    getattr(part, name)[:] = saved["arrays"][name]  # in place: rounding depends on the layout
-        self.rng.bit_generator.state, self.flat, self.asked = state["rng"], state["flat"], state["asked"]
+        for part, name in self._attributes():
+            if isinstance(state[name], np.ndarray):
+                getattr(part, name)[:] = state[name]  # in place: rounding depends on the layout
+            else:
+                setattr(part, name, state[name])
+        SAVED.read(self, state, *names)  # again, as the lines above have drawn random numbers
+
+    def upgrade(self, state: State, version: int) -> State | None:
+        return migrations.upgrade("pycma", self, state, version)

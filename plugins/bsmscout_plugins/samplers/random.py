@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from bsmscout.plugin import Feedback, Ints, Options, Proposal, Sampler, SamplerContext, State
+from bsmscout.plugin import Feedback, Ints, Options, Proposal, Sampler, SamplerContext, State, StateFields
+
+SAVED = StateFields("rng")
 
 
 class Random(Sampler):
     """Independent uniform points in the box."""
 
     unbiased = True
+    adaptive = False
 
     def __init__(self, options: Options, context: SamplerContext) -> None:
         super().__init__(options, context)
@@ -22,7 +25,7 @@ class Random(Sampler):
         pass
 
     def state(self) -> State:
-        return {"rng": self.rng.bit_generator.state}
+        return SAVED.write(self)
 
     def restore(self, state: State) -> None:
-        self.rng.bit_generator.state = state["rng"]
+        SAVED.read(self, state)

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from bsmscout.plugin import Feedback, Floats, InputError, Options, RunSampler, SamplerContext, State
+from bsmscout.plugin import Feedback, Floats, InputError, Options, RunSampler, SamplerContext, State, StateFields
 
 MOST_POINTS = 4_000_000_000
 """Of one run. A sequence of 32 bits ends a little later."""
@@ -14,6 +14,7 @@ class Sobol(RunSampler):
     """Quasi-random points, which fill the box more evenly than random ones. Each run has a scrambling of its own."""
 
     unbiased = True
+    adaptive = False
 
     def __init__(self, options: Options, context: SamplerContext) -> None:
         from scipy.stats import qmc
@@ -37,5 +38,6 @@ class Sobol(RunSampler):
         return {"drawn": int(self.sequence.num_generated)}
 
     def restore(self, state: State) -> None:
-        if state["drawn"]:
-            self.sequence.fast_forward(state["drawn"])
+        (drawn,) = StateFields().read(self, state, "drawn")
+        if drawn:
+            self.sequence.fast_forward(drawn)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bsmscout.plugin import Floats, RunSampler, SamplerContext, require
+from bsmscout.plugin import Floats, RunSampler, SamplerContext
 
 OPTUNA = """@inproceedings{Akiba:2019optuna,
   author = {Akiba, Takuya and Sano, Shotaro and Yanase, Toshihiko and Ohta, Takeru and Koyama, Masanori},
@@ -24,9 +24,20 @@ class StudySampler(RunSampler):
     """One run, whose points are the trials of an Optuna study."""
 
     def __init__(self, options: Any, context: SamplerContext) -> None:
+        import optuna
+
         super().__init__(options, context)
-        self.optuna = require("optuna", "optuna")
-        self.space = {name: self.optuna.distributions.FloatDistribution(0.0, 1.0) for name in context.parameters}
+        self.optuna: Any = optuna
+        self.space = {name: self._distribution(axis) for axis, name in enumerate(context.parameters)}
+
+    def _distribution(self, axis: int) -> Any:
+        """Optuna sees a discrete parameter as the number of its value, counted from 0."""
+        kinds, count = self.optuna.distributions, self.context.steps.get(axis)
+        if count is None:
+            return kinds.FloatDistribution(0.0, 1.0)
+        if axis in self.context.unordered:
+            return kinds.CategoricalDistribution(range(count))
+        return kinds.IntDistribution(0, count - 1)
 
     def new_study(self, objectives: int = 1, sampler: Any = None) -> Any:
         """Made in silence, and with the user's own level of logging left as it was."""
@@ -51,13 +62,20 @@ class StudySampler(RunSampler):
 
     def finished_trials(self, unit: Floats, values: Floats) -> list[Any]:
         """From points, shape (n, dimension), and their objectives, shape (n, m)."""
+        points = unit.tolist()
+        for axis, count in self.context.steps.items():
+            for point in points:
+                point[axis] = min(int(point[axis] * count), count - 1)
         return [
             self.optuna.trial.create_trial(
                 params=dict(zip(self.space, point, strict=True)), distributions=self.space, values=objectives
             )
-            for point, objectives in zip(unit.tolist(), values.tolist(), strict=True)
+            for point, objectives in zip(points, values.tolist(), strict=True)
         ]
 
     def points_of(self, trials: list[Any]) -> Floats:
         asked = [trial.params for trial in trials]
-        return np.array([[params[name] for name in self.space] for params in asked])
+        unit = np.array([[params[name] for name in self.space] for params in asked], dtype=float)
+        for axis, count in self.context.steps.items():
+            unit[:, axis] = (unit[:, axis] + 0.5) / count
+        return unit

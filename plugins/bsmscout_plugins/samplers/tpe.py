@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State
+from bsmscout.plugin import Feedback, Floats, Options, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.studies import OPTUNA, StudySampler
 
 # Optuna's time for one proposal grows with the points that it remembers times the parameters. See docs/methods.md.
@@ -87,6 +87,9 @@ class TPE(StudySampler):
         else:  # they were asked before a resume
             self._remember(self.history)
 
+    def learn(self, feedback: Feedback) -> None:
+        self.tell(feedback.take(feedback.inside))
+
     def _remember(self, history: Floats) -> None:
         """Begin a new study, of these points."""
         self.history, self.study = history, self.new_study()
@@ -110,6 +113,7 @@ class TPE(StudySampler):
         return {"history": self.history, "forgotten": self.told - len(self.history)}
 
     def restore(self, state: State) -> None:
-        self._remember(state["history"])
-        self.told = len(self.history) + state.get("forgotten", 0)
+        history, forgotten = StateFields().read(self, state, "history", "forgotten")
+        self._remember(history)
+        self.told = len(history) + forgotten
         self.physical = bool(np.isfinite(self.history[:, -1]).any())

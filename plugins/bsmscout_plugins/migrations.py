@@ -1,0 +1,67 @@
+"""Bringing the saved states of the built-in samplers and detectors up to date.
+
+Release 0.1 wrote version 1. Each function here takes a state one version further. It leaves the fields that it does not
+know in place, so that the strict `restore` refuses them.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bsmscout.plugin import InputError, Loss, State
+
+
+def _cmaes_1(sampler: Any, state: State) -> State:
+    """Version 1 nested its arrays, and kept a run's least loss as ln(loss) + 2000 * (stages skipped)."""
+    state |= state.pop("arrays")
+    least = state.pop("least")
+    known = np.isfinite(least)
+    skipped = np.round(least[known] / 2000)
+    distance = np.full(len(least), np.inf)
+    distance[known] = Loss.encode(np.exp(least[known] - 2000 * skipped), skipped.astype(np.int64))
+    state["idle_generations"] = state.pop("barren")
+    return state | {"least_distance": distance, "jumps": np.zeros_like(state["mean"])}
+
+
+def _pycma_1(sampler: Any, state: State) -> State:
+    """Version 1 kept the attributes of three objects of `cma` in a list."""
+    for part in state.pop("parts"):
+        state |= part["arrays"] | part["scalars"]
+    return state | {"jump": np.zeros(sampler.context.dimension)}
+
+
+def _grid_1(sampler: Any, state: State) -> State:
+    """Version 1 could not hear of stored points."""
+    return state | {"stored": np.zeros(0, dtype=np.int64), "spent_elsewhere": np.zeros_like(state["drawn"])}
+
+
+def _pyod_1(detector: Any, state: State) -> State:
+    """Version 1 nested the points and their division into runs."""
+    for name in ("samples", "fresh"):
+        state |= {name: state[name]["points"], f"{name}_ends": state[name]["ends"]}
+    return state
+
+
+STEPS: dict[tuple[str, int], Callable[[Any, State], State | None]] = {
+    ("cmaes", 1): _cmaes_1,
+    ("grid", 1): _grid_1,
+    ("pycma", 1): _pycma_1,
+    ("pyod", 1): _pyod_1,
+}
+"""By plugin and by the version that it reads. A step returns None if the sampler must `learn` the stored rows."""
+
+
+def upgrade(name: str, plugin: Any, state: State, version: int) -> State | None:
+    """The state of that version as the plugin's `restore` takes it today, or None if it cannot be converted."""
+    if version > plugin.state_version:
+        raise InputError(f"a later release saved the state of '{name}' (version {version}). Upgrade bsmscout")
+    for step in (STEPS[name, each] for each in range(version, plugin.state_version)):
+        try:
+            newer = step(plugin, dict(state))
+        except KeyError as error:
+            raise InputError(f"the saved state of '{name}' lacks {error}") from error
+        if newer is None:
+            return None
+        state = newer
+    return state
