@@ -1,0 +1,159 @@
+"""What the solver's instances know, as arrays that its kernels can use, and the solver's settings."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bsmscout.plugin import Floats
+
+# Lengths are in the unit cube.
+GOALS = 2
+"""Goals of an instance: enough for the two axes of a plane."""
+LARGEST_RADIUS = 1.0
+SMALLEST_RADIUS = 1e-9
+REACH = 0.1
+"""An instance is held if its linear model promises too little gain within this distance."""
+FAR = 0.5
+"""A bound that is violated by more than this distance pulls no harder, so that one flat quantity cannot rule a step."""
+MARGIN = 1.0
+"""A step keeps this multiple of the model's expected error away from each bound."""
+OVERSHOOT = 0.1
+"""A violated bound is passed by at least this share of the violation, or Newton's method would never cross it."""
+CORRECTIONS = 4
+"""The most steps back into the region after a step that left it."""
+STRETCH = 12.0
+"""With scaling, the most that a step is lengthened along a parameter that the near bounds hardly depend on."""
+NEAR = 0.03
+"""Bounds within about this distance set those scales."""
+FIRST_PROBE, SMALLEST_PROBE, LARGEST_PROBE = 1e-4, 1e-7, 2e-2
+"""The length of a finite difference. It follows the square root of the measured noise."""
+NOISE_PROBES = 3
+"""Points on a line whose third difference shows the noise (More and Wild, SIAM J. Sci. Comput. 33 (2011) 1292)."""
+STIFF = 1e-13
+"""The give of a hard condition in `project`."""
+
+# The phases of an instance.
+FREE, PLACING, PROBING, STEPPING, WAITING, ENDED = range(6)
+# In a tag, what a point is for. The probes of the parameters follow, and then those of the noise.
+START, TRIAL, FIRST_SLOT = range(3)
+
+
+class Ending(IntEnum):
+    """Why an instance ended."""
+
+    REACHED = 0
+    """It is valid and meets its goals, and there are no residuals to lower."""
+    HELD = 1
+    """Its slopes promise no more gain: a minimum, or a point that bounds or the box hold."""
+    STALLED = 2
+    """Its steps fail although its slopes promise a gain: the quantities are not smooth here, or not defined."""
+    SPENT = 3
+    """It used the evaluations that it was allowed."""
+
+
+REACHED, HELD, STALLED, SPENT = (ending.value for ending in Ending)
+
+INFO = np.dtype(
+    [
+        ("phase", np.int64),
+        ("ending", np.int64),
+        ("allowance", np.int64),  # evaluations left
+        ("next_probe", np.int64),
+        ("probes", np.int64),  # how many the current measurement has
+        ("open", np.int64),  # probes that have not come back
+        ("valid", np.int64),  # 1 if the best point is
+        ("skipped", np.int64),  # the stages skipped there
+        ("hard", np.int64),  # 1 if the goals are conditions, and not the objective
+        ("scaled", np.int64),  # 1 to scale the parameters by their slopes
+        ("verify", np.int64),  # 1 if only freshly measured slopes may end it as HELD
+        ("age", np.int64),  # steps accepted since the slopes were measured; -1 before the first
+        ("tested", np.int64),  # 1 once the fresh slopes have promised a gain
+        ("blind", np.int64),  # 1 if a probe of the last measurement gave no value
+        ("wall", np.int64),  # 1 if the last failed step was unphysical
+        ("corrections", np.int64),  # made since the last full step
+        ("waste", float),  # evaluations lately spent on failed steps
+        ("tolerance", float),  # the gain in `score` that is not worth a step
+        ("radius", float),  # of the trust region
+        ("length", float),  # of the last full step
+        ("probe", float),  # the length of the current probes
+        ("noise", float),  # as a length; negative if not measured
+        ("score", float),  # at the best point: the sum of the weighted squared shortfalls of the objective
+        ("excess", float),  # the same for the hard conditions
+        ("promise", float),  # the score that the model expected of the last full step
+        ("last_excess", float),  # of the point that is being corrected
+    ]
+)
+
+
+class Instances(NamedTuple):
+    """The first index of each array is the instance. Its rows are those of `Quantities`, and then its goals."""
+
+    info: NDArray[Any]
+    """Records of `INFO`."""
+    unit: Floats
+    """The best point. A periodic parameter may lie beyond the cube."""
+    position: Floats
+    """Where the next step starts: the best point, or a trial that is being corrected."""
+    trial: Floats
+    scales: Floats
+    """Slopes, steps and lengths are in units of these, one for each parameter."""
+    drift: Floats
+    """The step that it would take with no goal and no bound, in units of the radius."""
+    values: Floats
+    """Of each row at the best point; NaN where a stage was skipped."""
+    here: Floats
+    """The same at `position`."""
+    low: Floats
+    high: Floats
+    weights: Floats
+    """Of each row's squared shortfall: positive in the objective, negative in a hard condition."""
+    norms: Floats
+    """The length of each row's gradient."""
+    errors: Floats
+    """The model's recent error in each row, per length of step."""
+    forces: Floats
+    """When it ends: the multiplier of each bound, and last the sum of those of the box."""
+    goal_weights: Floats
+    slopes: Floats
+    """Shape (instances, rows, parameters), kept current by Broyden's update."""
+    measured: Floats
+    """The slopes as they were last measured."""
+
+    @classmethod
+    def free(cls, count: int, dimension: int, rows: int, bounds: int) -> "Instances":
+        points, each_row = np.zeros((5, count, dimension)), np.zeros((7, count, rows))
+        rest = np.zeros((count, bounds + 1)), np.zeros((count, GOALS)), *np.zeros((2, count, rows, dimension))
+        return cls._make([np.zeros(count, INFO), *points, *each_row, *rest])
+
+
+class Problem(NamedTuple):
+    """What all instances share."""
+
+    bounds: int
+    """The first rows are bounds."""
+    residuals: int
+    """The next rows are residuals."""
+    gates: Floats
+    """For each bound, the most stages that a point has skipped and still had a value for it."""
+    movable: NDArray[np.int64]
+    """The parameters that steps may change."""
+    least_probes: Floats
+    """For each parameter, the shortest probe that changes it."""
+    periodic: NDArray[np.bool_]
+
+
+class Workspace(NamedTuple):
+    """The scratch arrays of one step. `normals`, `needs`, `gives`, `active` and `work` are those of `project`."""
+
+    step: Floats
+    normals: Floats
+    needs: Floats
+    gives: Floats
+    pulls: Floats
+    """For each condition, its weight in the objective; 0 if it is hard."""
+    rows: NDArray[np.int64]
+    """For each condition, its row; -1 for a face of the box."""
+    active: NDArray[np.int64]
+    work: Floats
