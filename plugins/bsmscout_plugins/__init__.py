@@ -29,7 +29,10 @@ def bsmscout_constraints() -> dict[str, str]:
         "interval": "interval:Between",
         "measurement": "measurement:Measurement",
         "curve": "curve:Curve",
+        "band": "curve:Band",
         "region": "region:Region",
+        "any": "combinations:AnyOf",
+        "all": "combinations:AllOf",
     }
     return _under("constraints", places)
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from matplotlib.path import Path
 
 from bsmscout.errors import OptionError
-from bsmscout_plugins.constraints.curve import Curve
+from bsmscout_plugins.constraints.curve import Band, Curve
 from bsmscout_plugins.constraints.region import Region
 
 LIMIT = "m,sigma\n10,1e-44\n100,1e-46\n1000,1e-45\n"
@@ -17,10 +17,11 @@ HEPDATA = "#: name: T\n#: Limit,Observed\nm,s\n1,1\n2,-\n3,3\n\n#: Limit,Expecte
 def make(tmp_path_factory):
     path = tmp_path_factory.mktemp("tabulated") / "limit.csv"
 
-    def build(kind, text, **options):
+    def build(kind, text, signed=False, **options):
         path.write_text(text)
         constraint = kind(kind.options_model(file=path, **options))
-        return lambda x, y: constraint.violation(np.array(x, dtype=float), np.array(y, dtype=float))
+        floor = -np.inf if signed else 0
+        return lambda x, y: constraint.violation(np.array(x, dtype=float), np.array(y, dtype=float)).clip(floor)
 
     return build
 
@@ -34,7 +35,7 @@ def rows(x, y):
     return "".join(f"{a},{b}\n" for a, b in zip(x, y, strict=True))
 
 
-@pytest.mark.parametrize("text", [LIMIT, "1000, 1e-45\n10, 1e-44\n100, 1e-46\n", "1000 1D-45\n100 1D-46\n10 1D-44\n"])
+@pytest.mark.parametrize("text", [LIMIT, "1000 1D-45\n100 1D-46\n10 1D-44\n"])
 def test_a_log_curve_is_a_power_law_between_rows(make, text):
     x, y = [10, 10**1.5, 10**1.5, 1000, 100], [1e-44, 1e-43, 1e-47, 1e-45, 0]
     np.testing.assert_allclose(make(Curve, text, allow="below", log=True)(x, y), [0, 2, 0, 0, 0])
@@ -74,6 +75,8 @@ def test_choosing_a_block_and_columns(make):
 
 
 ANGLES = np.linspace(0, 2 * np.pi, 30, endpoint=False) + 0.05
+QUARTER = np.linspace(0, np.pi / 2, 40)
+ARC = rows(600 + 1400 * np.sin(QUARTER), 10 + 990 * np.cos(QUARTER))
 
 
 @pytest.mark.parametrize(
@@ -82,12 +85,18 @@ ANGLES = np.linspace(0, 2 * np.pi, 30, endpoint=False) + 0.05
         (Curve, HEPDATA, {}, "block: the file holds 2 tables.*2 for 'Limit = Expected"),
         (Curve, HEPDATA, {"block": 3}, "0 tables match"),
         (Curve, "a,b,c\n1,2,3\n4,5,6\n", {}, "columns: expected 2 columns"),
-        (Curve, LIMIT, {"columns": [0, 1]}, "not two columns"),
+        (Curve, LIMIT, {"columns": [0, 1]}, "not 2 different columns"),
         (Curve, "1,1\n2,-3\n", {"log": True}, "line 2: y = -3 has no logarithm"),
         (Curve, "1,1\n,2\n3,3\n", {}, "line 2: x is missing"),
         (Curve, "1,1\n2,x\n3,3\n", {}, "file: .*line 2, column '2': 'x'"),
         (Curve, "x,y\n1,1\n", {}, "at least two rows"),
         (Curve, rows(np.cos(ANGLES), np.sin(ANGLES)), {}, "turns back"),
+        (Curve, "1,inf\n2,inf\n", {}, "no row .* sets a limit"),
+        (Band, "1,5,2\n2,6,3\n", {}, "lower edge lies above"),
+        (Band, "1,1,2\n2,1,\n", {}, "line 2: the upper edge is missing"),
+        (Region, "0,0\n1,0\n1,inf\n", {}, "line 3: .* infinite vertex"),
+        (Region, ARC, {"close": {"left": 0, "right": 9}}, "sides that meet"),
+        (Region, ARC, {"close": {"left": 2000, "bottom": 0}}, "close.left: .* opposite end"),
         (Region, "0,0\n0,1\n1,0\n1,1\n", {}, "lines 2 and 4 cross"),
         (Region, "0,0\n1,1\n2,2\n", {}, "one line"),
         (Region, rows(np.cos(ANGLES[:8]), np.sin(ANGLES[:8])), {}, "is open"),
@@ -128,3 +137,79 @@ def test_a_coarse_table_that_spans_decades_must_say_how_it_is_joined(make):
         make(Curve, LIMIT + "10000,1e-43\n", allow="below")
     x = np.geomspace(1, 1000, 200)
     assert make(Curve, rows(x, 1 / x), allow="below")([10], [0.09]) == 0
+
+
+CONTOURS = {
+    "closed island": "1 1\n10 0.1\n1000 1\n900 100\n30 1000\n1 1\n",
+    "wedge": "10 1\n1000 5\n20 100\n",
+    "thin band": rows([*range(1, 40), *np.arange(39.5, 1, -1)], [*range(1, 40), *np.arange(39.6, 1.1, -1)]),
+    "ceiling of two rows": rows([*range(20, 60), 58.5, 1.5, *range(1, 20)], [*[1] * 40, 9, 9, *[1] * 19]),
+    "turn at small x": "3 9\n1 5\n2.5 2\n100 1\n10000 5\n",
+}
+
+
+@pytest.mark.parametrize("text", CONTOURS.values(), ids=CONTOURS)
+@pytest.mark.parametrize("log", [True, False])
+def test_a_contour_is_never_sorted_into_a_curve(make, text, log):
+    with pytest.raises(OptionError, match=r'turns back at line \d+.*use = "region"'):
+        make(Curve, text, allow="below", log=log)
+
+
+def test_a_curve_out_of_order_is_sorted_if_that_is_safe_or_asked_for(make):
+    x = np.random.default_rng(0).permutation(20)
+    np.testing.assert_allclose(make(Curve, rows(x, (x - 8) ** 2), allow="below")([3, 17], [26, 83]), [1, 2])
+    assert make(Curve, "3,3\n1,1\n2,5\n", allow="below", sort=True)([1.5], [4]) == 1
+    leaning = make(Curve, "1.01,90\n1,2\n5,2\n9,2\n", allow="below", log=False)
+    assert leaning([1.1, 4], [3, 3]).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("word", "options"), [("inf", {}), ("1e5", {"no_limit": 1e5})])
+@pytest.mark.parametrize(("allow", "y"), [("below", 1e9), ("above", 1e-9)])
+def test_there_is_no_limit_next_to_an_infinite_row(make, word, options, allow, y):
+    text = f"1 {word}\n3 {word}\n10 1e-3\n20 1e-4\n30 {word}\n40 1e-4\n40 {word}\n"
+    margin = make(Curve, text, signed=True, allow=allow, log=True, **options)([2, 9, 10, 15, 20, 25, 40], [y] * 7)
+    assert np.sign(margin).tolist() == [-1, -1, 1, 1, 1, -1, 1]
+
+
+def test_the_margin_of_a_band_is_the_distance_to_its_nearer_edge(make):
+    text = "# m lower upper\n1 1e-7 1e-3\n10 1e-7 1e-4\n100 1e-6 inf\n"
+    x, y, depth = [10, 10, 10, 100], [1e-8, 1e-5, 1e-2, 1], np.array([-1, 1, -2, 6])
+    np.testing.assert_allclose(make(Band, text, signed=True, allow="outside", log=True)(x, y), depth)
+    np.testing.assert_allclose(make(Band, text, signed=True, allow="inside", log=True)(x, y), -depth)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "options", "y"),
+    [
+        (Curve, "1 2\n2 3\n3 inf\n4 1\n5 2\n", {"allow": "below", "beyond": "allow"}, 0.5),
+        (Curve, "1 2\n2 3\n5 2\n", {"allow": "below", "beyond": "exclude"}, 2.5),
+        (Band, "1 2 3\n3 1 4\n5 3 4\n", {"allow": "outside", "beyond": "flat"}, 1.5),
+        (Region, "1 1\n4 0\n5 4\n1 1\n", {"allow": "outside"}, 1.5),
+    ],
+)
+def test_margins_have_no_jump(make, kind, text, options, y):
+    x = np.linspace(0, 6, 6001)
+    margin = make(kind, text, signed=True, **options)(x, np.full_like(x, y))
+    assert margin.min() < -0.1 and np.abs(np.diff(margin)).max() < 0.002
+
+
+@pytest.mark.parametrize("text", [ARC, "".join(ARC.splitlines(keepends=True)[::-1])], ids=["down", "up"])
+@pytest.mark.parametrize(
+    ("close", "inside"),
+    [
+        ({"left": 600, "bottom": 0}, [1, 1, 0, 0, 0, 0]),
+        ({"left": -np.inf, "bottom": -np.inf}, [1, 1, 1, 0, 0, 0]),
+        ({"bottom": 0}, [1, 1, 0, 0, 0, 0]),
+        ({"right": 3000, "top": np.inf}, [0, 0, 0, 1, 0, 1]),
+        ({"left": 0, "top": 2000, "right": 3000}, [0, 0, 0, 1, 0, 1]),
+        ("straight", [0, 0, 0, 0, 0, 0]),
+    ],
+)
+def test_an_open_contour_is_closed_along_its_frame(make, text, close, inside):
+    x, y = [700, 1500, 100, 1900, 2100, 800], [100, 0, 500, 900, 0, 1500]
+    assert (make(Region, text, allow="outside", close=close)(x, y) > 0).tolist() == inside
+
+
+def test_an_excluded_point_is_led_to_the_contour_and_not_to_the_frame(make):
+    region = make(Region, ARC, allow="outside", close={"left": 600, "bottom": 0})
+    assert (np.diff(region([650, 650, 650], [0, 300, 600])) < 0).all()

@@ -53,6 +53,11 @@ PARTICULARS = {
         "passing": [(2, 1), (3, 2.9)],
         "failing": [(2, 2.1)],
     },
+    "band": {
+        "options": {"file": CORNER.with_name("band.csv"), "allow": "outside"},
+        "passing": [(2, 1), (2, 5)],
+        "failing": [(2, 3)],
+    },
     "region": {"options": {"file": CORNER, "allow": "inside"}, "passing": [(3, 2)], "failing": [(2, 3), (5, 2)]},
     "gaussian": {
         "options": {"value": [1, 2], "error": [1, 2], "correlation": [[1, 0.5], [0.5, 1]]},
@@ -75,7 +80,7 @@ PARTICULARS = {
 registry = Registry()
 for kind in KINDS:
     for name in registry.names(kind):
-        if registry.packages(kind, name) == ["bsmscout"]:
+        if registry.packages(kind, name) == ["bsmscout"] and name not in ("any", "all"):  # These need members.
             title = f"Test_{kind}_{name.replace('-', '_')}"
             members = {"plugin": registry.load(kind, name), **PARTICULARS.get(name, {})}
             globals()[title] = type(title, (SUITES[kind],), members)

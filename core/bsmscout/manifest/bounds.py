@@ -1,6 +1,6 @@
 """Checking `[constraints]`, and finding how early each can be tested."""
 
-from bsmscout.errors import InputError
+from bsmscout.errors import InputError, suggest
 from bsmscout.expression import NAME, Expression
 from bsmscout.manifest.box import Box, Formula
 from bsmscout.manifest.checking import PluginTable, blaming, check_column_name, plugin_table
@@ -8,7 +8,7 @@ from bsmscout.manifest.origins import Origins
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.source import Source
 from bsmscout.manifest.tables import ConstraintTable
-from bsmscout.plugin import Bound
+from bsmscout.plugin import Bound, Combination
 from bsmscout.registry import Registry
 
 _Entry = tuple[Bound, PluginTable[ConstraintTable]]
@@ -19,7 +19,7 @@ def read_bounds(
 ) -> tuple[Model, list[PluginTable[ConstraintTable]]]:
     """The model that these steps and the constraints make, and the constraints' tables."""
     each = (_read(source, registry, origins, name, given) for name, given in source.table("constraints").items())
-    entries = [entry for entry in each if entry]
+    entries = _join(source, [entry for entry in each if entry])
     ready = _place([bound for bound, _ in entries], steps, origins)
     enforced = sorted((bound for bound, table in entries if table.core.enforce), key=lambda bound: ready[bound.name])
     noted = [bound for bound, table in entries if not table.core.enforce]
@@ -31,6 +31,15 @@ def read_bounds(
 def _read(source: Source, registry: Registry, origins: Origins, name: str, given: object) -> _Entry | None:
     key = ("constraints", name)
     table = plugin_table(source, registry, key, ConstraintTable, given, origins if origins.complete else None)
+    if table and not table.core.enforce:
+        check_column_name(source, key, f"pass_{name}")
+        origins.claim(key, f"pass_{name}")
+    if table and issubclass(table.plugin, Combination):
+        if table.core.on is not None:
+            source.blame((*key, "on"), f"'{table.core.use}' takes its columns from the constraints that it names")
+        return Bound(name, (), table.plugin(table.options), table.core.weight), table
+    if table is None and isinstance(given, dict) and "use" in given and "on" not in given:
+        return None  # It may be a combination, whose name is no column.
     on = given.get("on", name) if isinstance(given, dict) else name
     subjects = [str(text).strip() for text in (on if isinstance(on, list) else [on])]
     on_key = (*key, "on") if isinstance(given, dict) and "on" in given else key
@@ -42,21 +51,39 @@ def _read(source: Source, registry: Registry, origins: Origins, name: str, given
             raise InputError(f'without `on`, the key must be a column\'s name. Write on = "{name}" if that is meant')
         needs = [need for text in subjects for need in Expression(text).names]
         if flags := [need for need in needs if origins.get(need, " ")[0] == "constraints"]:
-            raise InputError(f"a constraint cannot be on '{flags[0]}', which is another's result")
+            fix = 'To pass if one of several holds, write { use = "any", of = ["first", "second"] }'
+            raise InputError(f"a constraint cannot be on '{flags[0]}', which is another's result. {fix}")
         readable = origins.require(on_key, needs)
     if table is None:
         return None
     if subjects and len(subjects) != table.plugin.arity:
         cause = f"'{table.core.use}' is a constraint on {table.plugin.arity} column(s), not {len(subjects)}"
         source.blame(on_key, cause, "List that many in 'on'.")
-    if not table.core.enforce:
-        check_column_name(source, key, f"pass_{name}")
-        origins.claim(key, f"pass_{name}")
     if table.given.keys() == given.keys() - ConstraintTable.model_fields.keys():  # type: ignore[attr-defined]
         with blaming(source, key):
             bound = Bound(name, tuple(subjects), table.plugin(table.options), table.core.weight)
             return (bound, table) if readable else None
     return None
+
+
+def _join(source: Source, entries: list[_Entry]) -> list[_Entry]:
+    """Give each combination its members. Those whose members have mistakes are left out."""
+    given = source.table("constraints")
+    done = {bound.name: (bound, table) for bound, table in entries if not isinstance(bound.constraint, Combination)}
+    for bound, table in entries:
+        if not isinstance(combination := bound.constraint, Combination):
+            continue
+        for name in combination.names:
+            if name not in given:
+                source.blame(table.key, f"there is no constraint '{name}'", suggest(name, given))
+            elif name in done and done[name][1].core.enforce:
+                source.blame(table.key, f"'{name}' is also enforced alone", f"Give '{name}' enforce = false.")
+            elif name not in done and any(other.name == name for other, _ in entries) and not source.mistakes:
+                source.blame(table.key, f"'{name}' is a combination too, and must stand above this one")
+        if done.keys() >= set(combination.names):
+            on = combination.join([done[name][0] for name in combination.names])
+            done[bound.name] = Bound(bound.name, on, combination, bound.weight), table
+    return [done[name] for name in given if name in done]
 
 
 def _place(bounds: list[Bound], steps: list[Formula | Stage], origins: Origins) -> dict[str, int]:

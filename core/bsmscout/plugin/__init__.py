@@ -7,7 +7,7 @@ from bsmscout.plugin.axis import Axis
 from bsmscout.plugin.boxmap import BoxMap
 from bsmscout.plugin.calculator import Calculator, CalculatorContext, Outcome, PointCalculator
 from bsmscout.plugin.compiling import compiled
-from bsmscout.plugin.constraint import Bound, Constraint, Interval
+from bsmscout.plugin.constraint import Bound, Combination, Constraint, Interval
 from bsmscout.plugin.detector import Detector, DetectorContext
 from bsmscout.plugin.feedback import Feedback
 from bsmscout.plugin.hooks import hookimpl
@@ -31,6 +31,7 @@ __all__ = [
     "CalculatorContext",
     "Column",
     "Columns",
+    "Combination",
     "Constraint",
     "Detector",
     "DetectorContext",

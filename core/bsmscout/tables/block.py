@@ -55,10 +55,13 @@ class Block:
             cells += row[:width]
         return [cells[place::width] for place in range(width)]
 
+    def place(self, name: str) -> int:
+        return self.names.index(find_columns(self.names, [name], self.source)[name])
+
     def numbers(self, column: str | int) -> NDArray[np.float64]:
         """A column, by name or by its place from 0. An empty cell is NaN, and any other that is no number an error."""
         if isinstance(column, str):
-            column = self.names.index(find_columns(self.names, [column], self.source)[column])
+            column = self.place(column)
         name = self.names[column]
         return to_floats(
             self.columns[column],

@@ -5,22 +5,26 @@ from typing import Literal
 
 import numpy as np
 
-from bsmscout.plugin import Floats, Ints, OptionError, compiled
+from bsmscout.plugin import Bools, Floats, Ints, OptionError, compiled
+from bsmscout_plugins.constraints.frame import FAR, Frame, along_frame
 from bsmscout_plugins.constraints.tabulated import Tabulated, TabulatedOptions
 
 MAX_VERTICES = 10_000
 _ON_EDGE = 1e-12
+"""A point this near to the contour is on it, so that rounding does not decide."""
 
 
 class RegionOptions(TabulatedOptions):
     allow: Literal["inside", "outside"]
     """The side of the contour that passes. The contour itself passes too."""
+    close: Frame | Literal["straight"] | None = None
+    """How to close an open contour: along sides of its plot, as in `{ left = 600, bottom = 0 }`, or "straight"."""
     crossings: bool = False
     """Accept a contour that crosses itself, which is more often a sign of sorted or shuffled rows."""
 
 
 class Region(Tabulated):
-    """A point inside or outside a polygon. The violation is the distance to it, in units of its width and height.
+    """A point inside or outside a polygon. The violation is the signed distance to it, in units of its size.
 
     A ring ends where it returns to its first vertex, and further rings are islands or holes.
     """
@@ -29,25 +33,46 @@ class Region(Tabulated):
 
     def __init__(self, options: RegionOptions) -> None:
         super().__init__(options)
-        x, y, lines = self.read()
-        if not 3 <= len(x) <= MAX_VERTICES:
+        values, lines = self.read()
+        x, y = self.scaled_rows(values, lines)
+        if (endless := np.isinf(y)).any():
+            cause = f"{options.file}, line {lines[endless][0]}: a contour cannot have an infinite vertex"
+            raise OptionError("file", cause, "Delete the row, and give the open side, as in close = { top = inf }.")
+        framed = isinstance(options.close, Frame)
+        if not 3 - framed <= len(x) <= MAX_VERTICES:
             raise OptionError("file", f"expected 3 to {MAX_VERTICES:,} vertices in {options.file}, found {len(x):,}")
         vertices = np.stack([x, y], axis=1)
-        if np.linalg.matrix_rank((vertices - vertices[0]) / np.maximum(np.ptp(vertices, axis=0), 5e-324)) < 2:
+        if np.linalg.matrix_rank((vertices - vertices[0]) / np.maximum(np.ptp(vertices, axis=0), 5e-324)) < 2 - framed:
             raise OptionError("file", f"the vertices in {options.file} lie on one line, and enclose nothing")
         self.origin, self.size = vertices.min(axis=0), np.ptp(vertices, axis=0)
+        self.size[self.size == 0] = self.size.max()
         vertices = (vertices - self.origin) / self.size
         rings = self._rings(vertices, lines)
         self.rings = [(x[ring], y[ring]) for ring in rings]
-        start, end = np.array([edge for ring in rings for edge in pairwise(ring)]).T
-        self.edges = np.hstack([vertices[start], vertices[end] - vertices[start], vertices[end, 1:]])
-        if not options.crossings and (pair := _crossing(vertices[start], vertices[end])):
-            first, second = lines[start[list(pair)]]
-            cause = f"in {options.file}, the edges from lines {first} and {second} cross"
-            raise OptionError("file", cause, "List the vertices in order along the contour, or set crossings = true.")
+        pairs = np.array([edge for ring in rings for edge in pairwise(ring)])
+        ends, on_frame, lines = vertices[pairs], np.zeros(len(pairs), dtype=bool), lines[pairs[:, 0]]
+        first, last = vertices[rings[-1][0]], vertices[rings[-1][-1]]
+        if isinstance(options.close, Frame) and (first != last).any():
+            sides = {side: self._frame_place(side, place) for side, place in options.close if place is not None}
+            legs, borders = along_frame(first, last, sides)
+            ends = np.concatenate([ends, legs, borders])
+            on_frame = np.arange(len(ends)) >= len(ends) - len(borders)
+            lines = np.append(lines, [lines[0], lines[-1]])
+        start, end = ends[:, 0], ends[:, 1]
+        self.edges, self.on_frame = np.hstack([start, end - start, end[:, 1:]]), on_frame
+        if not options.crossings and (pair := _crossing(start[~on_frame], end[~on_frame])):
+            cause = f"in {options.file}, the edges from lines {lines[pair[0]]} and {lines[pair[1]]} cross"
+            fix = "Check the sides under `close`" if max(pair) >= len(pairs) else "List the vertices along the contour"
+            raise OptionError("file", cause, f"{fix}, or set crossings = true.")
+
+    def _frame_place(self, side: str, place: float) -> float:
+        axis = int(side in ("bottom", "top"))
+        if self.logarithmic[axis]:
+            place = np.log10(place) if place > 0 else -np.inf
+        return (place - self.origin[axis]) / self.size[axis]
 
     def _rings(self, vertices: Floats, lines: Ints) -> list[list[int]]:
-        """The rows along each ring, and back to its first."""
+        """The rows along each ring, and back to its first unless the frame is to close it."""
         points, rings = vertices.tolist(), [[0]]
         for row in range(1, len(points)):
             if points[row] == points[row - 1]:
@@ -56,30 +81,32 @@ class Region(Tabulated):
                 rings.append([])
             rings[-1].append(row)
         last, file = rings[-1], self.options.file
-        if points[last[0]] != points[last[-1]] or len(last) < 4:
-            lengths = np.hypot(*np.diff(vertices[[*last, last[0]]], axis=0).T)
-            fix = "End each ring by repeating its first row, after any corners that it needs."
-            if len(last) < 3 or lengths[-1] > 3 * lengths[:-1].max():
-                cause = f"the contour in {file} is open: line {lines[last[-1]]} is far from line {lines[last[0]]}"
-                raise OptionError("file", cause, fix)
-            gaps = np.diff(lines[last]) > np.diff(lines[last]).min()
-            if (inner := np.flatnonzero(gaps[2:-2])).size:
-                raise OptionError("file", f"{file} may start a new ring at line {lines[last[inner[0] + 3]]}", fix)
+        if points[last[0]] == points[last[-1]] and len(last) > 3:
+            return rings
+        close, lengths = self.options.close, np.hypot(*np.diff(vertices[[*last, last[0]]], axis=0).T)
+        if len(last) < 3 - isinstance(close, Frame) or (close is None and lengths[-1] > 3 * lengths[:-1].max()):
+            cause = f"the contour in {file} is open: line {lines[last[-1]]} is far from line {lines[last[0]]}"
+            fix = "If it ends at the frame of its plot, give those sides, as in close = { left = 600, bottom = 0 }."
+            raise OptionError("close", cause, f'{fix} To join its ends, write close = "straight".')
+        gaps = np.diff(lines[last]) > np.diff(lines[last]).min()
+        if (inner := np.flatnonzero(gaps[2:-2])).size:
+            cause = f"{file} may start a new ring at line {lines[last[inner[0] + 3]]}"
+            raise OptionError("file", cause, "End each ring by repeating its first row, or delete the gap.")
+        if not isinstance(close, Frame):
             last.append(last[0])
         return rings
 
     def outline(self) -> tuple[Floats, Floats]:
-        x, y = np.hstack([part for ring in self.rings for part in (self.unscaled_line(*ring), [[np.nan], [np.nan]])])
-        return x, y
+        return self.unscaled_lines(self.rings)
 
     def violation(self, *columns: Floats) -> Floats:
         with np.errstate(over="ignore"):
             x, y = (
-                np.clip((self.scaled(axis, columns[axis]) - self.origin[axis]) / self.size[axis], -1e100, 1e100)
+                np.clip((self.scaled(axis, columns[axis]) - self.origin[axis]) / self.size[axis], -FAR / 2, FAR / 2)
                 for axis in (0, 1)
             )
         distance = np.zeros(len(x))
-        _distance(x, y, self.edges, self.options.allow == "inside", distance)
+        _distance(x, y, self.edges, self.on_frame, self.options.allow == "inside", distance)
         return distance
 
 
@@ -100,20 +127,23 @@ def _crossing(start: Floats, end: Floats) -> tuple[int, int] | None:
 
 
 @compiled
-def _distance(x: Floats, y: Floats, edges: Floats, allow_inside: bool, out: Floats) -> None:
-    """For each point on the wrong side by the even-odd rule, its distance to the nearest edge."""
+def _distance(x: Floats, y: Floats, edges: Floats, on_frame: Bools, allow_inside: bool, out: Floats) -> None:
+    """The distance to the nearest edge, which is positive on the wrong side by the even-odd rule.
+
+    An excluded point is not led to the frame, since that is often the end of the box too.
+    """
     for i in range(len(x)):
-        inside = False
-        for k in range(len(edges)):
-            x0, y0, dx, dy, y1 = edges[k, 0], edges[k, 1], edges[k, 2], edges[k, 3], edges[k, 4]
-            if (y0 > y[i]) != (y1 > y[i]) and x[i] < x0 + (y[i] - y0) * dx / dy:
-                inside = not inside
-        if inside == allow_inside:
-            continue
-        nearest = np.inf
+        inside, contour, frame = False, np.inf, np.inf
         for k in range(len(edges)):
             px, py, dx, dy = x[i] - edges[k, 0], y[i] - edges[k, 1], edges[k, 2], edges[k, 3]
+            if (py < 0) != (edges[k, 4] > y[i]) and px < py * dx / dy:
+                inside = not inside
             along = min(1.0, max(0.0, (px * dx + py * dy) / (dx * dx + dy * dy)))
-            nearest = min(nearest, (px - along * dx) ** 2 + (py - along * dy) ** 2)
+            square = (px - along * dx) ** 2 + (py - along * dy) ** 2
+            if on_frame[k]:
+                frame = min(frame, square)
+            else:
+                contour = min(contour, square)
+        nearest = contour if inside and not allow_inside else min(contour, frame)
         if nearest > _ON_EDGE**2:
-            out[i] = np.sqrt(nearest)
+            out[i] = -np.sqrt(nearest) if inside == allow_inside else np.sqrt(nearest)

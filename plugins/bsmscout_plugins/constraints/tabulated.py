@@ -1,29 +1,38 @@
-"""What `curve` and `region` share: points in a plane, from a file."""
+"""What `curve`, `band` and `region` share: points in a plane, from a file."""
 
 import re
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import StrictInt
+from pydantic import Field, StrictInt
 
 from bsmscout.plugin import Constraint, Floats, InputError, InputFile, Ints, OptionError, Options
 from bsmscout.tables import Block, parse_blocks, read_bytes
+
+Place = StrictInt | str
 
 
 class TabulatedOptions(Options):
     file: InputFile
     """A table of x and y, in the units of the two columns under `on`."""
-    columns: tuple[StrictInt | str, StrictInt | str] | None = None
+    columns: tuple[Place, Place] | None = None
     """The file's x and y, by name or by place from 1. Needed if it has more than two columns."""
-    block: StrictInt | str | None = None
-    """Which table of a HEPData file: its place from 1, or text from its qualifiers or header, such as "Observed"."""
+    block: Place | Annotated[list[Place], Field(min_length=1)] | None = None
+    """Which table of a HEPData file: its place from 1, or text from its qualifiers or header, such as "Observed".
+    A list joins several tables that have the same x."""
     log: bool | Literal["x", "y"] | None = None
     """Whether the line is straight between rows on logarithmic axes: true for both, or "x" or "y" for one. If it is
     left out the axes are linear, unless the table spans decades in steps so coarse that the choice matters."""
 
 
 class Tabulated(Constraint):
+    """A constraint on two columns whose edge is given by the rows of a file."""
+
     arity = 2
+    roles: ClassVar[tuple[str, ...]] = ("x", "y")
+    """What the file's columns hold."""
 
     def __init__(self, options: Any) -> None:
         super().__init__(options)
@@ -33,10 +42,14 @@ class Tabulated(Constraint):
         """On a logarithmic axis, zero and negative values lie below every other."""
         return np.log10(np.maximum(values, 5e-324)) if self.logarithmic[axis] else values
 
-    def unscaled_line(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """The line through scaled vertices, in steps so fine that it is right on any axes."""
-        steps = np.linspace(0, len(x) - 1, (len(x) - 1) * max(1, 2000 // len(x)) + 1).round(9)
-        x, y = (np.interp(steps, np.arange(len(x)), values) for values in (x, y))
+    def unscaled_lines(self, pieces: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        """Lines through scaled vertices, in steps so fine that they are right on any axes, with NaN after each."""
+        parts = []
+        for piece in pieces:
+            n = len(piece[0])
+            steps = np.linspace(0, n - 1, (n - 1) * max(1, 2000 // n) + 1).round(9)
+            parts.append([np.append(np.interp(steps, np.arange(n), values), np.nan) for values in piece])
+        x, y = np.hstack(parts)
         return 10**x if self.logarithmic[0] else x, 10**y if self.logarithmic[1] else y
 
     def check_columns(self, on: tuple[str, ...]) -> None:
@@ -55,29 +68,39 @@ class Tabulated(Constraint):
             cause = f"{self.options.file} has {' and '.join(header)}, but `on` has {' and '.join(on)}"
             raise OptionError("columns", cause, "Set columns = [2, 1] to swap them, or [1, 2] to keep their order.")
 
-    def read(self) -> tuple[Floats, Floats, Ints]:
-        """The scaled x and y of each row that has a y, and its line in the file."""
+    def read(self) -> tuple[Floats, Ints]:
+        """The values, of shape (roles, rows), of the rows that have a y; and the line of each in the file."""
         file = self.options.file
         named = [column for column in self.options.columns or () if isinstance(column, str)]
         try:
-            block = _chosen(parse_blocks(read_bytes(file), str(file), named), self.options.block)
-            x, y = (block.numbers(column) for column in _columns(block, self.options.columns))
+            blocks, wanted = parse_blocks(read_bytes(file), str(file), named), self.options.block
+            block = _joined([_chosen(blocks, each) for each in (wanted if isinstance(wanted, list) else [wanted])])
+            values = np.array([block.numbers(column) for column in _columns(block, self.options.columns, self.roles)])
         except OptionError:
             raise
         except InputError as error:
             raise OptionError("file", str(error).rstrip(".")) from None
-        self.headers, given = block.headers, ~np.isnan(y)
-        x, y, lines = x[given], y[given], np.array(block.lines, dtype=np.int64)[given]
-        for name, values, logarithmic in zip("xy", (x, y), self.logarithmic, strict=True):
-            if (bad := ~np.isfinite(values)).any():
-                raise OptionError("file", f"{file}, line {lines[bad][0]}: {name} is missing or infinite")
-            if logarithmic and (bad := values <= 0).any():
-                cause = f"{file}, line {lines[bad][0]}: {name} = {values[bad][0]:g} has no logarithm"
+        self.headers, given = block.headers, ~np.isnan(values[1:]).all(axis=0)
+        values, lines = values[:, given], np.array(block.lines, dtype=np.int64)[given]
+        for role, column in zip(self.roles, values, strict=True):
+            if (bad := ~np.isfinite(column) if role == "x" else np.isnan(column)).any():
+                cause = "x is missing or infinite" if role == "x" else f"{role} is missing. Write inf for no limit"
+                raise OptionError("file", f"{file}, line {lines[bad][0]}: {cause}")
+        return values, lines
+
+    def scaled_rows(self, values: Floats, lines: Ints) -> Floats:
+        """The values as the plot draws them. Infinities stay as they are."""
+        file, scaled = self.options.file, values.copy()
+        for place, (role, column) in enumerate(zip(self.roles, values, strict=True)):
+            axis, finite = min(place, 1), np.isfinite(column)
+            if self.logarithmic[axis] and (bad := finite & (column <= 0)).any():
+                cause = f"{file}, line {lines[bad][0]}: {role} = {column[bad][0]:g} has no logarithm"
                 raise OptionError("log", cause, "If the file holds logarithms already, put log10(...) under `on`.")
-        if self.options.log is None and _looks_logarithmic(x, y):
-            cause = f"{file} spans decades, and lines between its rows differ much on linear and on logarithmic axes"
-            raise OptionError("log", cause, 'Say how the plot was drawn: log = true, false, "x" or "y".')
-        return self.scaled(0, x), self.scaled(1, y), lines
+            if axis and self.options.log is None and _looks_logarithmic(values[0, finite], column[finite]):
+                cause = f"{file} spans decades, and the lines between its rows differ much on linear and on log axes"
+                raise OptionError("log", cause, 'Say how the plot was drawn: log = true, false, "x" or "y".')
+            scaled[place, finite] = self.scaled(axis, column[finite])
+        return scaled
 
 
 def _looks_logarithmic(x: Floats, y: Floats) -> bool:
@@ -105,14 +128,27 @@ def _chosen(blocks: list[Block], wanted: int | str | None) -> Block:
     raise OptionError("block", cause, f"Choose one: {listing}.")
 
 
-def _columns(block: Block, wanted: tuple[int | str, int | str] | None) -> list[int | str]:
-    width = len(block.names)
+def _joined(blocks: list[Block]) -> Block:
+    """The first table, with the columns of the others after their x."""
+    first, *others = blocks
+    if any(other.columns[0] != first.columns[0] for other in others):
+        raise OptionError("block", "these tables differ in their first column, so they cannot be joined")
+    joined = replace(first, names=first.names + [name for other in others for name in other.names[1:]])
+    joined.columns = first.columns + [cells for other in others for cells in other.columns[1:]]
+    return joined
+
+
+def _columns(block: Block, wanted: Sequence[int | str] | None, roles: Sequence[str]) -> list[int]:
+    width, n = len(block.names), len(roles)
     listing = ", ".join(f"{place} for {name!r}" for place, name in enumerate(block.names, 1))
-    if wanted is None and width != 2:
-        raise OptionError(
-            "columns", f"expected 2 columns in {block.source}, found {width}", f"Name x and y: {listing}."
-        )
-    columns = list(wanted or (1, 2))
-    if columns[0] == columns[1] or any(isinstance(column, int) and not 1 <= column <= width for column in columns):
-        raise OptionError("columns", f"{columns} are not two columns of {block.source}", f"It has {listing}.")
-    return [column - 1 if isinstance(column, int) else column for column in columns]
+    if wanted is None and width != n:
+        band = ' For a band between two columns, write use = "band".' if width == 3 else ""
+        cause = f"expected {n} columns in {block.source}, found {width}"
+        raise OptionError("columns", cause, f"Name {' and '.join(roles)}: {listing}.{band}")
+    try:
+        places = [block.place(each) if isinstance(each, str) else each - 1 for each in wanted or range(1, n + 1)]
+    except InputError as error:
+        raise OptionError("columns", str(error).rstrip(".")) from None
+    if len(set(places) & set(range(width))) < n:
+        raise OptionError("columns", f"these are not {n} different columns of {block.source}", f"It has {listing}.")
+    return places
