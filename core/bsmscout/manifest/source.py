@@ -76,12 +76,26 @@ class Source:
                     if not isinstance(base.get(name), dict) or (key == ("parameters",) and not edits_parameter):
                         base[name] = {}
                     merge_into(base[name], value, here)
+                elif callable(value) and key[:1] == ("calculators",):
+                    base[name] = self._captured(here, value)
                 elif key == ("parameters",) and isinstance(value, str) and _takes_text(base.get(name), value):
                     base[name] = {"value": value}
                 else:
                     base[name] = value
 
         merge_into(self.data, layer, ())
+
+    def _captured(self, key: Key, function: Any) -> str:
+        """A live function, from Python, stands in a manifest as the name of a file with its source."""
+        from bsmscout.capture import keep_as_source
+
+        try:
+            if len(key) == 2:
+                raise InputError('a calculator is a table. Write {"use": "python", "function": ...}')
+            return keep_as_source(function)
+        except InputError as error:
+            self.blame(key, str(error))
+            raise ManifestError(self.mistakes) from None
 
 
 def _takes_text(parameter: Any, text: str) -> bool:
