@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bsmscout.errors import InputError
-from bsmscout.slha import Document, Entry, read, write_card
+from bsmscout.slha import Document, Entry, read, read_card, write_card
 
 REAL = Path(__file__).parents[3] / "shared/slha"
 needs_real = pytest.mark.skipif(not REAL.is_dir(), reason="no real SLHA files")
@@ -140,7 +140,21 @@ def test_doubt_is_an_error_and_never_a_guess(extra, entry, message):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "MASS[h]", "MASS(25)", "MASS[25", "BR[25, 5]", "DECAY[25, 5]", "MASS[2.5]", "A@b"]
+    "text",
+    [
+        "",
+        "MASS[*]",
+        "BR[*, 5, 5]",
+        "MASS[25]+cc",
+        "BR[25, 5]+cc",
+        "MASS[h]",
+        "MASS(25)",
+        "MASS[25",
+        "BR[25, 5]",
+        "DECAY[25, 5]",
+        "MASS[2.5]",
+        "A@b",
+    ],
 )
 def test_a_bad_address_is_refused(text):
     with pytest.raises(InputError):
@@ -151,6 +165,95 @@ def test_a_bad_address_is_refused(text):
 def test_what_is_not_slha_is_refused(data):
     with pytest.raises(InputError, match="no BLOCK or DECAY"):
         Document(data)
+
+
+DECAYS = b"""\
+Block MASS
+  25 125.0
+  37 600.0
+  1000022 -100.0
+  1000023 300.0
+  1000024 150.0
+Block SPhenoLowEnergy
+  1 3.2E-04
+  20 1E-10
+DECAY 25 4E-03
+  0.5   2   5  -5
+  0.125 3  24  11 -12
+  0.125 3 -24 -11  12
+  0.0625 3 24   1  -2
+  0.0625 3 -24 -1   2
+  0.03125 3 23 11 -11
+  0.09375 2 22 22
+DECAY 37 2.0
+  0.25  2 -15 12
+  0.5   2  -5  6
+  0.125 2  24 25
+  0.125 2  1000024 1000022
+DECAY 1000023 0.5
+  0.25 2  1000024 -24
+  0.25 2 -1000024  24
+  0.5  2  1000022  25
+"""
+
+
+@pytest.mark.parametrize(
+    ("entry", "value"),
+    {
+        "BR[25, 24, *]": 0.1875, "BR[25, 24, *]+cc": 0.375, "br[25, *, 24] + c.c.": 0.375, "BR[25, *]": 1.0,
+        "BR[25, 11, -11, *]": 0.03125, "BR[25, 22, *]": 0.09375, "BR[25, 22, 22, 22, *]": None,
+        "BR[25, 5, -5]+cc": 0.5, "BR[1000023, 1000024, -24]": 0.25, "BR[1000023, 1000024, -24]+cc": 0.5,
+        "BR[1000023, 1000022, 25]+cc": 0.5, "BR[-37, 15, -12]": 0.25, "BR[-37, -24, 25]": 0.125,
+        "BR[-37, -1000024, 1000022]": 0.125, "BR[-37, -5, 6]": None, "BR[-37, 15, *]": 0.25, "DECAY[-37]": 2.0,
+        "BR[36, *]": None,
+    }.items(),
+)  # fmt: skip
+def test_inclusive_and_conjugate_branching_ratios(entry, value):
+    assert Document(DECAYS)[entry] == value
+
+
+def test_whole_decay_tables():
+    assert Document(DECAYS).decays(-37) == {(-12, 15): 0.25, (-6, 5): 0.5, (-24, 25): 0.125, (-1000024, 1000022): 0.125}
+    assert Document(DECAYS * 2)["BR[25, *]"] == 1
+    with pytest.raises(InputError, match="several different decay tables"):
+        Document(DECAYS + b"DECAY 25 1\n 1.0 2 5 -5\n")["BR[25, *]"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "nearest", "closed"),
+    [
+        ("BR[37, -15, 16]", "BR[37, -15, 12]", False),
+        ("BR[25, 24, -24]", "BR[25, -12, 11, 24]", False),
+        ("BR[25, 1000022, 1000022]", "BR[25, 22, 22]", True),
+        ("BR[1000023, 1000022, 22]", "BR[1000023, 25, 1000022]", False),
+        ("SPhenoLowEnergi[1]", "SPhenoLowEnergy[1]", False),
+        ("MASS[1000025]", "MASS[1000024]", False),
+        ("YUKAWA[3, 3]", "", False),
+    ],
+)
+def test_what_is_known_of_an_absent_entry(entry, nearest, closed):
+    document, entry = Document(DECAYS), Entry.parse(entry)
+    assert (document[entry], document.nearest(entry), document.is_closed(entry)) == (None, nearest, closed)
+
+
+def test_every_problem_is_told():
+    assert Document(b"Block SPINFO\n 4 a b\n 3 c\n 4 # d\n 4 a b\n").problems() == "a b; d"
+    assert Document(TEXT.encode()).problems() is None
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_card_is_read_in_order(tmp_path, form):
+    text = "#\nBlock MODSEL # masses\n 1 0 # low\n\nblock YNIN\n 1 2 -1.5D-03 # Yn(1,2)\nBlock FMASS\n 5 4.2 1 0\n"
+    (tmp_path / "card").write_bytes(SAVED_AS[form](text))
+    lines = [(line.block.upper(), line.indices, line.value, line.more) for line in read_card(tmp_path / "card")]
+    assert lines == [("MODSEL", (1,), 0, ""), ("YNIN", (1, 2), -1.5e-3, ""), ("FMASS", (5,), 4.2, "1 0")]
+
+
+@pytest.mark.parametrize("text", ["", " 1 2\n", "Block A\n 1 1,5\n", "Block A\n 1 {m0}\n", "Block A\n1 2\nDECAY 6 1\n"])
+def test_nothing_in_a_card_is_passed_over(tmp_path, text):
+    (tmp_path / "card").write_text(text)
+    with pytest.raises(InputError, match=r"line \d: expected|no block"):
+        read_card(tmp_path / "card")
 
 
 finite = st.floats(allow_nan=False, allow_infinity=False)

@@ -1,25 +1,26 @@
 """An SLHA file. Only its headings are found at first; a block is parsed when it is asked for."""
 
+import difflib
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
-from pathlib import Path
 
 from bsmscout.errors import InputError
-from bsmscout.slha import rows
-from bsmscout.slha.entry import Entry
+from bsmscout.slha import channels, rows
+from bsmscout.slha.entry import BRANCHING_RATIOS, Entry
+from bsmscout.slha.particles import WEAK_BOSONS
 from bsmscout.slha.rows import Key, Row, number
+from bsmscout.slha.text import MAX_BYTES, plain_text, read_bytes
 
-MAX_BYTES = 64 * 2**20
 SCALE_TOLERANCE = 0.01
 
 # The look-ahead leaves a line of numbers at its first digit, which makes the search three times as fast.
 _HEADING = re.compile(r"\n[^\S\n]*+(?=[BDXbdx])((?i:block|decay(?:1l)?|xsection))[^\S\n]++([^\n#]*)")
 _SCALE = re.compile(r"\bQ\s*=\s*(\S*)")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # from programs that print for a terminal
-_PASTED = {0x200B: None, 0xFEFF: None, 0x2212: "-"}  # zero-width spaces and the minus sign of web pages
+_NEGATIVE_CODE = re.compile(r"[ \t](-[0-9]+)(?!\S)")
 
 _Table = dict[Key, list[list[str]]]
 """For each key, the words of the value on every line that has that key."""
@@ -42,12 +43,8 @@ class Document:
         if len(data) > MAX_BYTES:
             raise InputError(f"{name} is larger than {MAX_BYTES >> 20} MiB")
         self.name = name
-        text = data.decode("utf-8", errors="replace")
-        if not text.isascii():
-            text = text.translate(_PASTED)
-        if "\x1b" in text:
-            text = _COLOUR.sub("", text)
-        parts = _HEADING.split("\n" + text.replace("\r", "\n"))
+        parts = _HEADING.split("\n" + plain_text(data).replace("\r", "\n"))
+        self._headings = parts[2::3]
         self._sections: dict[str, list[_Section]] = {}
         self._parsed: dict[str, list[tuple[float | None, _Table]]] = {}
         for keyword, heading, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
@@ -64,11 +61,15 @@ class Document:
     def __getitem__(self, entry: Entry | str) -> float | None:
         if isinstance(entry, str):
             entry = Entry.parse(entry)
+        if entry.block in BRANCHING_RATIOS and entry.indices and entry.place is None and entry.scale is None:
+            return self._branching_ratio(entry, entry.indices[0], tuple(sorted(entry.indices[1:])))
         tables = self._at_scale(entry)
         if entry.indices is None:
             return self._only(entry, [(scale, scale) for scale, _ in tables if scale is not None])
         key = rows.canonical(entry.block, entry.indices)
         found = [(scale, words) for scale, table in tables for words in table.get(key, ())]
+        if not found and entry.block in BRANCHING_RATIOS.values():  # an antiparticle has its particle's width
+            found = [(scale, words) for scale, table in tables for words in table.get((-key[0],), ())]
         if not found:
             self._check_rank(entry, len(key), tables)
         if entry.place is None:
@@ -101,6 +102,71 @@ class Document:
                     texts.append(" ".join(words[1:] or comment.split()))
         return texts
 
+    def problems(self) -> str | None:
+        """All the messages of SPINFO 4, the accord's sign that the point has no spectrum. None if there is none."""
+        texts = self.texts("SPINFO", 4)
+        return ("; ".join(dict.fromkeys(filter(None, texts))) or f"{self.name} has SPINFO 4") if texts else None
+
+    def decays(self, parent: int, block: str = "BR") -> dict[Key, float]:
+        """Each channel's branching ratio, by its sorted daughters. Lines with the same daughters are added.
+
+        An antiparticle without a table has the charge conjugate of its particle's. "BR1L" gives the one-loop table.
+        """
+        return {key: sum(values) for key, values in self._channels(parent, block).items()}
+
+    def is_closed(self, entry: Entry) -> bool:
+        """Whether the masses forbid this decay. A W or Z may be virtual, so they never do where it takes part."""
+        if entry.block not in BRANCHING_RATIOS or not entry.indices or not WEAK_BOSONS.isdisjoint(entry.indices[1:]):
+            return False
+        parent, *daughters = (self[f"MASS[{abs(code)}]"] for code in entry.indices)
+        return parent is not None and abs(parent) <= sum(abs(mass or 0) for mass in daughters)
+
+    def nearest(self, entry: Entry) -> str:
+        """The address of the entry of this file that is most like `entry`, or "" if there is none."""
+        names = {name.upper(): name for heading in self._headings for name in heading.split()[:1]}
+        known = [*self._sections, *(block for block, keyword in BRANCHING_RATIOS.items() if keyword in self)]
+        for block in difflib.get_close_matches(entry.block, known, n=1):
+            keys = (key for _, table in self._tables(block) for key in table)
+            if (key := channels.nearest(entry.indices or (), keys)) is not None:
+                return f"{names.get(block, block)}{list(key) or ''}"
+        return ""
+
+    @cached_property
+    def _antiparticles(self) -> set[int]:
+        tables = [section for keyword in BRANCHING_RATIOS.values() for section in self._sections.get(keyword, ())]
+        return {int(code) for table in tables for code in _NEGATIVE_CODE.findall(f" {table.heading} {table.body}")}
+
+    def _channels(self, parent: int, block: str) -> dict[Key, list[float]]:
+        """The values on the lines of each channel."""
+        sections = self._sections.get(BRANCHING_RATIOS[block], ())
+        for code in (parent, -parent):
+            bodies = [each.body for each in sections if rows.integers(each.heading.split()[:1]) == (code,)]
+            tables = [table for body in bodies if (table := sorted(rows.decay_rows(code, body)))]
+            if any(table != tables[0] for table in tables[1:]):
+                raise InputError(f"{self.name} has several different decay tables for the particle {code}")
+            found: dict[Key, list[float]] = {}
+            for (_, *daughters), (word,) in tables[0] if tables else ():
+                if (value := number(word)) is None:
+                    raise InputError(f"BR{[code, *daughters]} in {self.name} is not a number: {word[:30]!r}")
+                key = tuple(sorted(daughters))
+                key = key if code == parent else channels.conjugate(key, self._antiparticles)
+                found.setdefault(key, []).append(value)
+            if bodies:
+                return found
+        return {}
+
+    def _branching_ratio(self, entry: Entry, parent: int, daughters: Key) -> float | None:
+        try:
+            table = self._channels(parent, entry.block)
+        except InputError as error:
+            raise InputError(f"{entry.text}: {error}") from error
+        if not entry.inclusive and not entry.conjugate:
+            return self._only(entry, [(None, value) for value in table.get(daughters, ())])
+        states = {daughters, channels.conjugate(daughters, self._antiparticles) if entry.conjugate else daughters}
+        matches = channels.contains if entry.inclusive else tuple.__eq__
+        values = [sum(each) for key, each in table.items() if any(matches(key, state) for state in states)]
+        return sum(values) if values else None
+
     def _tables(self, block: str) -> list[tuple[float | None, _Table]]:
         if block not in self._parsed:
             tables: dict[float | None, _Table] = {}
@@ -112,7 +178,7 @@ class Document:
         return self._parsed[block]
 
     def _rows(self, block: str) -> Iterator[tuple[float | None, Iterator[Row]]]:
-        keyword = {"BR": "DECAY", "BR1L": "DECAY1L"}.get(block, block)
+        keyword = BRANCHING_RATIOS.get(block, block)
         for section in self._sections.get(keyword, ()):
             words = _SCALE.sub("", section.heading).split()
             particle = rows.integers(words[:1])
@@ -172,8 +238,4 @@ class Document:
 
 def read(path: str | PathLike[str]) -> Document:
     """The SLHA file at `path`."""
-    try:
-        with Path(path).open("rb") as file:
-            return Document(file.read(MAX_BYTES + 1), str(path))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    return Document(read_bytes(path), str(path))

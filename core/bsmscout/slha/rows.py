@@ -31,6 +31,14 @@ def integers(words: list[str]) -> Key | None:
     return tuple(map(int, words)) if all(map(_is_integer, words)) else None
 
 
+def count_indices(words: list[str]) -> int:
+    """The leading integers of a line are indices, unless they end it."""
+    count = 0
+    while count < len(words) - 1 and _is_integer(words[count]):
+        count += 1
+    return count
+
+
 def lines(body: str) -> Iterator[list[str]]:
     """The words of each line that is more than a comment."""
     return filter(None, (line.partition("#")[0].split() for line in body.split("\n")))
@@ -52,9 +60,7 @@ def block_rows(block: str, body: str) -> Iterator[Row]:
         if len(words) == 2 and _is_integer(words[0]):  # nearly every line
             yield (int(words[0]),), words[1:]
             continue
-        count = 0
-        while count < len(words) - 1 and _is_integer(words[count]):
-            count += 1
+        count = count_indices(words)
         key = tuple(map(int, words[:count]))
         if block in _FLAVOUR_OBSERVABLES:  # arXiv:1008.0762: parent, type, value, scale, count, daughters
             yield key + (integers(words[count + 3 :]) or ()), words[count : count + 1]
