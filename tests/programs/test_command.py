@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import time
 from pathlib import Path
@@ -11,13 +10,13 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import bsmscout
 from bsmscout.plugin import InputError, Status
+from bsmscout.plugin.presence import Presence
 from bsmscout_plugins.calculators.command import Command
 from bsmscout_plugins.calculators.command.template import Template
 from programs.fixtures import script, started
@@ -81,6 +80,12 @@ def test_template_forms():
         (r"printf 'mh,mH\n%s,300\n' $1 > o.csv", {"read": "o.csv", "outputs": ["mH", "mh"]}, [300, 2.5]),
         ("echo $1 1.5D+02", {"format": "table", "outputs": {"a": "2", "b": "1"}}, [150, 2.5]),
         (r"printf '# a b\n1 2\n3 4\n' > o.dat", {"read": "o.dat", "outputs": {"a": "a[0]", "b": "b[-1]"}}, [1, 4]),
+        (
+            r"printf '== relic ==\nXf=24.1 Omega=%s\nproton SI 2 SD 3\n' $1",
+            {"format": "table", "outputs": ["Omega"]},
+            [2.5],
+        ),
+        (r"printf '1 0.11\n100 201 3\n201 %s # pb\n' $1", {"format": "text", "outputs": {"a": "201"}}, [2.5]),
         ("echo $Y", {"format": "table", "outputs": {"a": "1"}, "env": {"Y": "8"}}, [8]),
     ],
 )
@@ -102,6 +107,8 @@ def test_outputs(run, body, options, expected):
         ("exit 7", Status.UNPHYSICAL, "status 7"),
         (r"printf 'BLOCK SPINFO\n 4 # tachyon\n' > o.slha", Status.UNPHYSICAL, "tachyon"),
         (r"printf 'BLOCK SPINFO\n 4 no EWSB\n' > o.slha; exit 1", Status.UNPHYSICAL, "no EWSB"),
+        (r"printf 'BLOCK SPINFO\n 4 no EWSB\n' > o.slha; exit 7", Status.UNPHYSICAL, "no EWSB"),
+        (r"printf 'BLOCK SPINFO\n 4 no EWSB\n 4 pole\n' > o.slha", Status.UNPHYSICAL, "no EWSB; pole"),
     ],
 )
 def test_rejections(run, body, status, reason):
@@ -109,6 +116,24 @@ def test_rejections(run, body, status, reason):
     assert outcome.rejected[0][0] == status
     assert reason in outcome.rejected[0][1]
     assert status == Status.UNPHYSICAL or outcome.evidence[0]["stderr.txt"] == b"why\n"
+
+
+def test_a_spectrum_with_a_problem_is_not_handed_on(run):
+    outcome = run(r"printf 'BLOCK SPINFO\n 4 tachyon\n' > spectr.dat", files=["spectr.dat"])
+    assert outcome.rejected == {0: (Status.UNPHYSICAL, "tachyon")}
+
+
+@pytest.mark.parametrize(
+    ("body", "form", "entry", "nearest"),
+    [
+        ("""echo '{"higgs": {"mass": [1]}, "z": 2}'""", "json", "higgs.mas[0]", "higgs.mass[0]"),
+        ("echo Xf=24 Omega h^2 = 0.1", "text", "Omega", "Omega h^2"),
+        (r"printf 'BLOCK MASS\n 25 1\n'", "slha", "MAS[25]", "MASS[25]"),
+    ],
+)
+def test_an_absent_entry_is_counted_with_the_nearest_that_occurs(run, body, form, entry, nearest):
+    outcome = run(body, [1.0, 2.0], format=form, outputs={"a": entry}, absent={"a": 0})
+    assert outcome.presence == {"a": Presence(entry, replaced=True, lacking=2, nearest=nearest)}
 
 
 def test_a_script_saved_on_windows_is_explained(run, tmp_path):
@@ -210,35 +235,29 @@ def test_editing_a_script_during_a_scan_changes_nothing(tmp_path, monkeypatch):
     assert command.evaluate_point({"x": 0.0})["y"] == 1
 
 
-def test_what_a_script_names_is_guarded_unless_it_writes_it(tmp_path):
-    body = """D=$(dirname "$0")  # see notes.txt
-. "$D/common.sh"; cat "$D/my table.dat" {far} out.txt > /dev/null 2>&1
-false && echo failed >> "$(dirname "$0")/errors.txt"
-echo $1 | tee -a $D/trace.txt > out.txt"""
-    home, far = tmp_path / "model", tmp_path / "far.dat"
-    code = script(home / "code", body.format(far=far))
-    (home / "data").mkdir()
-    read = [home / "common.sh", home / "my table.dat", home / "helper.py", home / "data/grid.npy", far]
-    for path in [*read, *(home / f"{name}.txt" for name in ("notes", "errors", "trace", "out", "unnamed"))]:
-        path.write_text(
-            {"common.sh": ": helper.py", "helper.py": "load(HERE / 'data' / 'grid.npy')"}.get(path.name, "")
-        )
-        os.utime(path, (0, 0))
-    os.utime(code, (0, 0))
-    tool = {"use": "command", "run": ["./code", "{x}"], "read": "out.txt", "outputs": {"y": "1"}}
+def test_what_is_declared_is_guarded_unless_the_program_writes_to_it(run, tmp_path):
+    program = str(shutil.copy("/bin/sh", tmp_path / "compiled"))
+    table, trace, grid = tmp_path / "table.dat", tmp_path / "trace.txt", tmp_path / "grids/a/grid.npy"
+    grid.parent.mkdir(parents=True)
+    for path in (table, trace, grid):
+        path.touch()
+    words = [program, "-c", "echo {x} >> $1", str(table), str(trace), "/dev/null"]
+    outcome = run("", run=words, depends_on=[tmp_path / "grids"])
+    assert outcome.paths == dict.fromkeys([program, str(table), str(grid)], "input")
+
+
+@pytest.mark.parametrize("folder", ["first", "second"])
+def test_another_program_on_the_path_refuses_a_resume(tmp_path, monkeypatch, folder):
+    """The two programs agree at every stored point, so only the checksum can tell."""
+    script(tmp_path / "second/mycode", "echo y = 1")
+    monkeypatch.setenv("PATH", f"{tmp_path}/first:{tmp_path}/second:{os.environ['PATH']}")
+    tool = {"use": "command", "run": ["mycode", "{x}"], "format": "text", "outputs": ["y"]}
     manifest = {"parameters": {"x": {"range": [0, 1]}}, "calculators": {"tool": tool}, "constraints": {"y": {"min": 0}}}
-    (home / "scan.toml").write_text(tomli_w.dumps(manifest | {"sampler": {"use": "random"}, "run": {"evaluations": 3}}))
-    scan = bsmscout.run(home / "scan.toml", out=tmp_path / "scan", workers=1, quiet=True).folder
-    for path in [far, *home.rglob("*.*")]:
-        path.write_text("# changed")
-    with pytest.raises(InputError) as refusal:
+    manifest |= {"sampler": {"use": "random"}, "run": {"evaluations": 3}}
+    scan = bsmscout.run(manifest, out=tmp_path / "scan", workers=1, quiet=True).folder
+    script(tmp_path / folder / "mycode", "[ $1 = 0.5 ] && echo y = 2 || echo y = 1")
+    with pytest.raises(InputError, match="mycode"):
         bsmscout.resume(scan, set={"run.evaluations": 6}, quiet=True)
-    assert set(re.findall(r"(/.*) has changed", str(refusal.value))) == set(map(str, read))
-
-
-def test_a_program_that_is_not_copied_is_guarded(run, tmp_path):
-    outcome = run("true", run=[str(shutil.copy("/bin/true", tmp_path / "compiled")), "{x}", "/bin/sh"])
-    assert outcome.paths == {str(tmp_path / "compiled"): "input"}
 
 
 def test_a_timeout_ends_the_program_and_its_children(tmp_path):

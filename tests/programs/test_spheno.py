@@ -8,6 +8,7 @@ import pyslha
 import pytest
 
 import bsmscout
+from bsmscout import slha
 from bsmscout.plugin import InputError, Status
 from programs.fixtures import RECORDED, TOOLS, needs_records, needs_spheno, script, spheno
 
@@ -16,6 +17,7 @@ OUTPUTS = {"mh": "MASS[25]", "lsp": "LSP[pdg]", "m_lsp": "LSP[mass]"}
 GOOD = "Block SPINFO\n 1 SPheno\nBlock MASS\n 25 125.0\n 1000015 300.0\n 1000014 400.0\n 1000022 -200.0\n"
 PROBLEM = "Block SPINFO\n 4 # internal problem\n"
 TACHYON = " Warning from routine StopMass!\n in the calculation of the masses\n occurred a negative mass squared!!!\n"
+SARAH_TACHYON = " Warning from routine MetR2\n in the calculation of the masses\n occurred a negative mass squared!\n"
 HARMLESS = " LesHouches_Input: model has not been specified completly           1\n"
 
 
@@ -31,10 +33,11 @@ def one(calculator, **changes):
 def replay(tmp_path):
     """A program that leaves the given files and ends with the given status."""
 
-    def calculator(spectrum=GOOD, messages="", code=0, **options):
+    def calculator(spectrum=GOOD, messages="", code=0, printed="", **options):
         (tmp_path / "spectrum").write_text(spectrum or "")
         (tmp_path / "messages").write_text(messages)
-        body = f"cp {tmp_path}/messages Messages.out; {'cp' if spectrum else ':'} {tmp_path}/spectrum $2; exit {code}"
+        body = f"cp {tmp_path}/messages Messages.out; {'cp' if spectrum else ':'} {tmp_path}/spectrum $2"
+        body += f"; echo '{printed}'; exit {code}"
         return spheno(tmp_path, **{"path": script(tmp_path / "SPheno", body), "outputs": OUTPUTS, **options})
 
     return calculator
@@ -46,6 +49,7 @@ def test_the_card(replay):
     text = values["LesHouches.in"].decode()
     blocks = pyslha.readSLHA(text, ignorenomass=True).blocks
     assert text.startswith("BLOCK MODSEL\n")
+    assert all(line.startswith("BLOCK") or len(line.split()) > 2 for line in text.splitlines())  # SPheno reads three
     assert dict(blocks["MINPAR"].items()) == {1: 0.1 + 0.2, 2: 2000, 4: 1, 5: -4000}
     assert dict(blocks["SPHENOINPUT"].items()) == {1: -1, 2: 0, 11: 0, 80: 1}
 
@@ -79,6 +83,15 @@ def test_decays_are_computed_only_when_an_output_needs_them(replay):
         ({"spectrum": PROBLEM, "messages": HARMLESS, "model": "pmssm"}, Status.FAILED, "not been specified"),
         ({"spectrum": None, "messages": TACHYON + "\0\0"}, Status.UNPHYSICAL, "StopMass: negative mass squared"),
         ({"spectrum": None, "messages": " Step of 1.5E-9 too small\n"}, Status.FAILED, "spectrum: Step of too small"),
+        ({"spectrum": GOOD + "Block MINPAR\n 1 3E3\n 2 2E3\n 5 -4E3\nBlock EXTPAR\n 25 20\n"}, Status.VALID, ""),
+        ({"spectrum": GOOD + "Block MINPAR\n 1 3E3\n 2 2E3\n 5 0\n"}, Status.FAILED, "another value for MINPAR[5]"),
+        ({"spectrum": GOOD + "Block MINPAR\n 1 3E3\n 2 2E3\n"}, Status.FAILED, "does not use MINPAR[5]"),
+        ({"spectrum": GOOD + "Block SMINPUTS\n 6 172.5\n"}, Status.FAILED, "another value for SMINPUTS[6]"),
+        ({"spectrum": None, "messages": SARAH_TACHYON}, Status.UNPHYSICAL, "MetR2: negative mass squared"),
+        ({"spectrum": GOOD + " 1001 1.0\n", "messages": SARAH_TACHYON}, Status.UNPHYSICAL, "MetR2"),
+        ({"spectrum": None, "printed": "Still a negative |mu|^2 after 5 iterations"}, Status.UNPHYSICAL, "|mu|^2"),
+        ({"spectrum": None, "printed": "No GUT scale found."}, Status.UNPHYSICAL, "No GUT scale"),
+        ({"spectrum": None, "printed": "Calculating\nNaN appearing in Mhh2"}, Status.FAILED, "NaN appearing in Mhh2"),
         ({"code": 2}, Status.FAILED, "status 2"),
         ({"messages": " Warning, the following block is ignored\n BLOCK MINPRA\n"}, Status.FAILED, "MINPRA"),
     ],
@@ -104,7 +117,7 @@ def test_an_infinite_input_never_reaches_the_program(replay):
         ({"more_blocks": {"MINPAR": {"m0": 1}}}, "an index"),
         ({"more_blocks": {"minpar": {"1": 1}}}, "twice"),
         ({"outputs": {"a": "LSP[spin]"}}, "LSP"),
-        ({"outputs": {"a": "DECAY[25]"}, "more_blocks": {"SPhenoInput": {"11": 0}}}, "11 is 0"),
+        ({"more_blocks": {"MINPAR": {"1": "2 m0"}}}, "MINPAR.1: unexpected 'm0'"),
         ({"path": "/no/such/SPheno"}, "spheno.hepforge.org"),
     ],
 )
@@ -134,7 +147,11 @@ def test_recorded_runs(tmp_path, number):
         row for row in csv.DictReader((RECORDED / "index.csv").read_text().splitlines()) if row["case"][:2] == number
     )
     program = script(tmp_path / "SPheno", f"cp -f {RECORDED / record['case']}/* .; exit {record['exit_code']}")
-    status, reason, values = one(spheno(tmp_path, record["model"], path=program))
+    calculator = spheno(tmp_path, record["model"], path=program)
+    card = slha.read(RECORDED / record["case"] / "LesHouches.in")
+    lines = [(block, line) for block, lines in calculator.card.blocks.items() for line in lines if line.value.columns]
+    point = {line.value.given: card.block(block).get(line.indices, 1.0) for block, line in lines}
+    status, reason, values = one(calculator, **{name: 1.0 if np.isnan(x) else x for name, x in point.items()})
     assert status == (Status.FAILED if number == "24" else Status.UNPHYSICAL if number in REASONS else Status.VALID)
     assert REASONS.get(number, "") in reason
     if record["m_h"]:

@@ -9,6 +9,7 @@ from typing import Any
 from bsmscout.errors import ScanError
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Model
+from bsmscout.plugin.likelihood import CHI2_TOTAL
 from bsmscout.plugin.presence import Presence
 
 log = logging.getLogger("bsmscout")
@@ -19,7 +20,7 @@ ENOUGH = 100
 
 def judging_columns(model: Model) -> set[str]:
     """The columns on which a point's status or chi2 depends, directly or through later steps."""
-    names = {name for bound in (*model.bounds, *model.noted) for name in bound.on}
+    names = {name for bound in (*model.bounds, *model.noted) for name in bound.on} | {CHI2_TOTAL}
     for step in reversed(model.steps):
         if not names.isdisjoint([step.name] if isinstance(step, Formula) else step.gives):
             names.update(step.needs)

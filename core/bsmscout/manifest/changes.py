@@ -10,7 +10,7 @@ from bsmscout.manifest.source import Key, Source
 
 MACHINE = "<machine>"
 """Stands for a path that belongs to the machine."""
-_FREE_RUN_KEYS = ("time_limit", "stop_after_valid", "fail_fast", "evaluations")
+_FREE_RUN_KEYS = ("time_limit", "stop_after_valid", "fail_fast", "rare_outputs", "evaluations")
 
 
 def _differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, Any]]:

@@ -188,6 +188,8 @@ class RunTable(Options):
     """Stop at the end of the step that reaches this many valid points."""
     fail_fast: bool = True
     """Stop if the first points all fail in the same way."""
+    rare_outputs: list[Column] = Field(default=[])
+    """Outputs whose entry is right although it may never occur, so that `absent` may stand in for it at every point."""
 
 
 class ReportTable(Options):

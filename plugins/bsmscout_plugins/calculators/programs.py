@@ -1,10 +1,11 @@
-"""Finding an installed program, and telling the core which files its results depend on."""
+"""Finding an installed program, and what all calculators that launch one tell the core."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from bsmscout.plugin import Columns, OptionError, Outcome, PointCalculator
+from bsmscout_plugins.calculators.outputs import OutputColumns
 
 
 def installation(path: Path | None, variable: str, advice: str) -> Path:
@@ -22,13 +23,18 @@ def is_program(path: Path) -> bool:
 
 
 class ProgramCalculator(PointCalculator):
-    """A calculator that launches a program."""
+    """A calculator that launches a program for each point."""
 
+    whole_files: Collection[str] = ()
+    columns: OutputColumns | None = None
+    """The columns that it reads from the program's output."""
     depends_on: Iterable[Path] = ()
     """Set by `setup`: files of which the scan has no copy, such as the executable. A change to one stops the scan.
-    It is drawn from after the first points."""
+    It is read once, after the first points."""
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         outcome = super().evaluate(columns, n)
         outcome.paths, self.depends_on = dict.fromkeys(map(str, self.depends_on), "input"), ()
+        if self.columns:
+            vars(outcome)["presence"] = self.columns.take_presence()
         return outcome

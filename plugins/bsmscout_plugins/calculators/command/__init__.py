@@ -1,24 +1,26 @@
 """Any program as a calculator: fill its input files, run it in a clean folder, read its output."""
 
+import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
 from bsmscout.plugin import CalculatorContext, InputError, OptionError, PointFailed, Unphysical
-from bsmscout_plugins.calculators.command import arguments
+from bsmscout.slha import Document
+from bsmscout_plugins.calculators.command import arguments, dependencies
 from bsmscout_plugins.calculators.command.formats import FORMATS, format_of
-from bsmscout_plugins.calculators.command.mentions import dependencies
 from bsmscout_plugins.calculators.command.options import STDOUT, CommandOptions
 from bsmscout_plugins.calculators.command.script import Script
 from bsmscout_plugins.calculators.command.template import Template
+from bsmscout_plugins.calculators.outputs import OutputColumns
 from bsmscout_plugins.calculators.programs import ProgramCalculator
 from bsmscout_plugins.calculators.workplace import Workplace, describe_exit
 
 
 class Command(ProgramCalculator):
-    """Any program, with no Python. Its output may be SLHA, JSON or a table."""
+    """Any program, with no Python. Its output may be SLHA, JSON, a table or labelled text."""
 
     options_model = CommandOptions
     default_timeout = 3600.0
@@ -44,11 +46,10 @@ class Command(ProgramCalculator):
                 "run", "every point would be the same", "Write a column as {m0} in a template or argument"
             )
 
-        self.addresses: dict[str, Any] = {}
         if options.outputs:
             self.format = FORMATS[options.format or format_of(options.read, options.outputs.values())]
-            self.addresses = options.addresses(self.format.address)
-        self.provides = list(self.addresses)
+            self.columns = OutputColumns(options.outputs, options.absent, self.format.address)
+        self.provides = list(options.outputs)
         self.made = {PurePath(name).name: name for name in [*options.files, options.read]}
         if len(self.made) < len({*options.files, options.read}):
             raise OptionError("files", "two files have the same name in different folders")
@@ -60,20 +61,17 @@ class Command(ProgramCalculator):
             Script(Path(word), self.context) if isinstance(word, str) and arguments.is_physics(word) else word
             for word in (program, *self.words[1:])
         ]
-        self.depends_on = self._dependencies()
         self.copies = {name: path.read_bytes() for name, path in self.options.copies.items()}
         self.environment = {**os.environ, **self.options.env} if self.options.env else None
-        return {}
-
-    def _dependencies(self) -> Iterator[Path]:
-        scripts = [word for word in self.command if isinstance(word, Script)]
-        copied = [file for script in scripts for file in script.files]
-        named = [Path(word) for word in self.options.run if Path(word).is_absolute() and not arguments.is_physics(word)]
-        # Their namesakes beside a script are not what it reads.
-        in_folder = [*self.options.inputs, *self.options.copies, *self.options.takes, *self.made.values()]
-        unwatched = {*copied, *(file.parent / name for file in copied for name in in_folder)}
-        made = [self.context.scratch, *self.context.origins]  # the scan's copies are as old as the scan
-        return dependencies([*copied, *named], unwatched, min(path.stat().st_mtime_ns for path in made))
+        if lost := [path for path in self.options.depends_on if not path.exists()]:
+            raise OptionError("depends_on", f"there is no {lost[0]}")
+        self.depends_on = itertools.chain(
+            [] if arguments.is_physics(program) else [Path(program)],
+            dependencies.declared(self.options.depends_on),
+            dependencies.left_unchanged(word for word in self.options.run[1:] if not arguments.is_physics(word)),
+        )
+        on_path = "/" not in self.options.run[0]
+        return {self.options.run[0]: dependencies.checksum(Path(program))} if on_path else {}
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         options = self.options
@@ -88,30 +86,33 @@ class Command(ProgramCalculator):
         with Workplace(self.context.scratch, given) as place:
             place.run(command, options.stdin, STDOUT in self.made, self.environment)
             files = {key: place.stdout if name == STDOUT else place.read(name) for key, name in self.made.items()}
-            output = files[PurePath(options.read).name]
+            if place.code >= 0 and (problems := _problems(files.values())):
+                raise Unphysical(problems)
             if place.code:
-                self._refuse(place, output)
+                reason = f"{Path(options.run[0]).name} {describe_exit(place.code)}"
+                raise Unphysical(reason) if place.code in options.unphysical_exit else PointFailed(reason)
             if unwritten := [self.made[key] for key, data in files.items() if data is None]:
                 raise PointFailed(f"the program wrote no {unwritten[0]}")
-            return {**files, **self._values(output or b"")}
+            return {**files, **self._values(files[PurePath(options.read).name] or b"")}
 
-    def _values(self, output: bytes) -> dict[str, Any]:
-        if not self.addresses:
+    def _values(self, data: bytes) -> dict[str, Any]:
+        if not self.columns:
             return {}
         try:
-            find = self.format.open(output, self.options.read, self.addresses.values())
+            output = self.format.open(data, self.options.read, self.columns.entries.values())
         except InputError as error:
             raise PointFailed(str(error)) from error
-        return self.options.collect(self.addresses, find)
+        return self.columns.read(output)
 
-    def _refuse(self, place: Workplace, output: bytes | None) -> None:
-        reason = f"{Path(self.options.run[0]).name} {describe_exit(place.code)}"
-        if place.code in self.options.unphysical_exit:
-            raise Unphysical(reason)
-        if output and place.code > 0:
-            with suppress(PointFailed):
-                self._values(output)  # its output may say that the point is unphysical
-        raise PointFailed(reason)
+
+def _problems(files: Iterable[bytes | None]) -> str | None:
+    """What SPINFO 4 says in any of the files that the program wrote."""
+    for data in files:
+        if data and b"SPINFO" in data.upper():
+            with suppress(InputError):  # the word may stand in a file that is not SLHA
+                if problems := Document(data, "the output").problems():
+                    return problems
+    return None
 
 
 def _template(option: str, source: Path | str) -> Template:

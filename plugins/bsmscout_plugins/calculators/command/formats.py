@@ -1,38 +1,34 @@
 """The forms that a program's output may take. Each parses the address of a value, and finds it in a file."""
 
+import difflib
+import itertools
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from bsmscout.plugin import InputError, OptionError, Unphysical
+from bsmscout.plugin import InputError, OptionError
 from bsmscout.slha import Document, Entry
+from bsmscout_plugins.calculators.command.labels import Label, LabelledText
+from bsmscout_plugins.calculators.outputs import ProgramOutput
 
-Finder = Callable[[Any], float | None]
-
-
-class Format(NamedTuple):
-    address: Callable[[str], Any]
-    open: Callable[[bytes, str, Iterable[Any]], Finder]
-    """From the file's contents, its name and all addresses."""
+_MAX_PATHS = 2000
+"""How many entries of a JSON file are searched for a hint."""
 
 
-def _open_slha(data: bytes, name: str, _: Iterable[Entry]) -> Finder:
-    document = Document(data, name)
-    if problems := document.texts("SPINFO", 4):  # the accord's sign that the point has no spectrum
-        raise Unphysical(problems[0] or f"{name} has SPINFO 4")
-    return document.__getitem__
+class JsonOutput:
+    """A program's output as JSON. An address is a path such as `higgs.masses[0]`."""
 
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name = name
+        try:
+            self.document = json.loads(data)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name} is not JSON: {error}") from error
 
-def _open_json(data: bytes, name: str, _: Iterable[str]) -> Finder:
-    try:
-        document = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not JSON: {error}") from error
-
-    def find(path: str) -> float | None:
-        value = document
+    def __getitem__(self, path: str) -> float | None:
+        value = self.document
         whole = isinstance(value, dict) and path in value
         for step in [path] if whole else re.findall(r"[^.\[\]]+", path):
             if isinstance(value, dict):
@@ -42,10 +38,26 @@ def _open_json(data: bytes, name: str, _: Iterable[str]) -> Finder:
             else:
                 return None
         if value is not None and not isinstance(value, int | float):
-            raise InputError(f"{path} in {name} is not a number")
+            raise InputError(f"{path} in {self.name} is not a number")
         return None if value is None else float(value)
 
-    return find
+    def nearest(self, path: str) -> str:
+        paths = {each.lower(): each for each in itertools.islice(self._paths(), _MAX_PATHS)}
+        return "".join(paths[close] for close in difflib.get_close_matches(path.lower(), paths, 1, 0.3))
+
+    def is_closed(self, path: str) -> bool:
+        return False
+
+    def _paths(self) -> Iterator[str]:
+        """Of the numbers, outermost first."""
+        places = [("", self.document)]
+        for path, value in places:
+            if isinstance(value, dict):
+                places += ((f"{path}.{key}".removeprefix("."), each) for key, each in value.items())
+            elif isinstance(value, list):
+                places += ((f"{path}[{index}]", each) for index, each in enumerate(value))
+            elif isinstance(value, int | float):
+                yield path
 
 
 def _cell(text: str) -> tuple[str, int | None]:
@@ -53,26 +65,58 @@ def _cell(text: str) -> tuple[str, int | None]:
     return (row[1], int(row[2])) if row else (text, None)
 
 
-def _open_table(data: bytes, name: str, cells: Iterable[tuple[str, int | None]]) -> Finder:
-    from bsmscout.tables import find_columns, parse_block
+class TableOutput:
+    """A program's output as a table. An address is a column, with a row if there are several: `mh[-1]`."""
 
-    wanted = [column for column, _ in cells]
-    table = parse_block(data, name, wanted)
-    own = find_columns(table.names, wanted, name)
+    def __init__(self, data: bytes, name: str, cells: Iterable[str]) -> None:
+        from bsmscout.tables import find_columns, parse_block
 
-    def find(cell: tuple[str, int | None]) -> float | None:
-        column, row = cell
-        if row is None and len(table) > 1:
-            raise InputError(f"{name} has several rows. Write {column}[0] for the first, or {column}[-1] for the last")
-        return float(table.numbers(own[column])[row or 0]) if -len(table) <= (row or 0) < len(table) else None
+        wanted = [_cell(cell)[0] for cell in cells]
+        self.name, self.table = name, parse_block(data, name, wanted)
+        self.own_names = find_columns(self.table.names, wanted, name)
 
-    return find
+    def __getitem__(self, cell: str) -> float | None:
+        (column, row), rows = _cell(cell), len(self.table)
+        if row is None and rows > 1:
+            advice = f"Write {column}[0] for the first, or {column}[-1] for the last"
+            raise InputError(f"{self.name} has several rows. {advice}")
+        return float(self.table.numbers(self.own_names[column])[row or 0]) if -rows <= (row or 0) < rows else None
+
+    def nearest(self, cell: str) -> str:
+        return f"{_cell(cell)[0]}[{len(self.table) - 1}]" if len(self.table) else ""
+
+    def is_closed(self, cell: str) -> bool:
+        return False
+
+
+class _LabelsAsColumns(LabelledText):
+    def __getitem__(self, cell: Any) -> float | None:
+        return super().__getitem__(Label.parse(cell))
+
+
+def _open_table(data: bytes, name: str, cells: Collection[str]) -> ProgramOutput:
+    """Text such as `Omega=0.118` is a table of one row, if it labels every wanted column."""
+    try:
+        return TableOutput(data, name, cells)
+    except InputError:
+        text = _LabelsAsColumns(data, name)
+        if all(not cell[:1].isdigit() and text[cell] is not None for cell in cells):
+            return text
+        raise
+
+
+class Format(NamedTuple):
+    """How to parse an address, and how to open a file from its contents, its name and all addresses."""
+
+    address: Callable[[str], Any]
+    open: Callable[[bytes, str, Collection[Any]], ProgramOutput]
 
 
 FORMATS = {
-    "slha": Format(Entry.parse, _open_slha),
-    "json": Format(str, _open_json),
-    "table": Format(_cell, _open_table),
+    "slha": Format(Entry.parse, lambda data, name, _: Document(data, name)),
+    "json": Format(str, lambda data, name, _: JsonOutput(data, name)),
+    "table": Format(str, _open_table),
+    "text": Format(Label.parse, lambda data, name, _: LabelledText(data, name)),
 }
 _SUFFIXES = {".slha": "slha", ".spc": "slha", ".lha": "slha", ".json": "json", ".csv": "table", ".tsv": "table"}
 
@@ -82,8 +126,8 @@ def format_of(file: str, addresses: Iterable[str]) -> str:
     suffixes = [suffix.lower() for suffix in PurePath(file).suffixes]
     if known := [_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES]:
         return known[-1]
-    if any(re.match(r"(?i:MASS|DECAY|BR) *\[ *[1-9]", address) for address in addresses):
+    if any(re.match(r"(?i:MASS|DECAY|BR) *\[ *-?[1-9]", address) for address in addresses):
         return "slha"
     if suffixes[-1:] in ([".txt"], [".dat"]):
         return "table"
-    raise OptionError("format", f"the name '{file}' does not tell it", 'Set it to "slha", "json" or "table"')
+    raise OptionError("format", f"the name '{file}' does not tell it", 'Set it to "slha", "json", "table" or "text"')

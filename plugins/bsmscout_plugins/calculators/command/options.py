@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, SerializationInfo, WrapValidator, field_serializer, model_validator
 
-from bsmscout.plugin import InputFile
+from bsmscout.plugin import InputFile, MachinePath
 from bsmscout_plugins.calculators.command import arguments
 from bsmscout_plugins.calculators.outputs import OutputOptions
 
@@ -27,6 +27,8 @@ FileName = Annotated[str, AfterValidator(_inside)]
 
 
 class CommandOptions(OutputOptions):
+    """How to run a program, and where its input and output are."""
+
     run: list[Annotated[str, WrapValidator(_still_local)]] = Field(min_length=1)
     """The program and its arguments, with no shell. {m0} in an argument becomes the value."""
     inputs: dict[FileName, InputFile] = Field(default_factory=dict)
@@ -39,10 +41,12 @@ class CommandOptions(OutputOptions):
     """One of those files, to be the program's standard input."""
     read: FileName = STDOUT
     """The file that holds the outputs, or "stdout"."""
-    format: Literal["slha", "json", "table"] | None = None
+    format: Literal["slha", "json", "table", "text"] | None = None
     """The form of that file. By default, from its suffix."""
     files: list[FileName] = Field(default_factory=list)
     """Further files that the program writes, for later stages and for `keep_files`."""
+    depends_on: list[MachinePath] = Field(default_factory=list)
+    """Files and folders that the program opens by itself. A change to one of them stops the scan."""
     unphysical_exit: list[Annotated[int, Field(ge=1, le=255)]] = Field(default_factory=list)
     """Exit statuses by which the program says that the point is unphysical. Any other but 0 is a failure."""
     env: dict[str, str] = Field(default_factory=dict)

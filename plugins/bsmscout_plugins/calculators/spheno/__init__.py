@@ -1,17 +1,16 @@
 """SPheno (hep-ph/0301101, arXiv:1104.1573), or a version of it that SARAH generated."""
 
 import math
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import StrictBool, model_validator
 
 from bsmscout.plugin import (
     CalculatorContext,
     Columns,
     InputError,
+    InputFile,
     MachinePath,
     OptionError,
     Outcome,
@@ -20,43 +19,46 @@ from bsmscout.plugin import (
     suggest,
 )
 from bsmscout.slha import Entry
-from bsmscout_plugins.calculators.outputs import OutputOptions
-from bsmscout_plugins.calculators.programs import ProgramCalculator, installation, is_program
-from bsmscout_plugins.calculators.spheno.card import CARD, Card
+from bsmscout.slha.particles import SPARTICLES
+from bsmscout_plugins.calculators.outputs import OutputColumns, OutputOptions
+from bsmscout_plugins.calculators.programs import ProgramCalculator
+from bsmscout_plugins.calculators.spheno import executable
+from bsmscout_plugins.calculators.spheno.card import CARD, Card, card_text
+from bsmscout_plugins.calculators.spheno.echo import Echo
 from bsmscout_plugins.calculators.spheno.lsp import lightest, refusal
 from bsmscout_plugins.calculators.spheno.spectrum import SPECTRUM, checked_spectrum
 from bsmscout_plugins.calculators.workplace import Workplace
 
-_ADVICE = "Install SPheno from https://spheno.hepforge.org, and set BSMSCOUT_SPHENO to its folder or its executable"
 _LSP_ENTRIES = ("LSP[pdg]", "LSP[mass]")
 
 
 class SPhenoOptions(OutputOptions):
+    """Which SPheno to run, its input card, and which lightest sparticle is physical."""
+
     path: MachinePath | None = None
     """SPheno's executable, or its folder. By default, the environment variable BSMSCOUT_SPHENO."""
-    blocks: dict[str, dict[str, float | str]]
-    """The input card: for each block, from an index (or "3,3") to a number or a column's name."""
+    model: str | None = None
+    """The name of a model from SARAH, whose executable is bin/SPheno<model>."""
+    card: InputFile | None = None
+    """An input card to start from, such as the model's own LesHouches.in."""
+    blocks: dict[str, dict[str, StrictBool | float | str] | Literal[False] | str] = {}  # noqa: RUF012
+    """For each block, from an index (or "3,3") to a number, a column or an expression; or an array for all of it."""
     lsp: Literal["neutral", "any"] | list[int] = "neutral"
     """Which lightest sparticle is physical: any without charge or colour, any at all, or one of these PDG codes."""
     sparticles: list[int] | None = None
     """The PDG codes among which the lightest is sought. By default, those of MASS from 1000001 to 2999999."""
 
-    @field_validator("blocks", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _without_false(cls, blocks: Any) -> Any:
-        """`false` drops an inherited block or entry."""
-        if not isinstance(blocks, dict):
-            return blocks
-        return {str(key): cls._without_false(value) for key, value in blocks.items() if value is not False}
+    def _plain_blocks(cls, table: Any) -> Any:
+        """`false` drops an inherited block or entry. It stays in the options only if it must act on `card`."""
 
+        def plain(value: Any) -> Any:
+            if not isinstance(value, dict):
+                return value
+            return {str(key): plain(each) for key, each in value.items() if each is not False or table.get("card")}
 
-def _address(text: str) -> Entry | str:
-    plain = text.replace(" ", "").lower()
-    if not plain.startswith("lsp"):
-        return Entry.parse(text)
-    if plain not in map(str.lower, _LSP_ENTRIES):
-        raise InputError(f"'{text}' is not known of the LSP. {suggest(text, _LSP_ENTRIES)}")
-    return plain
+        return {**table, "blocks": plain(table["blocks"])} if isinstance(table, dict) and "blocks" in table else table
 
 
 class SPheno(ProgramCalculator):
@@ -82,20 +84,26 @@ class SPheno(ProgramCalculator):
 
     def __init__(self, options: SPhenoOptions, context: CalculatorContext) -> None:
         super().__init__(options, context)
-        self.addresses = options.addresses(_address)
-        decays = any(isinstance(entry, Entry) and entry.needs_decays for entry in self.addresses.values())
-        self.card = Card(options.blocks, decays)
+        self.lsp_columns = {name: _lsp_entry(name, text) for name, text in options.outputs.items() if _is_lsp(text)}
+        entries = {name: text for name, text in options.outputs.items() if not _is_lsp(text)}
+        self.columns: OutputColumns = OutputColumns(entries, options.absent, Entry.parse)
+        self.reads_decays = any(entry.needs_decays for entry in self.columns.entries.values())
+        self.card = Card(options.card, options.blocks)
         self.needs = self.card.columns
-        self.provides = list(self.addresses)
+        self.provides = list(options.outputs)
         self.refusals: list[str] = []
 
     def setup(self) -> Mapping[str, str]:
-        place = installation(self.options.path, "BSMSCOUT_SPHENO", _ADVICE)
-        program = next(filter(is_program, (place, place / "bin/SPheno", place / "SPheno")), None)
-        if program is None:
-            raise OptionError("path", f"{place} is not an executable, and holds no bin/SPheno", _ADVICE)
-        self.program, self.depends_on = str(program), [program]
-        return {"SPheno": _version(program)}
+        sarah_card = self.card.given("MODSEL", (2,)) is not None  # the choice of boundary conditions
+        program = executable.find(self.options.path, self.options.model, sarah_card)
+        versions = executable.versions(program)
+        sarah = "SARAH" in versions
+        if sarah and (unread := executable.unread_blocks(program, self.card.blocks, self.context.scratch)):
+            advice = "The model's own LesHouches.in has the names of its blocks"
+            raise OptionError("blocks", f"{program.name} does not read the block {', '.join(unread)}", advice)
+        self.general_mssm = not sarah and self.card.given("MODSEL", (1,)) == 0
+        self.program, self.depends_on, self.echo = str(program), [program], Echo(self.card, sarah)
+        return versions
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         """A point with the wrong LSP is unphysical, but keeps its values: they show which LSP it has."""
@@ -108,24 +116,33 @@ class SPheno(ProgramCalculator):
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         self.refusals.append("")
-        for name, value in point.items():
-            if not math.isfinite(value):  # SPheno would hang
-                raise PointFailed(f"{name} is not finite")
-        card = self.card.fill(point)
+        filled = self.card.fill(point, decays=self.reads_decays or SPECTRUM in self.whole_files)
+        card = card_text(filled)
         with Workplace(self.context.scratch, {CARD: card}) as place:
             place.run([self.program, CARD, SPECTRUM])
             data = place.read(SPECTRUM)
-            spectrum = checked_spectrum(place, data, self.card.general)
-            code, mass = lightest(spectrum, self.options.sparticles)
-            self.refusals[-1] = refusal(code, self.options.lsp)
+            try:
+                spectrum = checked_spectrum(place, data, self.general_mssm)
+                self.echo.compare(filled, spectrum)
+                lsp = lightest(spectrum, self.options.sparticles or SPARTICLES)
+            except InputError as error:
+                raise PointFailed(str(error)) from error
+            self.refusals[-1] = refusal(lsp[0], self.options.lsp)
             if not self.refusals[-1] and (warnings := spectrum.texts("SPINFO", 3)):  # such spectra hold NaN
-                raise PointFailed(warnings[0] or "SPheno warns in SPINFO 3")
-            lsp = {"lsp[pdg]": code, "lsp[mass]": mass}
-            values = self.options.collect(self.addresses, lambda at: lsp[at] if isinstance(at, str) else spectrum[at])
+                raise PointFailed("; ".join(filter(None, warnings)) or "SPheno warns in SPINFO 3")
+            values = self.columns.read(spectrum)
+        for name, part in self.lsp_columns.items():
+            values[name] = self.options.absent.get(name, math.nan) if lsp[part] is None else lsp[part]
         return {**values, SPECTRUM: data, CARD: card}
 
 
-def _version(program: Path) -> str:
-    """SPheno tells its version only in a spectrum, but the text is in the executable."""
-    found = re.search(rb"v\d\.\d{1,2}\.\d{1,2}(?:beta\w?)?", program.read_bytes())
-    return found[0].decode().removeprefix("v") if found else "unknown"
+def _is_lsp(text: str) -> bool:
+    return text.strip().lower().startswith("lsp")
+
+
+def _lsp_entry(name: str, text: str) -> int:
+    """Its place in `_LSP_ENTRIES`."""
+    known = [entry.lower() for entry in _LSP_ENTRIES]
+    if (plain := text.replace(" ", "").lower()) not in known:
+        raise OptionError(f"outputs.{name}", f"'{text}' is not known of the LSP", suggest(text, _LSP_ENTRIES))
+    return known.index(plain)

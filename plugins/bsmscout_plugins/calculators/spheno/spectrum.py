@@ -11,8 +11,18 @@ _EXIT_ON_PROBLEM = 99
 
 # The summary at the end of Messages.out has one line for each kind of error, with its count.
 _COUNTED_ERROR = re.compile(r"^ ?(\w[\w ,]*: \S.*?):? {2,}\d+ *$", re.MULTILINE)
-_TACHYON = re.compile(r"routine (\w+)!\s+in the calculation of the masses\s+occurred a (negative mass squared)")
+_TACHYON = re.compile(r"routine (\w+)!?\s+in the calculation of the masses\s+occurred a (negative mass squared)")
 _IGNORED_INPUT = re.compile(r".*(?:[Ii]gnor(?:ed|ing)|Unknown entry|is unknown)(?:\n ?BLOCK.*|.*)")
+# A SARAH model writes no SPINFO 4. It prints one of these and stops, where the stock SPheno would report a problem.
+_NO_MODEL = re.compile(
+    r"""negative\ (?:mass\ squared(?:\ in\ tadpoles)?|\|mu\|\^2) | \w+\ +getting\ nega?tive | No\ GUT\ scale\ found
+    | Loop\ corrections\ to\ .*\ too\ large | Fit\ of\ Yukawa\ couplings\ .*\ failed | RGE\ running\ not\ possible
+    | Problem\ with\ (?:RGE\ running|boundary\ conditions) | Error\ appeared\ in\ calculation\ of\ masses""",
+    re.VERBOSE,
+)
+_CARD_MISTAKE = re.compile(
+    r"LesHouches_Input(?!, GMSB)|Read(Matrix|Vector|Tensor)"
+)  # Lambda > M_M is the point's fault
 _INCOMPLETE = "model has not been specified completly"
 
 
@@ -20,7 +30,8 @@ def checked_spectrum(place: Workplace, data: bytes | None, general: bool) -> Doc
     """The spectrum, if SPheno gave a whole one. Otherwise raises, in SPheno's own words where it has any."""
     messages = (place.read(MESSAGES) or b"").decode(errors="replace")
     if ("gnor" in messages or "nknown" in messages) and (ignored := _IGNORED_INPUT.search(messages)):
-        raise PointFailed(f"SPheno ignored some input: {_without_decimals(ignored[0])}")
+        advice = ". Complex input needs MODSEL 5 = 2" * ("CP violation" in messages)
+        raise PointFailed(f"SPheno ignored some input: {_without_decimals(ignored[0])}{advice}")
     if general and _INCOMPLETE in messages:  # of a cMSSM card, SPheno says so at every failure
         raise PointFailed(f"LesHouches_Input: {_INCOMPLETE}")
     if place.code not in (0, _EXIT_ON_PROBLEM):
@@ -29,20 +40,25 @@ def checked_spectrum(place: Workplace, data: bytes | None, general: bool) -> Doc
     if not data:
         if tachyons := _TACHYON.findall(messages):
             raise Unphysical("Routine {}: {}".format(*tachyons[-1]))
-        said = re.search(r"[A-Za-z].*", messages + place.stdout.decode(errors="replace"))
+        printed = place.stdout.decode(errors="replace")
+        if "NaN" not in printed and (reason := _NO_MODEL.search(printed)):
+            raise Unphysical(" ".join(reason[0].split()))
+        said = re.search(r"NaN appearing.*", printed) or re.search(r"[A-Za-z].*", messages + printed)
         words = _without_decimals(said[0]) if said else ""
         raise PointFailed(f"SPheno stopped without a spectrum: {words}".removesuffix(": "))
     try:
         spectrum = Document(data, SPECTRUM)
     except InputError as error:
         raise PointFailed(str(error)) from error
-    if problems := spectrum.texts("SPINFO", 4):
+    if problems := spectrum.problems():
         errors = [" ".join(error.split()) for error in _COUNTED_ERROR.findall(messages) if _INCOMPLETE not in error]
-        if mistakes := [error for error in errors if re.search(r"LesHouches_Input|Read(Matrix|Vector|Tensor)", error)]:
+        if mistakes := [error for error in errors if _CARD_MISTAKE.search(error)]:
             raise PointFailed(mistakes[0])
-        raise Unphysical(errors[-1] if errors else problems[0] or "SPheno reports a problem in SPINFO 4")
+        raise Unphysical(errors[-1] if errors else problems)
     if place.code or "MASS" not in spectrum or not data.endswith(b"\n"):
         raise PointFailed("SPheno left an incomplete spectrum")
+    if (tachyons := _TACHYON.findall(messages)) and 1.0 in spectrum.block("MASS").values():
+        raise Unphysical("Routine {}: {}".format(*tachyons[-1]))  # under SARAH's flag 52, it gets a mass of 1 GeV
     return spectrum
 
 
