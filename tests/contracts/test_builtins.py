@@ -1,10 +1,7 @@
 """Every built-in plugin goes through the suite of its kind. A new one is found here without being named."""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
-
-import pytest
 
 from bsmscout import testing
 from bsmscout.registry import KINDS, Registry
@@ -20,10 +17,6 @@ SUITES = {
     "sampler": testing.SamplerSuite,
     "detector": testing.DetectorSuite,
 }
-
-
-def needs(module):
-    return pytest.mark.skipif(not find_spec(module), reason=f"needs {module}")
 
 
 SQUARING = {
@@ -71,10 +64,10 @@ PARTICULARS = {
     "signed": {"signed": True},
     "signed-log": {"signed": True},
     "grid": {"spends_budget": False, "uses_seed": False},
-    "tpe": {"evaluations": 60, "pytestmark": [needs("optuna")]},
-    "nsga2": {"evaluations": 200, "options": {"population": 12}, "pytestmark": [needs("optuna")]},
-    "pycma": {"evaluations": 200, "pytestmark": [needs("cma")]},
-    "pyod": {"options": {"model": "KNN"}, "pytestmark": [needs("pyod")]},
+    "tpe": {"evaluations": 60},
+    "nsga2": {"evaluations": 200, "options": {"population": 12}},
+    "pycma": {"evaluations": 200},
+    "pyod": {"options": {"model": "KNN"}},
 }
 
 registry = Registry()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bsmscout import testing
-from bsmscout.plugin import BoxMap, Constraint, Findings, Options, PointCalculator
+from bsmscout.plugin import BoxMap, Constraint, Findings, Options, PointCalculator, StateFields, StreamSampler
 from bsmscout_plugins.novelty.hbos import HBOS
 from bsmscout_plugins.samplers.random import Random
 
@@ -30,6 +30,51 @@ class Fidgety(Random):
     def findings(self):
         self.rng.random()
         return Findings()
+
+
+class Stream(StreamSampler):
+    """Random points, tagged by their numbers."""
+
+    saved = StateFields("rng", "asked", "told")
+
+    def __init__(self, options, context):
+        super().__init__(options, context)
+        self.rng, self.asked, self.told = np.random.default_rng(context.seed), 0, 0
+
+    def ask(self, count):
+        self.asked += count
+        return self.rng.random((count, self.context.dimension)), np.arange(self.asked - count, self.asked)
+
+    def tell(self, feedback):
+        self.told += len(feedback.tag)
+
+    def state(self):
+        return self.saved.write(self)
+
+    def restore(self, state):
+        self.saved.read(self, state)
+
+
+class ExpectsOrder(Stream):
+    def tell(self, feedback):
+        assert feedback.tag[0] == self.told
+        super().tell(feedback)
+
+
+class LosesOpenPoints(Stream):
+    def restore(self, state):
+        super().restore(state | {"asked": state["told"]})
+
+
+def test_a_sound_stream_bears_any_order(tmp_path):
+    type("Suite", (testing.SamplerSuite,), {"plugin": Stream})().test_told_out_of_order(tmp_path)
+
+
+class Lopsided(Random):
+    def ask(self, runs):
+        proposal = super().ask(runs)
+        proposal.unit[:, 1] = np.round(proposal.unit[:, 1] * 3) / 3  # halves the share of the first and last value
+        return proposal
 
 
 class ForgetfulDetector(HBOS):
@@ -78,6 +123,9 @@ FAULTS = [
     (testing.SamplerSuite, {"plugin": Superstitious}, "test_seed_is_the_only_source_of_chance"),
     (testing.SamplerSuite, {"plugin": Boastful}, "test_one_parameter"),
     (testing.SamplerSuite, {"plugin": Fidgety}, "test_state_survives_a_checkpoint"),
+    (testing.SamplerSuite, {"plugin": ExpectsOrder}, "test_told_out_of_order"),
+    (testing.SamplerSuite, {"plugin": LosesOpenPoints}, "test_told_out_of_order"),
+    (testing.SamplerSuite, {"plugin": Lopsided, "evaluations": 2000}, "test_every_kind_of_parameter"),
     (testing.DetectorSuite, {"plugin": ForgetfulDetector}, "test_state_survives_a_checkpoint"),
     (testing.DetectorSuite, {"plugin": ForgetfulDetector}, "test_resumed_scan_equals_the_unbroken_one"),
     (testing.BoxMapSuite, {"plugin": Overshooting}, "test_increases_within_the_range"),

@@ -95,3 +95,12 @@ def test_pycma_resumes_exactly_across_restarts(dimension, steps):
     whole, broken = Stepper(PyCMA, dimension), Stepper(PyCMA, dimension)
     assert np.array_equal(whole.steps(pitted, steps)[0], broken.steps(pitted, steps, reload_every=7)[0])
     assert whole.restarts > 0 or dimension >= 40
+
+
+def test_tpe_as_in_the_paper_spreads_its_valid_points_and_resumes_exactly():
+    def slab(unit):
+        return np.maximum(0, np.abs(unit[:, 0] - 0.5) - 0.2)
+
+    today, paper = (Stepper(TPE, 3, paper=paper).steps(slab, 120)[0] for paper in (False, True))
+    assert paper[60:, 1:].std(axis=0).mean() > 1.5 * today[60:, 1:].std(axis=0).mean()
+    assert np.array_equal(Stepper(TPE, 3, paper=True).steps(slab, 24, reload_every=7)[0], paper[:24])

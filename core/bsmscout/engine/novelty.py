@@ -7,6 +7,7 @@ import numpy as np
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Axis, Bools, Columns, Detector, DetectorContext, Floats, Ints, State
+from bsmscout.plugin.feedback import coordinates_on
 
 
 def focus_axes(plan: Plan, names: Sequence[str]) -> list[Axis]:
@@ -15,10 +16,7 @@ def focus_axes(plan: Plan, names: Sequence[str]) -> list[Axis]:
 
 def coordinates(axes: Sequence[Axis], columns: Columns, unit: Floats) -> Floats:
     """Shape (len(axes), n)."""
-    each = [
-        axis.coordinates(columns[axis.name]) if axis.dimension is None else unit[:, axis.dimension] for axis in axes
-    ]
-    return np.array(each, dtype=np.float64)
+    return np.array([coordinates_on(axis, columns, unit) for axis in axes], dtype=np.float64)
 
 
 class Density:

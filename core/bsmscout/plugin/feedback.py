@@ -12,6 +12,11 @@ from bsmscout.plugin.axis import Axis
 from bsmscout.status import Status
 
 
+def coordinates_on(axis: Axis, columns: Columns, unit: Floats) -> Floats:
+    """A column on its axis. All points with the same value of a discrete parameter get the same coordinate."""
+    return axis.coordinates(columns[axis.name]) if axis.dimension is None or axis.steps else unit[:, axis.dimension]
+
+
 class _Rows(Mapping[str, NDArray[Any]]):
     """Some rows of a batch, cut on demand."""
 
@@ -62,8 +67,7 @@ class Feedback:
 
     def coordinates(self, name: str) -> Floats:
         """A column on its axis."""
-        axis = self.axes[name]
-        return axis.coordinates(self.columns[name]) if axis.dimension is None else self.unit[:, axis.dimension]
+        return coordinates_on(self.axes[name], self.columns, self.unit)
 
     def take(self, rows: Any) -> "Feedback":
         """The feedback on some of the points."""

@@ -6,9 +6,23 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bsmscout.plugin import StreamSampler
 from bsmscout.result import Result
 from bsmscout.testing.common import UNDER_TEST, OptionsSuite, leaving_alone, offering
 from bsmscout.testing.landscapes import SHAPES, Scans, assert_same_scan
+from bsmscout.testing.reordering import told_out_of_order
+
+DISCRETE = {
+    "parameters.n": {"range": [1, 4], "integer": True},
+    "parameters.order": {"choices": ["a", "b", "c"]},
+    "derived.second": 'order == "b"',
+    "constraints.kinds": {"on": "n + 2 * second", "min": 2},
+}
+EVERY_KIND = DISCRETE | {
+    "parameters.phase": {"range": [0, "2*pi"], "periodic": True},
+    "constraints.across": {"on": "cos(phase)", "min": -0.7},
+}
+"""Settings that add a whole number, a choice, and a phase whose valid values lie on both sides of the period's end."""
 
 
 class SamplerSuite(OptionsSuite):
@@ -26,11 +40,14 @@ class SamplerSuite(OptionsSuite):
 
     @pytest.fixture
     def scans(self, tmp_path: Path) -> Scans:
+        return self._scans(tmp_path, self.plugin)
+
+    def _scans(self, folder: Path, plugin: type) -> Scans:
         tables = {
             "sampler": {"use": UNDER_TEST, **self.options},
             "run": {"evaluations": self.evaluations, "seed": 1, "batch": 24},
         }
-        return Scans(tmp_path, tables, offering(samplers={UNDER_TEST: self.plugin}))
+        return Scans(folder, tables, offering(samplers={UNDER_TEST: plugin}))
 
     def _check(self, result: Result) -> None:
         spent, budget = result.summary["evaluations"], result.summary["budget"]
@@ -57,6 +74,29 @@ class SamplerSuite(OptionsSuite):
 
     def test_many_parameters(self, scans: Scans) -> None:
         self._check(scans.run(dimension=self.most_parameters, settings={"run.evaluations": self.evaluations // 2}))
+
+    def test_every_kind_of_parameter(self, scans: Scans) -> None:
+        result = scans.run(dimension=1, settings=EVERY_KIND)
+        self._check(result)
+        points = result.points(["n", "order", "phase"])
+        assert result.summary["counts"]["valid"] > 0
+        assert set(points["n"]) <= {1, 2, 3, 4} and points["phase"].between(0, 2 * np.pi).all()
+        assert points["n"].nunique() > 1 and points["order"].nunique() > 1
+        for name, count in (("n", 4), ("order", 3)) if self.plugin.unbiased else ():
+            assert np.abs(points[name].value_counts(normalize=True) - 1 / count).max() < 2 / np.sqrt(len(points))
+
+    def test_discrete_parameters_alone(self, scans: Scans) -> None:
+        """A sampler may finish early here, as there are only 36 different points."""
+        settings = DISCRETE | {"parameters.x0": {"choices": [0.1, 0.7, 0.9]}}
+        summary = scans.run(dimension=1, settings=settings).summary
+        assert summary["state"] == "finished" and summary["counts"]["valid"] > 0
+
+    def test_told_out_of_order(self, tmp_path: Path) -> None:
+        if not issubclass(self.plugin, StreamSampler):
+            pytest.skip("it hears of whole generations")
+        result = self._scans(tmp_path, told_out_of_order(self.plugin)).run("rough")
+        self._check(result)
+        assert result.summary["counts"]["valid"] > 0
 
     def test_gated_stage(self, scans: Scans) -> None:
         costly = {"use": "landscape", "dimension": 1, "output": "late", "when": "others-pass"}
@@ -85,6 +125,9 @@ class SamplerSuite(OptionsSuite):
 
     def test_state_survives_a_checkpoint(self, scans: Scans) -> None:
         scans.check_checkpoints("rough", {"run.runs": min(2, self.most_runs)})
+
+    def test_state_survives_a_checkpoint_with_every_kind_of_parameter(self, scans: Scans) -> None:
+        scans.check_checkpoints("bowl", EVERY_KIND | {"run.evaluations": self.evaluations // 2})
 
     def test_resumed_scan_equals_the_unbroken_one(self, scans: Scans) -> None:
         scans.check_resume("bowl", {"run.runs": min(2, self.most_runs)})

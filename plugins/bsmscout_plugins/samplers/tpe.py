@@ -1,5 +1,6 @@
 """The tree-structured Parzen estimator, from Optuna."""
 
+import functools
 import warnings
 from typing import Any
 
@@ -23,8 +24,27 @@ class TPEOptions(Options):
     """Draws from the density of the good points, of which the most promising one is proposed."""
     multivariate: bool = True
     """Model the parameters jointly, as arXiv:2206.09223 does, rather than one by one."""
+    paper: bool = False
+    """Behave as Optuna 2.8 did in arXiv:2206.09223: wider kernels, and ties between points broken by chance."""
     memory: int = Field(2000, ge=500)
     """The most points to learn from. Beyond it, the oldest quarter is forgotten, except for the best points."""
+
+
+@functools.cache
+def _scott_estimator() -> type:
+    """Optuna's Parzen estimator, with one width for all kernels, as in the joint model of Optuna 2.8."""
+    from optuna.samplers._tpe.parzen_estimator import _ParzenEstimator
+
+    class ScottEstimator(_ParzenEstimator):
+        def _calculate_distributions(self, observations: Any, *arguments: Any) -> Any:
+            kernels: Any = super()._calculate_distributions(observations, *arguments)
+            if hasattr(kernels, "sigma") and (n := len(observations)):  # categories have no width
+                # Scott's rule, with Optuna's factor and floor. The last kernel is the prior, as wide as the range.
+                share = max(0.2 * n ** (-1 / (len(self._search_space) + 4)), 1 / min(100, n + 2))
+                kernels.sigma[:-1] = share * kernels.sigma[-1]
+            return kernels
+
+    return ScottEstimator
 
 
 class TPE(StudySampler):
@@ -65,6 +85,10 @@ class TPE(StudySampler):
                     multivariate=self.options.multivariate,
                     constant_liar=self.context.batch > 1,  # keeps the points of one step apart
                 )
+            if self.options.paper:
+                self.study._get_trials = self._shuffled_trials
+            if self.options.paper and self.options.multivariate:
+                sampler._parzen_estimator_cls = _scott_estimator()
             if not self.options.multivariate:
                 del sampler.infer_relative_search_space
         else:  # unphysical points alone have no best ones to imitate
@@ -72,6 +96,11 @@ class TPE(StudySampler):
         self.study.sampler = sampler
         self.asked = [self.study.ask(self.space) for _ in range(self.context.batch)]
         return self.points_of(self.asked)
+
+    def _shuffled_trials(self, *arguments: Any, **keywords: Any) -> list[Any]:
+        """Optuna 2.8 ranked the points by an unstable sort, so each step took other valid points as the good ones."""
+        trials = self.optuna.Study._get_trials(self.study, *arguments, **keywords)
+        return [trials[row] for row in np.random.default_rng(self.stream(self.told)).permutation(len(trials))]
 
     def tell(self, feedback: Feedback) -> None:
         self.told += len(feedback.score)
