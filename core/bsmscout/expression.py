@@ -268,6 +268,12 @@ class Expression:
             return self._node(columns)
 
 
+def plain_name(text: str) -> str:
+    """A name that an expression can use: "BR(Bs->mumu)" gives BR_Bs_mumu."""
+    name = re.sub(r"\W+", "_", text).strip("_")
+    return name if NAME.fullmatch(name) else f"x{name}"
+
+
 def constant(text: str) -> float:
     """The value of an expression that reads no column."""
     expression = Expression(text)

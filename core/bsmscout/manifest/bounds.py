@@ -1,7 +1,9 @@
 """Checking `[constraints]`, and finding how early each can be tested."""
 
+from contextlib import suppress
+
 from bsmscout.errors import InputError, suggest
-from bsmscout.expression import NAME, Expression
+from bsmscout.expression import NAME, Expression, plain_name
 from bsmscout.manifest.box import Box, Formula
 from bsmscout.manifest.checking import PluginTable, blaming, check_column_name, plugin_table
 from bsmscout.manifest.origins import Origins
@@ -48,7 +50,7 @@ def _read(source: Source, registry: Registry, origins: Origins, name: str, given
         if not name.strip() or not subjects:
             raise InputError("a constraint needs a name, and a column to be on")
         if on_key == key and not NAME.fullmatch(name):
-            raise InputError(f'without `on`, the key must be a column\'s name. Write on = "{name}" if that is meant')
+            raise InputError(f"without `on`, the key must be a column's name. {_advice(name, origins)}")
         needs = [need for text in subjects for need in Expression(text).names]
         if flags := [need for need in needs if origins.get(need, " ")[0] == "constraints"]:
             fix = 'To pass if one of several holds, write { use = "any", of = ["first", "second"] }'
@@ -84,6 +86,15 @@ def _join(source: Source, entries: list[_Entry]) -> list[_Entry]:
             on = combination.join([done[name][0] for name in combination.names])
             done[bound.name] = Bound(bound.name, on, combination, bound.weight), table
     return [done[name] for name in given if name in done]
+
+
+def _advice(name: str, origins: Origins) -> str:
+    """For a key such as "a + b", or such as "BR(Bs->mumu)"."""
+    with suppress(InputError):
+        if all(column in origins for column in Expression(name).names):
+            return f'Write on = "{name}" if that is meant'
+    example = f'outputs = {{ {plain_name(name)} = "{name}" }}'
+    return f"If it is an output, give it a column name in its calculator, as in {example}, and use that name"
 
 
 def _place(bounds: list[Bound], steps: list[Formula | Stage], origins: Origins) -> dict[str, int]:

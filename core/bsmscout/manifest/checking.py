@@ -150,9 +150,12 @@ def plugin_table(
         return None
     with blaming(source, (*key, "use")):
         plugin = registry.load(PLUGIN_KINDS[str(key[0])], core.use)  # type: ignore[attr-defined]
+        before = len(source.mistakes)
         options = validate(source, key, plugin.options_model, given, columns, also=model.model_fields)
         if options is not None:
-            taken = {field.alias or name for name, field in plugin.options_model.model_fields.items()}
-            refused = given.keys() - taken if options.model_extra is None else set()
-            return PluginTable(key, core, plugin, options, {k: v for k, v in given.items() if k not in refused})
+            # A key that was refused must not reach the plugin, which would refuse it again in pydantic's words.
+            fields = plugin.options_model.model_fields
+            taken = {(name in fields and fields[name].alias) or name for name in options.model_fields_set}
+            sound = len(source.mistakes) == before
+            return PluginTable(key, core, plugin, options, {k: v for k, v in given.items() if sound or k in taken})
     return None
