@@ -18,7 +18,8 @@ from bsmscout.store.packing import pack, read_state, unpack
 FORMATS = Path(__file__).with_name("formats")
 UNCHANGED = sorted(path.parent.name for path in FORMATS.glob("*/unbroken.parquet") if "killed" not in path.parent.name)
 """The methods that give the same points as when they were released."""
-WRITTEN_WITH_OPTUNA = "5.1"
+LIBRARIES = {"1-tpe": "optuna", "1-nsga2": "optuna", "1-pycma": "cma"}
+"""Under another version of its library, a sampler gives other points."""
 BALL = 4 / 3 * math.pi * 0.1**3 / 8
 """The valid share of the box in the scans by `cover` and `uniform`."""
 
@@ -86,9 +87,10 @@ def test_a_resumed_scan_keeps_all_state_and_equals_the_unbroken_one(tmp_path, mo
 
         monkeypatch.setattr(kind, "restore", restore)
     rows = len(pd.read_parquet(FORMATS / name / "unbroken.parquet"))
-    budget = json.loads((FORMATS / name / "scan/summary.json").read_text())["budget"]
-    result = resume(copy(name, tmp_path), max(rows, budget))
-    if name not in ("1-tpe", "1-nsga2") or version("optuna").startswith(WRITTEN_WITH_OPTUNA):
+    summary = json.loads((FORMATS / name / "scan/summary.json").read_text())
+    result = resume(copy(name, tmp_path), max(rows, summary["budget"]))
+    library = LIBRARIES.get(name)
+    if library is None or version(library) == summary["versions"][library]:
         assert_unbroken(name, result)
 
     # Some fields change the points only after hundreds of generations, so each is also looked for in the new state.

@@ -101,6 +101,6 @@ def test_tpe_as_in_the_paper_spreads_its_valid_points_and_resumes_exactly():
     def slab(unit):
         return np.maximum(0, np.abs(unit[:, 0] - 0.5) - 0.2)
 
-    today, paper = (Stepper(TPE, 3, paper=paper).steps(slab, 120)[0] for paper in (False, True))
-    assert paper[60:, 1:].std(axis=0).mean() > 1.5 * today[60:, 1:].std(axis=0).mean()
+    paper, _ = Stepper(TPE, 3, paper=True).steps(slab, 120)
+    assert paper[60:, 1:].std(axis=0).min() > 0.27  # nearly the 0.29 of uniform points
     assert np.array_equal(Stepper(TPE, 3, paper=True).steps(slab, 24, reload_every=7)[0], paper[:24])

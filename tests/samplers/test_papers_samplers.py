@@ -56,7 +56,7 @@ def test_goes_on_from_stored_points(kind):
     stepper.reload()
     unit, score = stepper.step(ball)
     assert ((unit >= 0) & (unit <= 1)).all()
-    assert (score == 0).mean() > 0.2  # 0.004 by chance
+    assert np.median(score) < 0.2  # 0.48 by chance
 
 
 @pytest.mark.parametrize("kind", [LockStepCMAES, PyCMA, TPE, NSGA2])

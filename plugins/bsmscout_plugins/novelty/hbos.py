@@ -13,6 +13,8 @@ SAVED = StateFields("frame", "extremes", "extreme_scores")
 
 
 class HBOSOptions(Options):
+    """The options of the detector `hbos`."""
+
     bins: int = Field(100, ge=2, le=10_000)
     """Bins across the range of each column, to within a factor of 1.42: they merge in pairs as the range grows."""
 

@@ -22,6 +22,8 @@ SAVED = StateFields("rng", "seen")
 
 
 class PyODOptions(Options):
+    """The options of the detector `pyod`."""
+
     model: str = "KNN"
     """The name of a class in `pyod.models`, such as "KNN", "LOF", "IForest" or "KDE"."""
     arguments: dict[str, Any] = Field(default_factory=dict)

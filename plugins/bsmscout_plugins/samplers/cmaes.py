@@ -44,6 +44,8 @@ PROGRESS = 0.01
 
 
 class CMAESOptions(Options):
+    """The options of the sampler `cmaes`."""
+
     step: float | None = Field(None, gt=0, le=1)
     """The first step size, as a share of the box: 1, or 0.01 with `[seeds]`."""
     population: int | None = Field(None, ge=4, le=4096)

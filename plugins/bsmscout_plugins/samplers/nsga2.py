@@ -17,6 +17,8 @@ SAVED = StateFields("generation", "parents", "objectives")
 
 
 class NSGA2Options(Options):
+    """The options of the sampler `nsga2`."""
+
     population: int = Field(50, ge=2, le=10_000)
     """Points in a generation, and parents kept."""
     crossover: float = Field(0.9, ge=0, le=1)

@@ -63,6 +63,8 @@ def _import_cma() -> ModuleType:
 
 
 class PyCMAOptions(Options):
+    """The options of the sampler `pycma`."""
+
     start: Literal["centre", "random"] = "centre"
     """Where in the box the first search begins. Restarts begin at random. With `[seeds]`, all begin at a seed."""
     step: float | None = Field(None, gt=0, le=1)

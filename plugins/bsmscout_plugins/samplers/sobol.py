@@ -13,6 +13,8 @@ MOST_POINTS = 4_000_000_000
 class Sobol(RunSampler):
     """Quasi-random points, which fill the box more evenly than random ones. Each run has a scrambling of its own."""
 
+    # It needs no `learn`: after a recast or a merge the seed is new, so a new sequence starts from its first point.
+
     unbiased = True
     adaptive = False
 

@@ -14,10 +14,12 @@ from bsmscout_plugins.samplers.studies import OPTUNA, StudySampler
 SECONDS_PER_POINT_AND_PARAMETER = 1e-6
 SECONDS_AT_LEAST = 1e-3
 GOOD = 25
-"""The most points that Optuna counts as good: those of the least score, and among equals the earliest."""
+"""The most points that Optuna counts as good: those of the least score."""
 
 
 class TPEOptions(Options):
+    """The options of the sampler `tpe`."""
+
     startup: int = Field(10, ge=1)
     """Random points before the first model is fitted."""
     candidates: int = Field(24, ge=1, le=10_000)
