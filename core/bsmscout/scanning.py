@@ -8,21 +8,22 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from bsmscout.engine.driver import Driver
-from bsmscout.engine.pipeline import Pipeline
-from bsmscout.engine.recorder import Recorder
+from bsmscout.attempts import Attempts
+from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.search import Search
 from bsmscout.engine.signals import stop_requests
+from bsmscout.engine.verification import Irreproducible, completed
 from bsmscout.errors import InputError, Interrupted, ScanError
 from bsmscout.manifest.changes import MACHINE, blame_new_programs, refuse_changes
 from bsmscout.manifest.reading import ManifestLike, Settings
 from bsmscout.manifest.resolved import SEEDS, calculator_options, resolve, to_toml
+from bsmscout.plugin import State
 from bsmscout.result import Result
 from bsmscout.session import Session, open_session
 from bsmscout.store import folder as folders
@@ -32,6 +33,7 @@ from bsmscout.store.parquet import write_parquet
 from bsmscout.store.record import Record
 from bsmscout.store.watchlist import Watchlist
 from bsmscout.wording import command
+from bsmscout.workers.pools import Isolation
 
 log = logging.getLogger("bsmscout")
 
@@ -54,7 +56,9 @@ def run(
         folders.refuse_if_taken(Path(out))
     with open_session(manifest, set, workers, quiet, plugins) as session:
         plan = session.plan()
-        search = session.search(plan)
+        search, watchlist = session.search(plan), Watchlist()
+        evaluator = Evaluator(plan, session.pools, watchlist, plan.run.fail_fast)
+        evaluator.domains.check_box()
         folder = folders.new_folder(session.source.name) if out is None else Path(out)
         with _reporting_disk_errors(folder), folders.locked(folder):
             folders.refuse_if_taken(folder)
@@ -70,8 +74,8 @@ def run(
                 replace_file(folder / SEEDS, functools.partial(write_parquet, columns=search.seeds))
                 record.add_input(SEEDS)
             record.write(text)
-            session.crew.use_copies(calculator_options(tables, folder), record.origins)
-            return _scan(folder, session, search, Watchlist(), began)
+            session.pools.use_copies(calculator_options(tables, folder), record.origins)
+            return _scan(record, session, search, evaluator, began)
 
 
 def resume(
@@ -83,21 +87,26 @@ def resume(
     plugins: Iterable[object] = (),
     saved_inputs: bool = False,
     accept: Iterable[str | os.PathLike[str]] = (),
+    retry_failed: bool = False,
 ) -> Result:
     """Go on with a stopped scan, or extend a finished one with `set={"run.evaluations": N}`.
 
     With `saved_inputs`, the scan's own copies of the user's files serve even if the originals have been edited since.
-    `accept` names other files that calculators read, or programs of another version, whose changes alter no result.
+    `accept` names other files that calculators read, or programs and packages, whose changes alter no result.
+    With `retry_failed`, the stored points that failed are evaluated again first.
     """
     began, folder, accepted = time.monotonic(), Path(folder), [os.fspath(each) for each in accept]
     Record.read(folder)  # or the lock would be made in any folder
     with _reporting_disk_errors(folder), folders.locked(folder):
         record = Record.read(folder)
+        moved = record.follow_move()
         record.refuse_changed_inputs(originals=not saved_inputs)
-        earlier = saved_scan(folder)
-        exempt = map(str, record.origins.values()) if saved_inputs else ()
-        watchlist = Watchlist.resumed(earlier.get("reads", {}), accepted, exempt)
+        earlier, copied = saved_scan(folder), list(map(str, record.origins.values()))
+        watchlist = (
+            Watchlist.resumed(earlier["watchlist"], accepted, copied, saved_inputs, moved) if earlier else Watchlist()
+        )
         with open_session(folder / folders.MANIFEST, set, workers, quiet, plugins) as session:
+            session.pools.restart(Isolation(**record.isolation))
             source, plan = session.source, session.plan(replace(record, inputs={}) if saved_inputs else record)
             search, inputs = session.search(plan), Inputs(folder)
             tables = resolve(source, plan, inputs)
@@ -107,8 +116,22 @@ def resume(
             blame_new_programs(source, plan, earlier.get("versions", {}), accepted)
             before, record.manifest = record.manifest, resolve(source, plan, Inputs(folder, MACHINE))
             refuse_changes(source, plan, before, record.manifest, record.outputs)
+            evaluator = Evaluator(plan, session.pools, watchlist, plan.run.fail_fast)
+            if earlier:
+                _check_stored_points(folder, evaluator, earlier["evaluator"])
             record.write(to_toml(tables))
-            return _scan(folder, session, search, watchlist, began)
+            return _scan(record, session, search, evaluator, began, retry_failed)
+
+
+def _check_stored_points(folder: Path, evaluator: Evaluator, state: State | None) -> None:
+    evaluator.resume(state, sorted((folder / "points").glob("part-*.parquet")))
+    try:
+        completed(evaluator.verifier.check_references())
+    except Irreproducible as fault:
+        cause = "A data file, a program or a package has changed. Restore it, or start a new scan."
+        if state is None:
+            cause = f"Either its results depend on more than the point, or this is so: {cause[0].lower()}{cause[1:]}"
+        raise InputError(f"the physics is not what this scan started with\n  {fault}\n  {cause}") from None
 
 
 @contextmanager
@@ -122,24 +145,16 @@ def _reporting_disk_errors(folder: Path) -> Iterator[None]:
         raise ScanError(f"{cause} ({error}). Once that is mended: {command('resume', folder)}") from error
 
 
-def _scan(folder: Path, session: Session, search: Search, watchlist: Watchlist, began: float) -> Result:
-    plan = search.plan
+def _scan(
+    record: Record, session: Session, search: Search, evaluator: Evaluator, began: float, retry: bool = False
+) -> Result:
+    folder = record.folder
     if sys.modules.keys() & {"numba", "scipy"}:
         importlib.import_module("scipy.linalg")  # it has a BLAS of its own, which can be limited only once it is loaded
     # With one BLAS thread, the sampler's last digits do not depend on how many cores the machine has.
-    with stop_requests() as stop_requested, folders.logging_into(folder), threadpool_limits(1, "blas"):
-        session.crew.join_cluster(plan)
-        with closing(Recorder(folder, plan)) as recorder:
-            pipeline = Pipeline(plan.model, plan.loss, session.crew.dispatchers)
-            driver = Driver(search, pipeline, recorder, watchlist, session.versions())
-            driver.restore()
-            log.debug("Scanning from point %d of %d.", driver.tally.evaluations, plan.run.evaluations)
-            driver.on_tick = lambda: session.display.update(driver.progress)
-            try:
-                driver.run(stop_requested, began)
-            except Exception:
-                log.debug("The scan failed.", exc_info=True)
-                raise
+    with stop_requests() as stop, folders.logging_into(folder), threadpool_limits(1, "blas"):
+        session.pools.join_cluster(search.plan)
+        driver = Attempts(record, session, stop, began).run(search, evaluator, retry)
         log.debug("The scan is %s after %d points.", driver.state, driver.tally.evaluations)
     if driver.state == "interrupted":
         raise Interrupted(f"Stopped after {driver.tally.evaluations:,} points. To go on: {command('resume', folder)}")

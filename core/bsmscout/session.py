@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from bsmscout.display import Display, displaying
-from bsmscout.engine.inspection import CrewInspector
+from bsmscout.engine.inspection import PoolInspector
 from bsmscout.engine.novelty import Densities, Density
 from bsmscout.engine.sampler_setup import make_sampler
 from bsmscout.engine.search import Search
@@ -21,21 +21,23 @@ from bsmscout.manifest.source import Source
 from bsmscout.plugin import Floats
 from bsmscout.registry import Registry
 from bsmscout.store.record import Record
-from bsmscout.workers.crew import Crew
+from bsmscout.workers.pools import Pools
 
 _LIBRARIES = ("bsmscout", "numpy", "numba", "scipy", "pyarrow", "optuna", "cma", "pyod")
 
 
 @dataclass
 class Session:
+    """The display, workers, plugins and manifest of one command."""
+
     display: Display
-    crew: Crew
+    pools: Pools
     registry: Registry
     source: Source
 
     def plan(self, earlier: Record | None = None) -> Plan:
         """Check the manifest, which starts its calculators."""
-        return make_plan(self.source, self.registry, CrewInspector(self.crew, earlier))
+        return make_plan(self.source, self.registry, PoolInspector(self.pools, earlier))
 
     def search(self, plan: Plan) -> Search:
         """Build the sampler and the detectors, which may still refuse their options."""
@@ -65,6 +67,6 @@ class Session:
 def open_session(
     manifest: ManifestLike, settings: Settings, workers: int | None, quiet: bool, plugins: Iterable[object]
 ) -> Iterator[Session]:
-    with displaying(quiet) as display, Crew(workers) as crew:
+    with displaying(quiet) as display, Pools(workers) as pools:
         registry = Registry(plugins)
-        yield Session(display, crew, registry, read_source(manifest, settings, registry))
+        yield Session(display, pools, registry, read_source(manifest, settings, registry))

@@ -1,7 +1,7 @@
 """Checking a manifest, trying a few points, and estimating what the scan will cost."""
 
+import functools
 import math
-import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from bsmscout.engine.guard import Guard
-from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.evaluator import Evaluator
+from bsmscout.engine.fail_fast import ENOUGH
+from bsmscout.engine.remedies import with_remedies
 from bsmscout.engine.tally import Tally
+from bsmscout.engine.verification import completed
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.reading import ManifestLike, Settings
 from bsmscout.session import open_session
+from bsmscout.status import Status
+from bsmscout.store.watchlist import Watchlist
 from bsmscout.wording import duration
-from bsmscout.workers.crew import Crew
 
 _SIZES = (1, 3, 12, 48, 192, 768, 1024)
 _SECONDS = 3.0
@@ -55,16 +58,19 @@ def check(
 ) -> Check:
     """Raises `ManifestError` with every mistake, or `ScanError` if all the trial points fail."""
     with open_session(manifest, set, workers, quiet, plugins) as session:
-        crew, plan = session.crew, session.plan()
+        pools, plan = session.pools, session.plan()
         search = session.search(plan)
-        width = (plan.cluster and plan.cluster.workers) or crew.width
-        crew.width = 1
-        tally, costs, shares = _try_points(plan, crew)
+        width = (plan.cluster and plan.cluster.workers) or pools.width
+        pools.width = 1
+        tally, costs, shares = with_remedies(
+            lambda: Evaluator(plan, pools, Watchlist(), plan.run.fail_fast), functools.partial(_try_points, plan)
+        )
     cost = sum(costs[name] * shares[name] for name in costs)
-    proposed = search.next()
-    step = len(proposed[1]) if proposed else 1
+    step = len(search.ask(plan.run.batch or 1).get("run", [0]))
+    if not plan.sampler.plugin.adaptive or (search.sampler.streams and plan.run.order == "arrival"):
+        step = max(step, 8 * width)  # no batch waits for another
     advice = [*search.sampler.advice(cost), *_advice(plan, costs, step, width)]
-    width = min(step, width) if cost * step > 0.01 else 1
+    width = min(step, width) if cost * step > 0.01 and not pools.isolation.serial else 1
     return Check(
         parameters=list(plan.model.box.names),
         stages=[stage.name for stage in plan.model.stages],
@@ -82,29 +88,29 @@ def check(
     )
 
 
-def _try_points(plan: Plan, crew: Crew) -> tuple[Tally, dict[str, float], dict[str, float]]:
+def _try_points(plan: Plan, evaluator: Evaluator) -> tuple[Tally, dict[str, float], dict[str, float]]:
     """Also gives each stage's seconds per point, and the share of the points that reached it."""
-    pipeline, tally, guard = Pipeline(plan.model, plan.loss, crew.dispatchers), Tally(plan), Guard()
-    reached: Counter[str] = Counter()
-    pipeline.watcher = lambda stage, outcome: reached.update({stage: outcome.values.shape[1] if outcome else 0})
+    evaluator.domains.check_box()
+    pipeline, tally, reached = evaluator.pipeline, Tally(plan), Counter[str]()
     rng, spent, costs = np.random.default_rng(0), 0.0, dict[str, float]()
     for size in _SIZES:
         if tally.evaluations > 1:  # the first point may have compiled something
-            size = min(size, math.floor((_SECONDS - spent) * tally.evaluations / spent))
+            size = min(size, math.floor((_SECONDS - spent) * tally.evaluations / max(spent, 1e-9)))
         if size < 1:
             break
-        began, seconds, before = time.monotonic(), dict(pipeline.seconds), reached.copy()
-        batch = pipeline.from_unit(rng.random((size, len(plan.model.box.names))))
-        pipeline.memo.clear()
-        spent += time.monotonic() - began if tally.evaluations else 0.0
+        seconds, unit = dict(pipeline.seconds), rng.random((size, len(plan.model.box.names)))
+        batch = completed(evaluator.evaluate(evaluator.steps.from_unit(unit, tally.evaluations + np.arange(size))))
+        spent += sum(pipeline.seconds.values()) - sum(seconds.values()) if tally.evaluations else 0.0
         tally.add(batch, np.zeros(size, dtype=np.int64))
-        if plan.run.fail_fast:
-            guard.see_batch(batch)
-        costs.update(
-            (name, (pipeline.seconds[name] - seconds.get(name, 0)) / n) for name, n in (reached - before).items()
-        )
-    if plan.run.fail_fast:
-        guard.conclude(tally)
+        for stage in plan.model.stages:
+            outputs = batch.matrix[plan.model.rows_of(stage.interface.provides)]
+            ran = ~np.isnan(outputs).all(axis=0) | (batch.skipped == 0) & (batch.status <= Status.EXCLUDED)
+            ran |= np.array([*(text.startswith(f"{stage.name}:") for _, text in batch.reasons), False])[batch.cause]
+            if n := int(ran.sum()):
+                reached[stage.name] += n
+                costs[stage.name] = (pipeline.seconds[stage.name] - seconds.get(stage.name, 0)) / n
+    completed(evaluator.finish())
+    evaluator.conclude(ENOUGH)
     return tally, costs, {name: reached[name] / tally.evaluations for name in costs}
 
 

@@ -100,8 +100,9 @@ def clocks():
 
 @contextmanager
 def our_workers(folder):
-    from bsmscout.registry import Registry
     from bsmscout.workers.crew import Crew
+
+    from bsmscout.registry import Registry
     from bsmscout.workers.messages import Spec, Task
 
     def round_trips(n):

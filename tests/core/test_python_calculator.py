@@ -1,12 +1,10 @@
 import signal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bsmscout
-from bsmscout.workers import crew
 from harness import DISC, alive, command, start, table, wait_for, write_scan
 
 
@@ -221,42 +219,6 @@ def test_numbas_cache_does_not_mix_the_function_with_its_edited_form(tmp_path):
     assert (second.r == 3 * second.x).all()
 
 
-def test_a_function_that_writes_a_fixed_file_gets_one_worker_by_default(tmp_path):
-    model = f"""
-        import pathlib, time
-        def f(x, y):
-            card = pathlib.Path({str(tmp_path / "card")!r})
-            card.write_text(repr(x))
-            time.sleep(0.01)
-            return {{"r": float(card.read_text())}}
-    """
-    points = scan(tmp_path, model, "run.evaluations=80").points()
-    assert (points.r == points.x).all()
-
-
-@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="only Linux counts what a process writes")
-@pytest.mark.parametrize("compiled_code_writes", [True, False])
-def test_compiled_code_that_writes_gets_one_worker_but_printing_and_logs_do_not_count(
-    tmp_path, monkeypatch, compiled_code_writes
-):
-    monkeypatch.setattr(crew, "allowed_cores", lambda: 2)
-    model = f"""
-        import ctypes, os, time
-        libc = ctypes.CDLL(None)
-        def f(x, y):
-            print(x, flush=True)
-            with open({str(tmp_path / "log")!r}, "a") as log:
-                print(x, file=log)
-            if {compiled_code_writes}:
-                file = libc.creat({bytes(tmp_path / "fort.10")!r}, 0o600)
-                libc.write(file, b"card", 4)
-                libc.close(file)
-            time.sleep(0.01)
-            return {{"r": os.getpid()}}
-    """
-    assert scan(tmp_path, model, "run.evaluations=100").points().r.nunique() == (1 if compiled_code_writes else 2)
-
-
 def test_workers_are_separate_processes(tmp_path):
     model = "import os, time\ndef f(x, y):\n    time.sleep(0.01)\n    return {'r': os.getpid()}"
     pids = set(scan(tmp_path, model, "run.evaluations=60", workers=3).points().r)
@@ -287,7 +249,7 @@ def test_no_process_outlives_a_scan(tmp_path, number):
 @pytest.mark.parametrize("workers", [1, 3])
 def test_vectorized_calls_are_cut_into_the_same_blocks_whatever_the_timing(tmp_path, workers):
     model = "def f(x, y):\n    return {'r': 0 * x + x[0], 'unphysical': y > 0}"
-    settings = ("calculators.model.vectorized=true", "calculators.model.block=16")
+    settings = ("calculators.model.vectorized=true", "calculators.model.block=16", "calculators.model.verify=false")
     points = scan(tmp_path, model, *settings, workers=workers).points()
     assert (points.r == points.groupby(points.point // 16).x.transform("first")).all()
     assert ((points.status == "unphysical") == (points.y > 0)).all()
@@ -306,27 +268,3 @@ def test_the_unphysical_flag_works_when_it_is_listed_and_when_it_is_one_value_fo
         points = scan(tmp_path / vectorized, model, *settings).points()
         assert ((points.status == "unphysical") == (points.x > 0.9)).all()
         assert (points.r == (points.y < 0.9))[points.x <= 0.9].all()
-
-
-def test_two_workers_that_share_a_scratch_file_stop_the_scan(tmp_path):
-    model = f"""
-        import pathlib, time
-        def f(x, y):
-            card = pathlib.Path({str(tmp_path / "card")!r})
-            card.write_text(repr(x))
-            time.sleep(0.002)
-            return {{"r": float(card.read_text() or 0)}}
-    """
-    with pytest.raises(bsmscout.InputError, match="two workers"):
-        scan(tmp_path, model, workers=2)
-    points = bsmscout.resume(tmp_path / "out", workers=1, quiet=True).points()
-    assert (points.r == points.x).all()
-
-
-@pytest.mark.parametrize(
-    ("value", "mixes"), [("np.max([x, y]) + 0 * x", True), ("np.max([x, y], axis=0)", False), ("random(len(x))", False)]
-)
-def test_a_vectorized_function_that_mixes_its_points_is_pointed_out(tmp_path, value, mixes):
-    model = f"import numpy as np\nfrom numpy.random import random\ndef f(x, y): return {{'r': {value}}}"
-    output = command("check", write_scan(tmp_path, model), "--set", "calculators.model.vectorized=true")
-    assert ("lack its axis" in " ".join(output.split())) == mixes

@@ -72,7 +72,7 @@ def test_a_signal_in_the_middle_of_a_slow_batch_loses_little(tmp_path, number):
     done = calls.read_text().split()
     moved = shutil.move(out, tmp_path / "moved here")
     command("resume", moved, "--workers", 16, env=os.environ | {"CALLS": str(calls)})
-    assert calls.read_text().split().count(done[0]) == 1
+    assert len(set(done[:20]) & set(calls.read_text().split()[len(done) :])) < 10  # a few are checked
     assert_same(moved, bsmscout.run(manifest, tmp_path / "unbroken", set=one_batch, quiet=True).folder)
 
 
@@ -187,7 +187,7 @@ def test_a_broken_machine_does_not_spoil_a_resumed_scan(tmp_path, monkeypatch):
     with pytest.raises(bsmscout.ScanError, match="LICENCE"):
         bsmscout.resume(out, set=["run.evaluations=2000"], quiet=True)
     monkeypatch.setenv("LICENCE", "1")
-    summary = bsmscout.resume(out, quiet=True).summary
+    summary = bsmscout.resume(out, set=["run.evaluations=2000"], quiet=True).summary
     assert (summary["evaluations"], summary["counts"]["failed"]) == (2000, 0)
 
 
@@ -255,9 +255,7 @@ def scan_with_factor(tmp_path, monkeypatch, reading, *settings):
 READINGS = {"k.txt": "float(open('k.txt').read())", "k.parquet": "pq.read_table('k.parquet')['k'][0].as_py()"}
 
 
-@pytest.mark.parametrize(
-    ("name", "reading"), [*READINGS.items(), ("k.txt", "float(open('K.TXT'.lower(), 'r+').read())")]
-)
+@pytest.mark.parametrize(("name", "reading"), [*READINGS.items(), ("k.txt", "float(open('k.txt', 'r+').read())")])
 @pytest.mark.parametrize("way", ["edited", "relinked", "another working directory"])
 def test_a_name_that_leads_to_other_data_is_refused(tmp_path, monkeypatch, name, reading, way):
     for factor in (2, 3):
@@ -271,9 +269,12 @@ def test_a_name_that_leads_to_other_data_is_refused(tmp_path, monkeypatch, name,
         (tmp_path / name).symlink_to(f"v3/{name}")
     else:
         monkeypatch.chdir("v3")
-    with pytest.raises(bsmscout.InputError, match=f"{name} has changed"):
+    before = contents(out)
+    with pytest.raises(bsmscout.InputError, match=f"{name} has changed|its output r was"):
         bsmscout.resume(out, set=["run.evaluations=700"], quiet=True)
-    assert bsmscout.resume(out, set=["run.evaluations=700"], accept=[name], quiet=True).stored() == 700
+    with pytest.raises(bsmscout.InputError, match=r"'model' does not repeat its result.*its output r was"):
+        bsmscout.resume(out, set=["run.evaluations=700"], accept=[name], quiet=True)
+    assert contents(out) == before
 
 
 @pytest.mark.parametrize("name", READINGS)

@@ -37,6 +37,8 @@ def _details(summary: Mapping[str, Any]) -> Iterator[str]:
     yield from reason_lines(summary)
     if summary["counts"]["failed"]:
         yield "the first failures of each kind are in the scan's folder, under failures/"
+        yield "`bsmscout resume --retry-failed` tries them again"
+    yield from summary["remarks"]
     yield from summary["findings"]
     if closest := summary["closest"]:
         alone = sorted(((each["sole_rejections"], name) for name, each in summary["constraints"].items()), reverse=True)

@@ -37,15 +37,24 @@ def resume(
     ] = False,
     accept: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A data file or a program whose change alters no result. Repeatable."),
+        typer.Option(metavar="NAME", help="A file, program or package whose change alters no result. Repeatable."),
     ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="First evaluate the failed points again.")
+    ] = False,
 ) -> None:
     """Continue a stopped scan, or extend a finished one with --set run.evaluations=N."""
     with interruptible():
         from bsmscout import scanning
 
         result = scanning.resume(
-            folder, set=settings or (), workers=workers, quiet=quiet, saved_inputs=saved_inputs, accept=accept or ()
+            folder,
+            set=settings or (),
+            workers=workers,
+            quiet=quiet,
+            saved_inputs=saved_inputs,
+            accept=accept or (),
+            retry_failed=retry_failed,
         )
     if not quiet:
         say(closing_summary(result.folder, result.summary))

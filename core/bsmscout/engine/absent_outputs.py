@@ -30,13 +30,16 @@ def judging_columns(model: Model) -> set[str]:
 class AbsentOutputs:
     """Adds up `Outcome.presence` over all workers and resumes."""
 
-    def __init__(self, model: Model, rare: Collection[str] = (), state: Mapping[str, Any] | None = None) -> None:
-        self.counts = {name: Presence(**saved) for name, saved in (state or {}).items()}
+    def __init__(self, model: Model, rare: Collection[str] = ()) -> None:
+        self.counts: dict[str, Presence] = {}
         self._guarded = judging_columns(model).difference(rare)
         self._rare = rare
 
     def state(self) -> dict[str, Any]:
         return {name: asdict(counts) for name, counts in self.counts.items()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.counts = {name: Presence(**saved) for name, saved in state.items()}
 
     def see(self, presence: Mapping[str, Presence]) -> None:
         """Raises `ScanError` once a default has decided the status of many points, and its entry has never occurred."""

@@ -1,5 +1,6 @@
 """A batch of points on its way through the calculators and constraints."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from bsmscout.manifest.plan import Model
 from bsmscout.plugin import Bools, Floats, Ints, Status
+
+_ARRAYS = {"matrix", "ids", "status", "skipped", "violations", "fails", "terms", "loss", "cause"}
 
 
 class Matrix(Mapping[str, Floats]):
@@ -29,11 +32,13 @@ class Matrix(Mapping[str, Floats]):
 
 
 class Batch(Matrix):
-    """Until it is judged, a point is `VALID` if nothing has gone wrong."""
+    """Points with all their columns. Until it is judged, a point is `VALID` if nothing has gone wrong."""
 
-    def __init__(self, model: Model, n: int) -> None:
+    def __init__(self, model: Model, n: int, ids: Ints | None = None) -> None:
         super().__init__(model.rows, np.empty((len(model.rows), n)))
         self.n = n
+        self.ids = np.arange(n) if ids is None else ids
+        """Numbers by which the owner knows the points again, as they may come back in pieces."""
         self.status = np.zeros(n, dtype=np.int8)
         self.skipped = np.zeros(n, dtype=np.int64)
         self.violations = np.empty((len(model.bounds), n))
@@ -50,6 +55,43 @@ class Batch(Matrix):
         """For each such point, its place in `reasons`."""
         self.evidence: dict[int, dict[str, bytes]] = {}
         self.files: dict[str, dict[int, bytes]] = {}
+
+    def take(self, rows: Ints) -> "Batch":
+        """Some of the points, in this order."""
+        part = copy.copy(self)
+        part.n = len(rows)
+        for name in _ARRAYS & vars(self).keys():
+            setattr(part, name, getattr(self, name).take(rows, axis=-1))
+        part.reasons, part.evidence, part.files = [], {}, {}
+        if self.reasons:
+            used, places = np.unique(np.append(part.cause, -1), return_inverse=True)
+            part.reasons, part.cause = [self.reasons[code] for code in used[1:]], places[:-1] - 1
+        if self.evidence or self.files:
+            pairs = list(enumerate(rows.tolist()))
+            part.evidence = {new: self.evidence[old] for new, old in pairs if old in self.evidence}
+            for name, contents in self.files.items():
+                part.files[name] = {new: contents[old] for new, old in pairs if old in contents}
+        return part
+
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        """Batches that have come equally far, one after the other."""
+        if len(parts) == 1:
+            return parts[0]
+        whole = copy.copy(parts[0])
+        for name in _ARRAYS & vars(whole).keys():
+            setattr(whole, name, np.concatenate([getattr(part, name) for part in parts], axis=-1))
+        whole.n, whole.reasons, whole.evidence, whole.files = 0, [], {}, {}
+        for part in parts:
+            if part.reasons:
+                whole.cause[whole.n : whole.n + part.n] += len(whole.reasons) * (part.cause >= 0)
+                whole.reasons += part.reasons
+            whole.evidence.update((whole.n + row, files) for row, files in part.evidence.items())
+            for name, contents in part.files.items():
+                whole.files.setdefault(name, {}).update((whole.n + row, each) for row, each in contents.items())
+            whole.n += part.n
+            whole.complete &= part.complete
+        return whole
 
     @property
     def live(self) -> Bools:

@@ -68,9 +68,8 @@ class DomainWatch:
     def state(self) -> State:
         return {"missed": dict(self._missed)}
 
-    def restore(self, state: State | None) -> None:
-        """None is for a scan from before this check, which goes on without it."""
-        self._missed = dict(state["missed"]) if state else {}
+    def restore(self, state: State) -> None:
+        self._missed = dict(state["missed"])
 
     def _message(self, name: str) -> str:
         bound, (_, lowest, highest) = self._bounds[name], self._missed[name]

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bsmscout.engine.guard import ENOUGH, AllFailed
-from bsmscout.engine.pipeline import Pipeline, stage_task
+from bsmscout.engine.fail_fast import ENOUGH, AllFailed
+from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.segments import Segment
+from bsmscout.engine.steps import Steps
 from bsmscout.errors import InputError, OptionError
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Model, Stage
@@ -15,22 +17,25 @@ from bsmscout.manifest.tables import CalculatorTable, ClusterTable, LossTable
 from bsmscout.plugin import Status
 from bsmscout.plugin.interface import Interface
 from bsmscout.store.record import Record
-from bsmscout.workers.crew import Crew
 from bsmscout.workers.messages import Spec
+from bsmscout.workers.pools import Pools
 
 _TRIAL_SIZES = (4, 16, 64, 256, *[1024] * 20)
 _TRIAL_SECONDS = 60.0
 
 
-class CrewInspector:
-    def __init__(self, crew: Crew, earlier: Record | None = None) -> None:
-        self.crew, self.origins = crew, earlier.origins if earlier else {}
+class PoolInspector:
+    """Starts each calculator's first worker, and asks that."""
+
+    def __init__(self, pools: Pools, earlier: Record | None = None) -> None:
+        self.pools, self.workers = pools, pools.width
+        self.origins = earlier.origins if earlier else {}
         self.outputs = earlier.outputs if earlier else {}
-        """Those that an earlier sitting discovered."""
+        """Those that were discovered before the resume."""
 
     def describe(self, table: PluginTable[CalculatorTable]) -> tuple[Interface, InputError | None]:
         timeout = table.core.timeout or table.plugin.default_timeout
-        return self.crew.hire(Spec(str(table.key[-1]), table.plugin, table.given, timeout, self.origins))
+        return self.pools.add(Spec(str(table.key[-1]), table.plugin, table.given, timeout, self.origins))
 
     def check_cluster(self, table: ClusterTable) -> None:
         from bsmscout.workers.cluster import check_cluster
@@ -40,20 +45,21 @@ class CrewInspector:
     def discover(self, before: Model, stage: Stage) -> Sequence[str]:
         if stage.name in self.outputs:
             return self.outputs[stage.name]
-        pipeline = Pipeline(before, LossTable(), self.crew.dispatchers, gating=False)
-        executor = self.crew.dispatchers[stage.name].local.executor
+        steps, executor = Steps(before, LossTable(), gating=False), self.pools.local[stage.name]
+        pipeline, segment = Pipeline(steps, self.pools), Segment(steps, [], stage, singly=False)
         rng, began = np.random.default_rng(0), time.monotonic()
         tried, status, reason, evidence = 0, Status.UNPHYSICAL, "no point got this far", {}
         for size in _TRIAL_SIZES:
-            points, task = stage_task(before, stage, pipeline.from_unit(rng.random((size, len(before.box.names)))))
-            pipeline.memo.clear()
+            batch = pipeline.evaluate(steps.from_unit(rng.random((size, len(before.box.names)))))
+            points, task = segment.enter(batch)
             if len(points):
-                executor.submit(replace(task, provides=None), alone=True)
+                executor.submit(replace(task, calls=(replace(task.calls[0], provides=None),)), alone=True)
                 while not (ended := executor.collect(0.05)):
                     pass
-                if not (reply := ended[0][1]).casualty:
+                self.pools.unseen += filter(None, [(reply := ended[0][1]).usage])
+                if not reply.lost:
                     return reply.discovered
-                (status, reason), evidence = reply.outcome.rejected[0], reply.outcome.evidence.get(0, {})
+                (status, reason), evidence = reply.outcomes[0].rejected[0], reply.outcomes[0].evidence.get(0, {})
                 tried += len(points)
             if time.monotonic() - began > _TRIAL_SECONDS or (status == Status.FAILED and tried > ENOUGH):
                 break

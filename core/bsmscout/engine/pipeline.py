@@ -1,141 +1,179 @@
-"""Taking a batch through the box, the calculators and the constraints."""
+"""Taking batches through the calculators. A point goes on to its next stage without waiting for its batch."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from bsmscout.allocator import keep_freed_memory
 from bsmscout.engine.batch import Batch
-from bsmscout.engine.chi2 import add_term
-from bsmscout.engine.judge import BoundGroup, Judge
-from bsmscout.engine.memo import Memo
-from bsmscout.manifest.box import Formula
-from bsmscout.manifest.likelihood import TermStep
-from bsmscout.manifest.plan import Model, Stage
-from bsmscout.manifest.tables import LossTable
-from bsmscout.plugin import Columns, Floats, Ints, Outcome, Status
-from bsmscout.workers.dispatch import Dispatcher
-from bsmscout.workers.messages import Task
+from bsmscout.engine.segments import Piece, make_segments
+from bsmscout.engine.steps import Steps
+from bsmscout.engine.unfinished import Unfinished
+from bsmscout.plugin import Bools, Ints, encode_text
+from bsmscout.workers.dispatch import PATIENCE, Dispatcher, Job, StageQueue
+from bsmscout.workers.messages import Reply
+from bsmscout.workers.pools import Pools
 
-MAX_REASON = 300
-Watcher = Callable[[str, Outcome | None], None]
-"""Called with a stage's name and each piece of work that it finishes, and with None now and then in between."""
+GATHER = 0.02
+"""Seconds for which finished points wait for the rest of their batch. Cheap batches then stay whole."""
+GRAIN = 0.05
+"""Seconds of work to ask for at once for each free worker."""
 
 
-def stage_task(model: Model, stage: Stage, batch: Batch) -> tuple[Ints, Task]:
-    """The points that reach a stage, and its inputs for them. A point that lacks an input fails here."""
-    interface = stage.interface
-    inputs = batch.matrix[[model.rows[name] for name in interface.needs]]
-    if np.isnan(inputs).any():
-        for name, column in zip(interface.needs, inputs, strict=True):
-            batch.reject(np.isnan(column), Status.FAILED, f"{stage.name}: its input {name} is NaN")
-    for name in interface.needs_files:
-        lacking = np.array([row not in batch.files.get(name, ()) for row in range(batch.n)], dtype=bool)
-        batch.reject(lacking, Status.FAILED, f"{stage.name}: its input {name} was not written")
-    points = np.flatnonzero(batch.live)
-    files = {name: [batch.files[name][row] for row in points.tolist()] for name in interface.needs_files}
-    inputs = inputs if len(points) == batch.n else np.take(inputs, points, axis=1)
-    return points, Task(0, inputs, files, interface.needs, interface.provides)
+@dataclass(eq=False, kw_only=True)
+class _Visit(Job):
+    """A batch at one segment."""
+
+    batch: Batch
+    place: int
+    ids: Ints
+    """Of the task's points."""
+    urgent: bool
+    pieces: list[Piece]
+    since: float
+    left: Bools | None = None
+    """The rows that are still here, once some have gone on."""
 
 
-def _verdict(stage: Stage, status: Status, reason: str) -> tuple[Status, str]:
-    text = f"{stage.name}: {' '.join(reason.split())[:MAX_REASON]}"
-    return (Status.UNPHYSICAL if status == Status.UNPHYSICAL else Status.FAILED), text
+@dataclass
+class Progress:
+    """What has ended during one step."""
+
+    batches: list[Batch] = field(default_factory=list)
+    """Judged points."""
+    replies: list[tuple[list[str], Ints, Reply]] = field(default_factory=list)
+    """Finished tasks: their stages, their points' ids, and what came back."""
 
 
 class Pipeline:
-    def __init__(
-        self, model: Model, loss: LossTable, dispatchers: Mapping[str, Dispatcher], gating: bool = True
-    ) -> None:
-        self.model, self.dispatchers, self.gating = model, dispatchers, gating
+    """Holds any number of batches at once. Their ids must rise. Points with negative ids are never saved."""
+
+    def __init__(self, steps: Steps, pools: Pools, exact: bool = True) -> None:
+        """With `exact`, vectorized calculators get the same blocks of points whatever the timing."""
         keep_freed_memory()
-        self.judge = Judge(model, loss)
-        self.memo = Memo()
-        """Its owner clears it after each batch."""
-        self._passed_over = 0
-        self.watcher: Watcher = lambda stage, outcome: None
+        self.steps, self.pools = steps, pools
+        self.segments, self._after = make_segments(steps, pools)
+        self.dispatcher = Dispatcher(pools)
+        self.dispatcher.queues = [StageQueue(pools.local[segment.stages[0].name]) for segment in self.segments]
+        blocks = [exact and (segment.calls[0].block or 1) > 1 for segment in self.segments]
+        self._stay_whole = [any(blocks[place + 1 :]) for place in range(len(blocks))]
+        self.unfinished = Unfinished()
         self.seconds: dict[str, float] = defaultdict(float)
-        """Spent on each stage."""
-        self._outputs = {stage.name: model.rows_of(stage.interface.provides) for stage in model.stages}
-        edges = [0, *model.known_before.values()] if gating else [0]
-        self._gates = {
-            name: BoundGroup(model, *edges[i : i + 2]) for i, name in enumerate(model.known_before) if gating
-        }
-        self._last = BoundGroup(model, edges[-1], len(model.bounds))
+        """Spent in each calculator, summed over the workers."""
+        self.inside = self._through = 0
+        """The points that have not come out yet, and those that have."""
+        self._backlog: deque[tuple[Batch, int]] = deque()
+        """Where points go through one at a time: each waiting batch, and its next row."""
+        self._gathering: dict[_Visit, None] = {}
+        self._progress = Progress()
 
-    def from_unit(self, unit: Floats) -> Batch:
-        return self._evaluate(Batch(self.model, len(unit)), unit)
+    def wanted(self, batch: int) -> int:
+        """How many more points would keep the workers busy, given the usual size of a batch."""
+        if not self.inside and not self.segments:
+            return batch
+        slots, queues = self.dispatcher.slots, self.dispatcher.queues
+        cost = sum((queue.cost or 0.0) * queue.done for queue in queues) / max(self._through, 1)
+        room = (slots - self.dispatcher.running) * max(1, int(GRAIN / cost) if cost else 1)
+        return min(room - sum(queue.waiting for queue in queues), max(batch, 4 * slots) - self.inside)
 
-    def from_parameters(self, parameters: Columns) -> Batch:
-        names = self.model.box.names
-        batch = Batch(self.model, len(parameters[names[0]]))
-        for name in names:
-            batch[name] = parameters[name]
-            batch.reject(~np.isfinite(batch[name]), Status.FAILED, f"{name} is not a finite number")
-        return self._evaluate(batch, None)
+    def submit(self, batch: Batch, urgent: bool = False) -> None:
+        """Take a batch whose box is filled in. An urgent one overtakes those that wait."""
+        self.inside += batch.n
+        if self.pools.isolation.serial:
+            (self._backlog.appendleft if urgent else self._backlog.append)((batch, 0))
+        else:
+            self._arrive(batch, 0, urgent)
 
-    def rows_done(self) -> int:
-        """How many points of the batch under way are through its last stage, or will not reach it."""
-        last = self.model.stages[-1].name if self.model.stages else ""
-        return done + self._passed_over if (done := self.memo.rows_done(last)) else 0
+    def step(self, patience: float = PATIENCE) -> Progress:
+        """Keep the workers busy, and wait up to that many seconds for something to end."""
+        if self._backlog and not (self.dispatcher.running or any(queue.jobs for queue in self.dispatcher.queues)):
+            batch, row = self._backlog.popleft()
+            if row + 1 < batch.n:
+                self._backlog.appendleft((batch, row + 1))
+            self._arrive(batch.take(np.array([row])), 0, False)
+        patience = 0.0 if self._progress.batches else min(patience, GATHER) if self._gathering else patience
+        for visit, start, reply in self.dispatcher.step(patience):
+            assert isinstance(visit, _Visit)
+            self._receive(visit, visit.ids[start : start + reply.rows], reply)
+        now = time.monotonic()
+        for visit in list(self._gathering):
+            if not (visit.todo or visit.running) or now - visit.since > GATHER:
+                del self._gathering[visit]
+                self._depart(visit)
+        progress, self._progress = self._progress, Progress()
+        done = sum(batch.n for batch in progress.batches)
+        self.inside, self._through = self.inside - done, self._through + done
+        return progress
 
-    def _evaluate(self, batch: Batch, unit: Floats | None) -> Batch:
-        for points, reason in self.model.box.fill(batch, unit):
-            batch.reject(points, Status.UNPHYSICAL, reason)
-        for step in self.model.steps:
-            if isinstance(step, TermStep):
-                add_term(step.term, batch)
-                continue
-            if isinstance(step, Formula):
-                batch[step.name] = step.expression(batch)
-                continue
-            if gate := self._gates.get(step.name):
-                gate.test(batch)
-                known = batch.violations[: self.model.known_before[step.name]]
-                batch.status[batch.live & (known > 0).any(axis=0)] = Status.EXCLUDED
-            if self._gates:
-                batch.skipped += batch.status == Status.EXCLUDED.value
-            began = time.perf_counter()
-            self._calculate(step, batch)
-            self.seconds[step.name] += time.perf_counter() - began
-        self._last.test(batch)
-        self.judge.conclude(batch)
-        return batch
+    def evaluate(self, batch: Batch) -> Batch:
+        """One batch from start to end, with no checks."""
+        self.submit(batch)
+        parts: list[Batch] = []
+        while self.inside:
+            progress = self.step()
+            parts += progress.batches
+            self.pools.unseen += [reply.usage for *_, reply in progress.replies if reply.usage]
+        self.unfinished.clear()
+        return in_order(parts)
 
-    def _calculate(self, stage: Stage, batch: Batch) -> None:
-        points, task = stage_task(self.model, stage, batch)
-        self._passed_over = batch.n - len(points)
-        pieces = self.memo.pieces(stage.name)
-        if len(points):
-            for piece in self.dispatchers[stage.name].run(task, list(pieces)):
-                if piece:
-                    self.memo.add(stage.name, piece)
-                self.watcher(stage.name, piece.outcome if piece else None)
+    def _arrive(self, batch: Batch, place: int, urgent: bool) -> None:
+        if place == len(self.segments):
+            for step in self._after:
+                self.steps.compute(step, batch)
+            self._progress.batches.append(self.steps.conclude(batch))
+            return
+        rows, task = self.segments[place].enter(batch)
+        ids = batch.ids if len(rows) == batch.n else batch.ids[rows]
+        pieces = self.unfinished.restored(self.segments[place].name, ids)
+        ranges: list[Any] = [(0, len(ids))] if len(ids) else []
+        if pieces:
+            lacking = ~np.isin(ids, np.concatenate([piece.ids for piece in pieces]))
+            ranges = np.flatnonzero(np.diff(lacking, prepend=False, append=False)).reshape(-1, 2).tolist()
+        visit = _Visit(
+            task, deque(), batch=batch, place=place, ids=ids, urgent=urgent, pieces=pieces, since=time.monotonic()
+        )
+        if ranges:
+            self.dispatcher.queues[place].add(visit, ranges, urgent)
+        else:
+            self._depart(visit)
 
-        outputs = self._outputs[stage.name]
-        whole = len(points) == batch.n
-        if not whole:
-            batch.matrix[outputs] = np.nan
-        for piece in pieces:
-            if whole:
-                batch.matrix[outputs, piece.start : piece.stop] = piece.outcome.values
-            else:
-                rows = outputs if isinstance(outputs, slice) else outputs[:, None]
-                batch.matrix[rows, points[piece.start : piece.stop]] = piece.outcome.values
-            if piece.outcome.rejected or piece.outcome.files:
-                self._take_verdicts(stage, piece.outcome, points[piece.start : piece.stop], batch)
+    def _receive(self, visit: _Visit, ids: Ints, reply: Reply) -> None:
+        segment, piece = self.segments[visit.place], Piece(ids, reply.outcomes, reply.call if reply.lost else None)
+        names = [stage.name for stage in segment.stages]
+        for name, seconds in zip(names, reply.seconds, strict=False):
+            self.seconds[name] += seconds
+        for word in (word for outcome in reply.outcomes for word in outcome.texts):
+            encode_text(word)  # so that this process can decode it
+        if ids[0] >= 0:
+            self.unfinished.add(segment.name, piece)
+        visit.pieces.append(piece)
+        self._gathering[visit] = None
+        self._progress.replies.append((names, ids, reply))
 
-    def _take_verdicts(self, stage: Stage, outcome: Outcome, points: Ints, batch: Batch) -> None:
-        if rejected := outcome.rejected:
-            kinds = {verdict: code for code, verdict in enumerate(dict.fromkeys(rejected.values()))}
-            rows = points[np.fromiter(rejected, np.int64, len(rejected))]
-            which = np.fromiter(map(kinds.__getitem__, rejected.values()), np.int64) if len(kinds) > 1 else 0
-            batch.reject_each(rows, [_verdict(stage, *kind) for kind in kinds], which)
-            if len(failed := rows[batch.status[rows] == Status.FAILED.value]):
-                batch.matrix[np.ix_([batch.rows[name] for name in stage.interface.provides], failed)] = np.nan
-        batch.evidence.update((int(points[row]), files) for row, files in outcome.evidence.items())
-        for row, files in outcome.files.items():
-            for name, content in files.items():
-                batch.files.setdefault(f"{stage.name}/{name}", {})[int(points[row])] = content
+    def _depart(self, visit: _Visit) -> None:
+        """Send on all of a batch that is left, or else the points that are finished."""
+        batch, pieces = visit.batch, visit.pieces
+        visit.pieces, visit.since = [], time.monotonic()
+        if visit.todo or visit.running:
+            if self._stay_whole[visit.place]:  # points that end here change no later block
+                visit.pieces = [piece for piece in pieces if len(piece.outcomes[0].rejected) < len(piece.ids)]
+                pieces = [piece for piece in pieces if len(piece.outcomes[0].rejected) == len(piece.ids)]
+            if not pieces:
+                return
+            rows = np.unique(batch.ids.searchsorted(np.concatenate([piece.ids for piece in pieces])))
+            visit.left = np.ones(batch.n, dtype=bool) if visit.left is None else visit.left
+            visit.left[rows] = False
+            batch = batch.take(rows)
+        elif visit.left is not None:
+            batch = batch.take(np.flatnonzero(visit.left))
+        self.segments[visit.place].leave(batch, pieces)
+        self._arrive(batch, visit.place + 1, visit.urgent)
+
+
+def in_order(parts: list[Batch]) -> Batch:
+    """One batch, sorted by id."""
+    whole = Batch.join(parts)
+    return whole if len(parts) == 1 else whole.take(np.argsort(whole.ids))

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from bsmscout.engine.batch import Batch
-from bsmscout.engine.memo import Memo
+from bsmscout.engine.unfinished import Unfinished
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Findings, Ints, State
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.commits import Commits, Content
 from bsmscout.store.failures import Failures
-from bsmscout.store.folder import SAMPLE, SUMMARY, json_bytes
-from bsmscout.store.parquet import write_parquet
+from bsmscout.store.folder import FORMAT, SAMPLE, SUMMARY, json_bytes
+from bsmscout.store.parquet import parts_in, write_parquet
 from bsmscout.store.parts import Kind, Parts
+from bsmscout.store.withdrawal import move_rows
 
 HISTORY: dict[str, Kind] = {
     **dict.fromkeys(("run", "generation", "evaluations", *STATUS_NAMES), np.int64),
@@ -27,6 +28,8 @@ _UNFINISHED = "state/unfinished"
 
 
 class Recorder:
+    """The tables, kept files and checkpoints of one scan."""
+
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder, self.plan = folder, plan
         self.commits = Commits(folder)
@@ -36,20 +39,25 @@ class Recorder:
             **dict.fromkeys(("point", "run", "generation"), np.int64),
             "status": STATUS_NAMES,
             "reason": model.exclusion_reasons,
-            **dict.fromkeys(("loss", *model.columns), np.float64),
-            **dict.fromkeys(model.flags, np.bool_),
+            "loss": np.float64,
+            **model.stored,
         }
         self.points, self.history = Parts(self.commits, "points", kinds), Parts(self.commits, "history", HISTORY)
         self._kept_files = [f"{stage.name}/{file}" for stage in model.stages for file in stage.table.core.keep_files]
 
-    def restore(self, memo: Memo) -> State | None:
+    def restore(self, unfinished: Unfinished) -> State | None:
+        """The driver's part of the checkpoint, if there is one."""
         if (state := self.commits.recover()) is None:
             return None
-        self.points.restore(state["points"])
-        self.history.restore(state["history"])
+        if state["withdrawn"]:
+            move_rows(self.folder, state, sum(state["scan"]["tally"]["counts"]) if state["scan"] else 0)
+        for table, name in ((self.points, "points"), (self.history, "history")):
+            if state["scan"]:
+                parts_in(self.folder / name)  # so that a gap is named before any work
+                table.restore(state[name])
         self.failures.kept = state["failures"]
         for name in state["unfinished"]:
-            memo.load(self.folder / _UNFINISHED / name)
+            unfinished.load(self.folder / _UNFINISHED / name)
         return state["scan"]
 
     def add(self, batch: Batch, point: Ints, run: Ints, generation: Ints, history: Mapping[str, Any]) -> None:
@@ -64,7 +72,7 @@ class Recorder:
         if batch.reasons:
             self._keep_failures(batch, point)
         if self._kept_files:
-            self._keep_files(batch, point)
+            self.keep_files(batch, point)
 
     def _keep_failures(self, batch: Batch, point: Ints) -> None:
         wanted = [place for place, (_, text) in enumerate(batch.reasons) if self.failures.wants(text)]
@@ -74,7 +82,7 @@ class Recorder:
                 inputs = {step.name: float(batch[step.name][row]) for step in self.plan.model.box.steps}
                 self.failures.keep(reason, point[row], inputs, batch.evidence.get(row, {}))
 
-    def _keep_files(self, batch: Batch, point: Ints) -> None:
+    def keep_files(self, batch: Batch, point: Ints) -> None:
         files: dict[str, Content] = {}
         for name in self._kept_files:
             stage, _, file = name.partition("/")
@@ -82,7 +90,9 @@ class Recorder:
             files.update((f"files/{stage}/{point[row]}/{file}", text) for row, text in written if not batch.status[row])
         self.commits.put(files)
 
-    def commit(self, scan: State, memo: Memo, summary: dict[str, Any], findings: Findings | None) -> None:
+    def commit(
+        self, scan: State, unfinished: Unfinished, open_ids: Ints, summary: dict[str, Any], findings: Findings | None
+    ) -> None:
         self.points.flush()
         self.history.flush()
         files: dict[str, Content] = {SUMMARY: json_bytes(summary)}
@@ -92,18 +102,19 @@ class Recorder:
             sample = findings.sample()
             columns = {"point": np.array(sample[0], dtype=np.int64), "weight": np.array(sample[1], dtype=float)}
             files[SAMPLE] = functools.partial(write_parquet, columns=columns)
-        if memo.changed:
-            name = f"{self.commits.serial}.npz"
-            files[f"{_UNFINISHED}/{name}"] = memo.save_as(name)
+        if content := unfinished.save_as(name := f"{self.commits.serial}.npz", open_ids):
+            files[f"{_UNFINISHED}/{name}"] = content
         self.commits.put(files)
         state = {
+            "format": FORMAT,
             "scan": scan,
             "points": self.points.state(),
             "history": self.history.state(),
             "failures": self.failures.kept,
-            "unfinished": memo.saved,
+            "unfinished": list(unfinished.saved),
+            "withdrawn": None,
         }
-        self.commits.commit(state, then=functools.partial(self._drop_unfinished, set(memo.saved)))
+        self.commits.commit(state, then=functools.partial(self._drop_unfinished, set(unfinished.saved)))
 
     def _drop_unfinished(self, needed: set[str]) -> None:
         for path in (self.folder / _UNFINISHED).glob("*.npz"):

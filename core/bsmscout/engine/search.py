@@ -1,32 +1,22 @@
-"""The sampler's side of the loop: asking within the budget, and telling whole generations."""
+"""The sampler's side of the loop: asking within the budget, and telling the results."""
 
-from typing import Any, TypeAlias
+from collections.abc import Iterable
 
 import numpy as np
 
 from bsmscout.engine.batch import Batch, Matrix
 from bsmscout.engine.novelty import Densities
+from bsmscout.engine.open_points import Grouping, OpenPoints, Points, by_run, join, select
 from bsmscout.engine.runs import Runs
 from bsmscout.engine.sampler_setup import run_batch, seed_unit
 from bsmscout.engine.scoring import Scorer
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Plan
-from bsmscout.plugin import Bools, Columns, Feedback, Floats, Ints, State, Status
+from bsmscout.plugin import Columns, Feedback, Floats, Ints, State, Status
 
-Points: TypeAlias = dict[str, Any]
-"""Arrays with one entry for each point along their last axis, sorted by the entry "run". Empty if there are none."""
-
-
-def _select(points: Points, rows: Bools | Ints) -> Points:
-    chosen = {name: np.ascontiguousarray(array[..., rows]) for name, array in points.items()}
-    return chosen if len(chosen["run"]) else {}
-
-
-def _join(first: Points, second: Points) -> Points:
-    if not (first and second):
-        return first or second
-    both = {name: np.concatenate([first[name], second[name]], axis=-1) for name in first}
-    return _select(both, np.argsort(both["run"], kind="stable"))
+LOOK_AHEAD = 16
+"""Batches that may wait for an earlier one with a slow point in it, besides those that the workers need."""
+_RESULTS = ("matrix", "status", "skipped", "violations", "terms", "loss")
 
 
 class Search:
@@ -36,12 +26,17 @@ class Search:
         self.plan, self.sampler, self.densities, self.seeds = plan, sampler, densities, seeds
         self.scorer = Scorer(plan)
         self.left = plan.budgets
-        """Each run's remaining evaluations."""
+        """The evaluations that each run may still propose."""
         self.generation = np.zeros_like(self.left)
         self.step_size = np.full(len(self.left), np.nan)
-        self._ended = np.zeros(len(self.left), dtype=bool)
-        self._flight: Points = {}
-        """Being evaluated."""
+        self._adaptive, arrival = sampler.kind.adaptive, plan.run.order == "arrival"
+        # Storing quick points first would bias a sample that is stopped early, so blind samplers keep their order.
+        grouping: Grouping = (
+            "proposal" if not (arrival and self._adaptive) else "point" if sampler.streams else "generation"
+        )
+        self.open = OpenPoints(grouping)
+        self._silent = np.zeros(len(self.left), dtype=bool)
+        """The runs that had nothing to propose when they were last asked."""
         self._waiting: Points = {}
         """Proposed, but beyond the budget."""
         self._held: Points = {}
@@ -51,24 +46,33 @@ class Search:
         if self.seeds is not None:
             self.densities.preload(self.seeds, seed_unit(self.plan, self.seeds))
 
-    def next(self) -> tuple[Floats, Ints] | None:
-        """The points to evaluate and their runs, or None at the end of the scan."""
-        if not self._flight:
-            asking = (self.left > 0) & ~self._ended
-            if self._waiting:
-                asking[self._waiting["run"]] = False
-            self._flight, self._waiting = _join(self._waiting, self._ask(np.flatnonzero(asking))), {}
-            if self._flight:
-                self._cut()
-        return (np.ascontiguousarray(self._flight["unit"].T), self._flight["run"]) if self._flight else None
-
-    def _ask(self, runs: Ints) -> Points:
-        if not len(runs):
+    def ask(self, wanted: int, slots: int = 1) -> Points:
+        """New points to evaluate, if there are any now. Only a streaming sampler keeps to the number wanted."""
+        asking, grouping = (self.left > 0) & ~self._silent, self.open.grouping
+        most = 1 if grouping == "proposal" and self._adaptive else LOOK_AHEAD * max(self.plan.run.batch or 1, 4 * slots)
+        if grouping == "generation" and len(self.open):
+            asking[self.open.points["run"]] = False
+        elif len(self.open) >= most:
             return {}
-        proposal = self.sampler.ask(runs, np.minimum(self.left[runs], run_batch(self.plan)))
+        resumed: Points = {}
+        if self._waiting:
+            funded = asking[self._waiting["run"]]
+            asking[self._waiting["run"]] = False
+            resumed, self._waiting = select(self._waiting, funded), select(self._waiting, ~funded)
+        runs, count = np.flatnonzero(asking), run_batch(self.plan)
+        if grouping == "point" and len(runs):  # the runs that are furthest behind
+            runs = np.sort(runs[np.argsort(-self.left[runs], kind="stable")[:wanted]])
+            count = wanted // len(runs)
+        proposed = self._propose(runs, np.minimum(self.left[runs], count)) if len(runs) else {}
+        if proposed := by_run(join(resumed, proposed)) if resumed else proposed:
+            return self.open.add(self._within_budget(proposed))
+        return self.ask(wanted, slots) if len(runs) < asking.sum() else {}
+
+    def _propose(self, runs: Ints, most: Ints) -> Points:
+        proposal = self.sampler.ask(runs, most)
         unit, run = np.asarray(proposal.unit, dtype=np.float64), np.asarray(proposal.run, dtype=np.int64)
         counts = np.bincount(run, minlength=len(self.left))[runs]
-        self._ended[runs] = counts == 0
+        self._silent[runs] = counts == 0
         if not len(run):
             return {}
         fits = unit.shape == (len(run), len(self.plan.model.box.names)) and unit.min() >= 0 and unit.max() <= 1
@@ -80,31 +84,36 @@ class Search:
             self.step_size[runs] = proposal.step_size[runs]
         return {"unit": unit.T, "run": run} | ({} if proposal.tag is None else {"tag": proposal.tag})
 
-    def _cut(self) -> None:
-        run = self._flight["run"]
-        if (np.bincount(run, minlength=len(self.left)) > self.left).any():
+    def _within_budget(self, points: Points) -> Points:
+        """`cut` marks the points whose generation goes beyond it."""
+        run = points["run"]
+        counts = np.bincount(run, minlength=len(self.left))
+        cut = counts > self.left
+        if cut.any():
             within = np.arange(len(run)) - np.searchsorted(run, run) < self.left[run]
-            self._flight, self._waiting = _select(self._flight, within), _select(self._flight, ~within)
+            points, self._waiting = select(points, within), join(self._waiting, select(points, ~within))
+        self.left = self.left - np.minimum(counts, self.left)
+        return {**points, "cut": cut[points["run"]]}
 
-    def tell(self, batch: Batch, point: Ints) -> None:
-        """Take the results of the points that `next` gave."""
-        results = {
-            name: getattr(batch, name) for name in ("matrix", "status", "skipped", "violations", "terms", "loss")
-        }
-        self.left = self.left - np.bincount(self._flight["run"], minlength=len(self.left))
-        done = _join(self._held, {**self._flight, **results, "point": point})
-        self._flight, self._held = {}, {}
-        if self._waiting:
-            cut = np.isin(done["run"], self._waiting["run"])
-            done, self._held = _select(done, ~cut), _select(done, cut)
+    def tell(self, points: Points, batch: Batch, point: Ints) -> None:
+        """Take the results of a group from `open`, and the numbers of its rows."""
+        done = {name: array for name, array in points.items() if name in ("unit", "run", "tag")}
+        done |= {name: getattr(batch, name) for name in _RESULTS} | {"point": point}
+        if self._held or points["cut"].any():
+            done = by_run(join(self._held, done))
+            whole = np.isin(done["run"], points["run"][~points["cut"]])
+            done, self._held = select(done, whole), select(done, ~whole)
         if done:
-            self.sampler.tell(self._feedback(done))
+            self.sampler.tell(self._feedback(done, learn=True))
             self.generation[done["run"]] += 1  # once for each run
+            if self.sampler.streams:
+                self._silent[done["run"]] = False
 
-    def _feedback(self, done: Points) -> Feedback:
+    def _feedback(self, done: Points, learn: bool) -> Feedback:
+        """With `learn`, the novelty detectors take part."""
         unit, run, valid = np.ascontiguousarray(done["unit"].T), done["run"], done["status"] == Status.VALID.value
         columns = Matrix(self.plan.model.rows, done["matrix"])
-        penalty = self.densities.penalise_and_learn(columns, unit, run, valid)
+        penalty = self.densities.penalise_and_learn(columns, unit, run, valid) if learn else None
         score = self.scorer.score(valid, done["loss"], done["terms"], done["skipped"], run, penalty)
         objectives = self.scorer.objectives(done["loss"], done["terms"], penalty)
         point, status, violations, skipped = (done[name] for name in ("point", "status", "violations", "skipped"))
@@ -119,12 +128,25 @@ class Search:
             "used": self.plan.budgets - self.left,
             "generation": self.generation,
             "step_size": self.step_size,
-            "points": [self._flight, self._waiting, self._held],
+            "open": self.open.state(),
+            "waiting": self._waiting,
+            "held": self._held,
         }
 
-    def restore(self, state: State) -> None:
-        self.sampler.restore(state["sampler"], state.get("sampler_version", 1))
-        self.densities.restore(state["densities"])
+    def restore(self, state: State, stored: Iterable[tuple[Batch, Ints]]) -> None:
+        """Without a state that it can use, the sampler learns the `stored` rows, which come with their runs."""
         self.left = self.plan.budgets - state["used"]
         self.generation, self.step_size = state["generation"], state["step_size"]
-        self._flight, self._waiting, self._held = state["points"]
+        if state["densities"] is not None:
+            self.densities.restore(state["densities"])
+        if state["sampler"] is not None and self.sampler.restore(state["sampler"], state["sampler_version"]):
+            self.open.restore(state["open"])
+            self._waiting, self._held = state["waiting"], state["held"]
+            return
+        if dropped := state["open"]["points"]:
+            self.left = self.left + np.bincount(dropped["run"], minlength=len(self.left))
+        self.open.next_id = state["open"]["next_id"]
+        for batch, run in stored:
+            unit: Floats = self.plan.model.box.to_unit(batch)
+            rows = {"unit": unit, "run": run, "point": batch.ids} | {name: getattr(batch, name) for name in _RESULTS}
+            self.sampler.learn(self._feedback(by_run(rows), learn=state["densities"] is None))

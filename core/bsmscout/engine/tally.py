@@ -1,15 +1,17 @@
 """Counting what became of the points: for the scan as a whole, and for each run and generation."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from bsmscout.engine.batch import Batch
 from bsmscout.manifest.plan import Plan
-from bsmscout.plugin import Bools, Ints, State, Status
+from bsmscout.plugin import Bools, Ints, State, StateFields, Status
 from bsmscout.status import STATUS_NAMES, kind_of
 
-MAX_KINDS = 200
+MAX_KINDS, _OTHERS = 200, "other reasons"
+_FIELDS = StateFields("counts", "checks", "converged", "reasons", "closest")
 
 
 def _count(marks: Bools) -> Ints:
@@ -38,6 +40,8 @@ def _by_run(batch: Batch, run: Ints) -> dict[str, Any]:
 
 
 class Tally:
+    """The counts behind `summary.json`."""
+
     def __init__(self, plan: Plan) -> None:
         self.names = [bound.name for bound in plan.model.bounds]
         self.parameters = plan.model.box.names
@@ -59,6 +63,19 @@ class Tally:
         history["first_point"] += self.evaluations
         if not self.counts[Status.VALID]:
             self._note_closest(batch)
+        self._count(batch, run)
+        return history
+
+    def replace_failures(self, reasons: Iterable[str], batch: Batch, run: Ints) -> None:
+        """Count new results in place of failures that had these reasons."""
+        counts = self.reasons["failed"]
+        for kind in map(kind_of, reasons):
+            counts[kind if kind in counts else _OTHERS] -= 1
+        self.reasons["failed"] = {kind: count for kind, count in counts.items() if count}
+        self.counts[Status.FAILED] -= batch.n
+        self._count(batch, run)
+
+    def _count(self, batch: Batch, run: Ints) -> None:
         self.counts += np.bincount(batch.status, minlength=len(Status))
         self.checks[0] += batch.n if batch.complete else _count(~np.isnan(batch.violations))
         self.checks[1] += _count(batch.fails)
@@ -66,12 +83,13 @@ class Tally:
         self.converged[run[batch.live]] = True
         if batch.reasons:
             self._note_reasons(batch)
-        return history
 
     def _note_reasons(self, batch: Batch) -> None:
-        for (status, reason), n in zip(batch.reasons, np.bincount(batch.cause + 1)[1:].tolist(), strict=True):
+        for (status, reason), n in zip(batch.reasons, np.bincount(batch.cause + 1)[1:].tolist(), strict=False):
+            if not n:
+                continue
             counts, kind = self.reasons[STATUS_NAMES[status]], kind_of(reason)
-            kind = kind if kind in counts or len(counts) < MAX_KINDS else "other reasons"
+            kind = kind if kind in counts or len(counts) < MAX_KINDS else _OTHERS
             counts[kind] = counts.get(kind, 0) + n
 
     def _note_closest(self, batch: Batch) -> None:
@@ -114,8 +132,7 @@ class Tally:
         }
 
     def state(self) -> State:
-        return {name: getattr(self, name) for name in ("counts", "checks", "converged", "reasons", "closest")}
+        return _FIELDS.write(self)
 
     def restore(self, state: State) -> None:
-        for name, value in state.items():
-            setattr(self, name, value)
+        _FIELDS.read(self, state)

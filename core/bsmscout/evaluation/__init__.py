@@ -37,7 +37,7 @@ def evaluate(
     `all_stages` ignores `when`. `sample` takes that many rows at random, always the same ones.
     """
     with open_session(manifest, set, workers, quiet, plugins) as session:
-        return pd.concat(list(Evaluation(session, all_stages).frames(points, sample)), ignore_index=True)
+        return pd.concat(Evaluation(session, all_stages).run(points, sample, list), ignore_index=True)
 
 
 def evaluate_to_file(
@@ -58,13 +58,13 @@ def evaluate_to_file(
         job = Evaluation(session, all_stages, out.with_name(f"{out.name}.partial"))
         _protect_inputs(session.source, job.plan, points, out)
 
-        def frames() -> Iterator[pd.DataFrame]:
-            for frame in job.frames(points, sample):
+        def guarded(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+            for frame in frames:
                 protect_files(job.partial.watchlist.digests, "a calculator", out)
                 yield frame
 
         with stop_requests() as job.stop_requested:
-            write_table(frames(), out)
+            job.run(points, sample, lambda frames: write_table(guarded(frames), out))
         job.partial.discard()
         return job.counts
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bsmscout.engine.inspection import CrewInspector
+from bsmscout.engine.inspection import PoolInspector
 from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.steps import Steps
 from bsmscout.errors import InputError, ScanError
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Model
@@ -17,16 +18,16 @@ from bsmscout.registry import Registry
 from bsmscout.result import Block, Result
 from bsmscout.store.folder import MANIFEST
 from bsmscout.store.record import Record
-from bsmscout.workers.crew import Crew
+from bsmscout.workers.pools import Pools
 
 _TOLERANCE = 1e-6  # programs print 8 or 9 digits, and another machine may differ in the last
 
 
-class Chain(CrewInspector):
+class Chain(PoolInspector):
     """The scan's calculators, started when first needed. Only those up to the wanted file must be installed."""
 
-    def __init__(self, result: Result, crew: Crew) -> None:
-        super().__init__(crew, Record.read(result.folder))
+    def __init__(self, result: Result, pools: Pools) -> None:
+        super().__init__(pools, Record.read(result.folder))
         self.result = result
         self.obstacles: dict[str, InputError] = {}
         self._model: Model | None = None
@@ -58,7 +59,8 @@ class Chain(CrewInspector):
         for stage in model.stages:
             if obstacle := self.obstacles.get(stage.name):
                 raise InputError(f"the scan did not keep {file}, and '{stage.name}' cannot make it again: {obstacle}")
-        batch = Pipeline(model, LossTable(), self.crew.dispatchers, gating=False).from_parameters(stored)
+        steps_only = Steps(model, LossTable(), gating=False)
+        batch = Pipeline(steps_only, self.pools).evaluate(steps_only.from_parameters(stored))
         for row, point in enumerate(stored["point"].tolist()):
             if batch.reason(row) or row not in batch.files.get(file, ()):
                 raise ScanError(f"point {point} was valid, but now gives no {file}. {batch.reason(row)}")

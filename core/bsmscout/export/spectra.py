@@ -9,7 +9,7 @@ from bsmscout.export.chain import Chain
 from bsmscout.manifest.tables import BOOKKEEPING
 from bsmscout.result import Block, Result
 from bsmscout.slha import Document, write_card
-from bsmscout.workers.crew import Crew
+from bsmscout.workers.pools import Pools
 
 _BATCH = 256
 
@@ -34,8 +34,8 @@ def slha_files(result: Result, where: str | None, file: str | None, workers: int
     names = [f"{name}/{kept}" for name, table in calculators.items() for kept in table.get("keep_files", ())]
     kept = {name: data for name in names if (data := _kept(result, name, first["point"][0])) is not None}
     chosen = file or _spectrum_among(kept)
-    with Crew(workers) as crew:
-        chain = Chain(result, crew)
+    with Pools(workers) as pools:
+        chain = Chain(result, pools)
         if chosen not in kept:
             chosen = _choose(chain, first, file)
         for batch in _batches(result, where):

@@ -10,7 +10,7 @@ from bsmscout.manifest.source import Key, Source
 
 MACHINE = "<machine>"
 """Stands for a path that belongs to the machine."""
-_FREE_RUN_KEYS = ("time_limit", "stop_after_valid", "fail_fast", "rare_outputs", "evaluations")
+_FREE_RUN_KEYS = ("time_limit", "stop_after_valid", "fail_fast", "order", "rare_outputs", "evaluations")
 
 
 def _differences(old: Any, new: Any, key: Key = ()) -> Iterator[tuple[Key, Any, Any]]:
@@ -30,7 +30,7 @@ def _harmless(key: Key, old: Any, new: Any) -> bool:
         key[0] == "cluster"
         or (key[0] == "run" and key[1] in _FREE_RUN_KEYS)
         or (key[0] in ("parameters", "axes") and key[2:] in (("label",), ("unit",)))
-        or (key[0] == "calculators" and key[2:] == ("timeout",))
+        or (key[0] == "calculators" and key[2:] in (("timeout",), ("verify",)))
         or MACHINE in (old, new)
     )
 

@@ -21,6 +21,10 @@ from bsmscout.registry import Registry
 class Inspector(Protocol):
     """Asks calculators about themselves, which can mean running the user's code."""
 
+    @property
+    def workers(self) -> int:
+        """How many run on this machine."""
+
     def describe(self, table: PluginTable[CalculatorTable]) -> tuple[Interface, InputError | None]:
         """Its interface, and what stands in the way of running it."""
 

@@ -27,6 +27,9 @@ from bsmscout.manifest.unused import mind_unused
 from bsmscout.plugin import Axis
 from bsmscout.registry import Registry
 
+FEW_WORKERS = 4
+"""Up to this many workers lose little time in waiting for the end of each batch."""
+
 
 def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     """Raises `ManifestError`."""
@@ -67,7 +70,10 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     assert sampler is not None
 
     batch = run.batch or sampler.plugin.default_batch(run.evaluations, run.runs, len(model.box.names))
-    run = run.model_copy(update={"seed": secrets.randbits(32) if run.seed is None else run.seed, "batch": int(batch)})
+    many = cluster is not None or inspector.workers > FEW_WORKERS
+    order = run.order or ("arrival" if many and run.seed is None else "fixed")
+    seed = secrets.randbits(32) if run.seed is None else run.seed
+    run = run.model_copy(update={"seed": seed, "batch": int(batch), "order": order})
     return Plan(model, axes, constraints, sampler, novelty, loss, run, report, seeds, cluster, terms, likelihood)
 
 

@@ -105,6 +105,8 @@ class CalculatorTable(Options):
     """The longest time for one point, which then fails."""
     keep_files: Names = Field(default=[])
     """Files of this calculator to keep for each valid point."""
+    verify: bool | Annotated[float, Field(gt=0)] = True
+    """Whether a few points are evaluated again and compared. A number is the relative tolerance, in place of 1e-5."""
 
 
 class ConstraintTable(Options):
@@ -182,6 +184,8 @@ class RunTable(Options):
     """Which points are stored."""
     batch: Count | None = Field(default=None, ge=1, le=MAX_BATCH)
     """Points per step, for samplers with no population of their own. The sampler chooses the default."""
+    order: Literal["fixed", "arrival"] | None = None
+    """With "fixed", a seed gives one table with any workers. With "arrival", no point waits for a slower one."""
     time_limit: Annotated[Duration | None, _FALSE_REMOVES] = None
     """Each run or resume stops after this long, such as "11h30m", and can be resumed."""
     stop_after_valid: Annotated[Annotated[Count, Field(ge=1)] | None, _FALSE_REMOVES] = None

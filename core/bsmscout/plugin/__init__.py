@@ -10,6 +10,7 @@ from bsmscout.plugin.compiling import compiled
 from bsmscout.plugin.constraint import Bound, Combination, Constraint, Interval
 from bsmscout.plugin.detector import Detector, DetectorContext
 from bsmscout.plugin.feedback import Feedback
+from bsmscout.plugin.function_calculator import FunctionCalculator
 from bsmscout.plugin.hooks import hookimpl
 from bsmscout.plugin.likelihood import CHI2_TOTAL, Likelihood, Term, residuals_of
 from bsmscout.plugin.loss import Loss
@@ -40,6 +41,7 @@ __all__ = [
     "Feedback",
     "Findings",
     "Floats",
+    "FunctionCalculator",
     "InputError",
     "InputFile",
     "Interval",

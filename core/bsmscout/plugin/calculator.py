@@ -3,7 +3,7 @@
 import errno
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from bsmscout.errors import PointFailed, Unphysical
 from bsmscout.plugin.arrays import Columns, Floats
 from bsmscout.plugin.options import Options
+from bsmscout.plugin.presence import Presence
 from bsmscout.status import Status
 
 
@@ -29,17 +30,16 @@ class Outcome:
     """By row, the contents of the files in `provides_files`."""
     evidence: dict[int, dict[str, bytes]] = field(default_factory=dict)
     """By row, files that explain a rejection. The first few of each kind go into `failures/`."""
-    shares_files: bool = False
-    """True if two workers might overwrite each other's files. Only `--workers` then starts more than one."""
+    texts: list[str] = field(default_factory=list)
+    """The words whose codes occur in `values`."""
+    presence: dict[str, Presence] = field(default_factory=dict)
+    """By column, how often the program's output had its entry. The core reports one that has never occurred."""
     paths: dict[str, str] = field(default_factory=dict)
-    """Files outside `scratch` that it has used and not yet reported: each path, with its role.
-
-    An "input" must not change during the scan; give the name that it was opened by. Give the real path of any other.
-    A "scratch" file is overwritten and then used, so no two workers may share it. Any other role is output.
-    """
-
+    """Files that the results depend on, each with the role "input". They must not change during the scan."""
     warnings: list[str] = field(default_factory=list)
     """For the user, who sees each text once."""
+    shares_files: bool = False
+    """True if two workers might overwrite each other's files. Only `--workers` then starts more than one."""
 
     def reject(self, row: int, error: BaseException) -> None:
         """Record what a calculator raised at one point."""
@@ -53,7 +53,9 @@ class Outcome:
         else:
             self.rejected[row] = (Status.FAILED, f"{type(error).__name__}: {error}".removesuffix(": "))
             if len(self.evidence) < 8:  # formatting a traceback costs more than most points
-                self.evidence[row] = {"traceback.txt": "".join(traceback.format_exception(error)).encode()}
+                self.evidence[row] = {
+                    "traceback.txt": "".join(traceback.format_exception(error)).encode(errors="replace")
+                }
 
 
 @dataclass
@@ -67,12 +69,31 @@ class CalculatorContext:
     origins: Mapping[Path, Path] = field(default_factory=dict)
     """For each copy of an input file, where the user's own file was."""
     row: Any = field(default_factory=lambda: [0, 0])
-    """`row[0] = i` tells the core that work on row i starts: it restarts the clock and takes the blame for a crash.
-    The core sets `row[1]` to ask for the rows finished so far, which may then be returned alone."""
+    """In place of `rows`, a compiled loop sets `row[0]` to the current row, and stops early if `row[1]` is set."""
+
+    def rows(self, n: int) -> Iterator[int]:
+        """The rows from 0 to n - 1. Each has its own timeout, and a crash fails that row alone.
+
+        It ends early when the core wants the finished rows. Return the values of those alone.
+        """
+        signals = self.row
+        for row in range(n):
+            if row and signals[1]:
+                return
+            signals[0] = row
+            yield row
 
     @contextmanager
     def preparing(self, message: str) -> Iterator[None]:
         """Show `message` and stop the timeout's clock, for one-off work such as compiling."""
+        yield
+
+    @contextmanager
+    def loading(self, frozen: Collection[str] = (), own: Collection[str] = ()) -> Iterator[None]:
+        """Load the user's code in this block. From then on, the core follows the files and packages that it uses.
+
+        Changes to the `frozen` files do not matter. Files under the paths in `own` count even if they are installed.
+        """
         yield
 
 
@@ -94,8 +115,6 @@ class Calculator(ABC):
 
     needs: Sequence[str] = ()
     """Columns. A point at which one of them is missing fails before it gets here."""
-    may_need: Sequence[str] = ()
-    """Columns that the core adds to `needs` if the scan has them. "*" stands for every parameter."""
     provides: Sequence[str] = ()
     needs_files: Sequence[str] = ()
     """Files of other calculators, each as "calculator/file". They arrive among the columns, as arrays of bytes."""
@@ -103,8 +122,6 @@ class Calculator(ABC):
     """Plain file names."""
     block: int | None = None
     """Rows per call, where the last digits may depend on how a batch is cut. By default the core cuts by time."""
-    discovers: bool = False
-    """True if `provides` is known only from a trial. The core then calls `discover` on sample points first."""
 
     def __init__(self, options: Any, context: CalculatorContext) -> None:
         self.options = options
@@ -113,10 +130,6 @@ class Calculator(ABC):
     def setup(self) -> Mapping[str, str]:
         """Get ready, once in each worker and with no timeout. Returns program versions for the summary."""
         return {}
-
-    def discover(self, columns: Columns, n: int) -> Sequence[str]:
-        """The names of the outputs at these sample points. Raises `Unphysical` if they give none."""
-        return self.provides
 
     @abstractmethod
     def evaluate(self, columns: Columns, n: int) -> Outcome:
@@ -138,19 +151,16 @@ class PointCalculator(Calculator):
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         names = [*self.needs, *self.needs_files]
-        inputs = zip(*(columns[name].tolist() for name in names), strict=True) if names else [()] * n
+        inputs = {name: columns[name].tolist() for name in names}
         values = np.full((n, len(self.provides)), np.nan)
-        outcome = Outcome(values.T)
-        for row, given in enumerate(inputs):
-            if row and self.context.row[1]:
-                outcome.values = values[:row].T
-                break
-            self.context.row[0] = row
+        outcome, row = Outcome(values.T), -1
+        for row in self.context.rows(n):
             try:
-                result = self.evaluate_point(dict(zip(names, given, strict=True)))
+                result = self.evaluate_point({name: column[row] for name, column in inputs.items()})
                 values[row] = [float(result.get(name, np.nan)) for name in self.provides]
                 if self.provides_files:
                     outcome.files[row] = {name: result[name] for name in self.provides_files if name in result}
             except (Exception, SystemExit) as error:
                 outcome.reject(row, error)
+        outcome.values = values[: row + 1].T
         return outcome

@@ -16,3 +16,5 @@ class Interface:
     discovers: bool
     block: int | None
     versions: Mapping[str, str]
+    by_point: bool = False
+    """Whether it has a `point_function`."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from bsmscout.errors import InputError
 from bsmscout.plugin import State
+from bsmscout.store.migrations import upgrade_checkpoint
 from bsmscout.store.packing import pack, read_state
 
 CHECKPOINT = "state/checkpoint.npz"
@@ -52,13 +53,15 @@ def replace_file(path: Path, content: Content) -> None:
 def saved_scan(folder: Path) -> State:
     """The driver's part of the last checkpoint, or nothing. It changes no byte."""
     if (folder / CHECKPOINT).exists():
-        return read_state(folder / CHECKPOINT)["state"]["scan"]
+        return upgrade_checkpoint(read_state(folder / CHECKPOINT)["state"])["scan"] or {}
     if (folder / "points").exists():
         raise InputError(f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can be read")
     return {}
 
 
 class Commits:
+    """The changes to one scan folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self._aside = folder, folder / "state" / "staged"
         self._thread = ThreadPoolExecutor(1, "bsmscout-store")
@@ -67,13 +70,15 @@ class Commits:
         self._moves: dict[str, str] = {}
         """For each file of the next commit, its name while it is aside."""
         self.serial = 0
+        self.last = b""
+        """The content of the latest checkpoint."""
 
     def recover(self) -> State | None:
         """Finish the last commit, drop what came after it, and give its state."""
         state = None
         if (self.folder / CHECKPOINT).exists():
-            saved = read_state(self.folder / CHECKPOINT)
-            state, self.serial = saved["state"], saved["serial"]
+            saved, self.last = read_state(self.folder / CHECKPOINT), (self.folder / CHECKPOINT).read_bytes()
+            state, self.serial = upgrade_checkpoint(saved["state"]), saved["serial"]
             self._publish({name: aside for name, aside in saved["moves"].items() if (self._aside / aside).exists()})
         shutil.rmtree(self._aside, ignore_errors=True)
         self._aside.mkdir()
@@ -94,7 +99,7 @@ class Commits:
 
     def commit(self, state: State, then: Callable[[], None]) -> None:
         moves, self._moves = self._moves, {}
-        content = pack({"state": state, "serial": self.serial, "moves": moves})
+        content = self.last = pack({"state": state, "serial": self.serial, "moves": moves})
 
         def write() -> None:
             _sync(self._aside)
@@ -103,6 +108,10 @@ class Commits:
             then()
 
         self._later(write)
+
+    def keep(self, name: str, checkpoint: bytes) -> None:
+        """Save an earlier checkpoint under another name, to go back to."""
+        self._later(lambda: replace_file(self.folder / name, checkpoint))
 
     def _publish(self, moves: dict[str, str]) -> None:
         for name, aside in moves.items():
@@ -120,8 +129,11 @@ class Commits:
         while self._jobs and (len(self._jobs) > _BACKLOG or self._jobs[0].done()):
             self._jobs.popleft().result()
 
-    def close(self) -> None:
-        """Wait until all is written."""
-        self._thread.shutdown()
+    def wait(self) -> None:
+        """Until all is written."""
         while self._jobs:
             self._jobs.popleft().result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self.wait()

@@ -1,23 +1,27 @@
 """Claiming, locking and opening a scan folder."""
 
+import errno
 import fcntl
 import itertools
 import json
 import logging
 import math
+import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from bsmscout.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+"""Of the folders that this release writes. It reads all earlier ones."""
 MANIFEST = "manifest.toml"
 SUMMARY = "summary.json"
 SAMPLE = "sample.parquet"
 RECORD = "state/record.json"
-_LOCK = "state/lock"
+_LOCK, _OWNER = "state/lock", "state/owner"
 
 
 def _finite(value: Any) -> Any:
@@ -45,9 +49,9 @@ def read_json(folder: Path, name: str) -> dict[str, Any]:
         data = json.loads((folder / name).read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{folder / name} cannot be read: {error}") from error
-    if data.get("format") != FORMAT:
+    if data.get("format") not in range(1, FORMAT + 1):
         raise InputError(
-            f"{folder} has format {data.get('format')}, and this bsmscout reads {FORMAT}. Upgrade bsmscout"
+            f"{folder} has format {data.get('format')}, and this bsmscout reads 1 to {FORMAT}. Upgrade bsmscout"
         )
     return data
 
@@ -79,14 +83,40 @@ def new_folder(name: str) -> Path:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system drops this lock when its process ends in any way, so it is never stale."""
+    """Keep other scans out of the folder. The system drops the lock when its process ends, so it is never stale."""
     (folder / _LOCK).parent.mkdir(parents=True, exist_ok=True)
-    with (folder / _LOCK).open("ab") as file:
+    with (folder / _LOCK).open("ab") as file, ExitStack() as stack:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"another scan is running in {folder}. Wait for it, or stop it first") from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL):
+                raise
+            stack.enter_context(_owned(folder))
         yield
+
+
+@contextmanager
+def _owned(folder: Path) -> Iterator[None]:
+    """Where a file system has no locks, as Lustre by default, a file names the process that uses the folder."""
+    import psutil
+
+    path, host = folder / _OWNER, socket.gethostname()
+    with suppress(FileNotFoundError, json.JSONDecodeError):
+        its_host, pid, started = json.loads(path.read_bytes())
+        running = its_host != host
+        with suppress(psutil.Error):
+            running = running or abs(psutil.Process(pid).create_time() - started) < 2
+        if running:
+            raise InputError(
+                f"another scan is running in {folder}, as process {pid} on {its_host}. If it has ended, remove {path}"
+            )
+    path.write_text(json.dumps([host, os.getpid(), psutil.Process().create_time()]))
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
 
 
 class _LogFile(logging.FileHandler):

@@ -1,7 +1,8 @@
 """A table that grows as Parquet parts. Only the last part is ever replaced, and parts are never merged."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from bsmscout.plugin import Floats, State
 from bsmscout.store.commits import Commits
-from bsmscout.store.parquet import part_name, read_part, to_numpy, write_parquet
+from bsmscout.store.parquet import part_name, read_part, rows_in, to_numpy, write_parquet
 from bsmscout.text_codes import as_floats, number_texts
 
 PART_BYTES = 16 << 20
@@ -20,6 +21,8 @@ Kind = type | Sequence[str]
 
 
 class Parts:
+    """One table of a scan. Its last part is kept in memory, as a matrix with a row for each column."""
+
     def __init__(self, commits: Commits, name: str, kinds: Mapping[str, Kind]) -> None:
         self.commits, self.name, self.kinds = commits, name, kinds
         self._capacity = max(256, PART_BYTES // (8 * len(kinds)))
@@ -37,7 +40,7 @@ class Parts:
             if not isinstance(kind, type)
         }
 
-    def _encode(self, name: str, texts: Iterable[str]) -> Floats:
+    def encode(self, name: str, texts: Iterable[str]) -> Floats:
         codes = self._codes[name]
         return np.array([codes.setdefault(text, len(codes)) for text in texts], dtype=float)
 
@@ -52,7 +55,7 @@ class Parts:
             np.concatenate([block[:, start:stop] for block in blocks], out=target)
             if reasons and reasons != self.kinds["reason"]:
                 codes = target[list(self.kinds).index("reason")]
-                codes[:] = self._encode("reason", reasons)[codes.astype(np.int64)]
+                codes[:] = self.encode("reason", reasons)[codes.astype(np.int64)]
             self._filled, start = stop + shift, stop
             self._changed = True
             if self._filled == self._capacity:
@@ -86,6 +89,23 @@ class Parts:
         if full:
             self._spare.append(buffer)
 
+    @contextmanager
+    def editing(self, index: int) -> Iterator["Parts"]:
+        """A part that is on disk, to be changed through `column` and `encode`. The next commit replaces it."""
+        part = self
+        if index != self._index:
+            part = Parts(self.commits, self.name, self.kinds)
+            filled = rows_in(self.commits.folder / self.name / part_name(index))
+            part.restore({"index": index, "filled": filled, "rewrites": 0})
+        part._buffer = part._buffer.copy()  # the writing thread may still be reading it
+        yield part
+        part._changed = True
+        part.flush()
+
+    def column(self, name: str) -> Floats:
+        """Of the part in memory."""
+        return self._buffer[list(self.kinds).index(name), : self._filled]
+
     def state(self) -> State:
         return {"index": self._index, "filled": self._filled, "rewrites": self._rewrites}
 
@@ -99,4 +119,4 @@ class Parts:
         table = read_part(self.commits.folder / self.name / part_name(self._index))
         for name, target in zip(self.kinds, self._buffer, strict=True):
             values = to_numpy(table[name])
-            target[: self._filled] = self._encode(name, values) if name in self._codes else as_floats(values)
+            target[: self._filled] = self.encode(name, values) if name in self._codes else as_floats(values)

@@ -31,4 +31,4 @@ def _inputs(folder: Path, suspect: Path) -> Iterator[str | Path]:
     with suppress(InputError, ScanError):  # the points can be read without state/
         for copy, origin in Record.read(folder).origins.items():
             yield suspect if copy.is_file() and filecmp.cmp(copy, suspect, shallow=False) else origin
-        yield from saved_scan(folder).get("reads", ())
+        yield from saved_scan(folder).get("watchlist", {}).get("reads", ())

@@ -1,6 +1,8 @@
 """The record of the physics that a scan started with, beside its manifest."""
 
 import json
+import os
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,13 @@ from bsmscout.errors import InputError
 from bsmscout.store.commits import replace_file
 from bsmscout.store.folder import FORMAT, MANIFEST, RECORD, read_json
 from bsmscout.store.inputs import digest
+from bsmscout.store.migrations import upgrade_record
 
 
 @dataclass
 class Record:
+    """The file `state/record.json`."""
+
     folder: Path
     manifest: dict[str, Any] = field(default_factory=dict)
     """Resolved, and without the paths that belong to the machine."""
@@ -20,11 +25,13 @@ class Record:
     """For each copy in the folder, its "origin" and its "sha256"."""
     outputs: dict[str, list[str]] = field(default_factory=dict)
     """Each calculator's columns."""
+    isolation: dict[str, Any] = field(default_factory=dict)
+    """What the scan does about calculators whose results depend on more than the point."""
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
-        saved = read_json(folder, RECORD)
-        return cls(folder, saved["manifest"], saved["inputs"], saved["outputs"])
+        saved = upgrade_record(read_json(folder, RECORD))
+        return cls(folder, saved["manifest"], saved["inputs"], saved["outputs"], saved["isolation"])
 
     def write(self, manifest_text: str) -> None:
         saved = {"format": FORMAT, **asdict(self)}
@@ -41,6 +48,36 @@ class Record:
     def origins(self) -> dict[Path, Path]:
         """For each copy, where the user's own file was."""
         return {self.folder.resolve() / name: Path(known["origin"]) for name, known in self.inputs.items()}
+
+    def follow_move(self) -> Callable[[str], str]:
+        """Find the user's files again if the project has moved. Returns what gives the new place of any old path.
+
+        A missing file has moved if a folder above the scan or the working directory has it, under the same last names.
+        """
+        old, new = next(filter(None, map(self._find_move, self.inputs.values())), (None, None))
+
+        def moved(name: str) -> str:
+            path = Path(name)
+            if old is None or new is None or not path.is_relative_to(old) or path.exists():
+                return name
+            return str(new / path.relative_to(old))
+
+        for known in self.inputs.values():
+            known["origin"] = known["origin"] and moved(known["origin"])
+        return moved
+
+    def _find_move(self, known: dict[str, str]) -> tuple[Path, Path] | None:
+        origin, scan = Path(known["origin"]), self.folder.resolve()
+        if not known["origin"] or origin.exists():
+            return None
+        for new in (*scan.parents, Path.cwd(), *Path.cwd().parents):
+            for old in origin.parents:
+                place = new / origin.relative_to(old)
+                if os.access(place, os.R_OK) and place.is_file() and digest(place) == known["sha256"]:
+                    while old.name == new.name != "":  # it may be a folder further up that has moved
+                        old, new = old.parent, new.parent
+                    return old, new
+        return None
 
     def refuse_changed_inputs(self, originals: bool) -> None:
         problems = []

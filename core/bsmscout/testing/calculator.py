@@ -11,7 +11,7 @@ import pytest
 from bsmscout.evaluation import evaluate
 from bsmscout.manifest.reading import ManifestLike, read_source
 from bsmscout.manifest.tables import CalculatorTable
-from bsmscout.plugin import Calculator, CalculatorContext, Outcome, Status
+from bsmscout.plugin import Calculator, CalculatorContext, FunctionCalculator, Outcome, Status
 from bsmscout.registry import Registry
 from bsmscout.result import Result
 from bsmscout.scanning import run
@@ -58,7 +58,8 @@ class CalculatorSuite(OptionsSuite):
     def _make(self, scan: Result, scratch: Path) -> Calculator:
         """As a worker does."""
         calculator = self.plugin(self.parsed_options(), CalculatorContext(str(self.name), scratch))
-        wanted = [*calculator.may_need, *(scan.parameters if "*" in calculator.may_need else ())]
+        optional = getattr(calculator, "may_need", ())
+        wanted = [*optional, *(scan.parameters if "*" in optional else ())]
         calculator.needs = list(dict.fromkeys([*calculator.needs, *(name for name in wanted if name in scan.columns)]))
         return calculator
 
@@ -66,7 +67,7 @@ class CalculatorSuite(OptionsSuite):
         rows = scan.points(status="valid")
         assert len(rows), f"every point was rejected: {scan.points('reason')['reason'].unique()}"
         calculator = self._make(scan, tmp_path)
-        assert calculator.provides or calculator.provides_files or calculator.discovers
+        assert calculator.provides or calculator.provides_files or getattr(calculator, "discovers", False)
         assert not calculator.provides or rows[list(calculator.provides)].notna().to_numpy().any()
 
     def test_a_scan_folder_repeats_it_in_another_order(self, scan: Result, tmp_path: Path) -> None:
@@ -86,7 +87,7 @@ class CalculatorSuite(OptionsSuite):
         assert all(isinstance(text, str) for pair in calculator.setup().items() for text in pair)
         rows = scan.points(status=["valid", "unphysical"]).dropna(subset=list(calculator.needs)).head(8)
         columns = {name: rows[name].to_numpy(dtype=float, copy=True) for name in calculator.needs}
-        if calculator.discovers:
+        if isinstance(calculator, FunctionCalculator) and calculator.discovers:
             calculator.provides = calculator.discover(columns, len(rows))
         together = _values(calculator.evaluate(columns, len(rows)), len(calculator.provides), len(rows))
         for row in reversed(range(len(rows))):

@@ -101,7 +101,7 @@ class Scans:
             return call
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Search, "next", forgetful(Search.next))
+            patch.setattr(Search, "ask", forgetful(Search.ask))
             patch.setattr(Search, "tell", forgetful(Search.tell))
             assert_same_scan(self.run(shape, settings=settings), whole)
 

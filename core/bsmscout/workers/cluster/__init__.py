@@ -8,7 +8,7 @@ On each, an `outpost` unpacks the scan's `parcel` and runs the tasks in processe
 from bsmscout.errors import InputError, OptionError, require
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.tables import ClusterTable
-from bsmscout.workers.crew import Crew
+from bsmscout.workers.pools import Cluster, Pools
 
 
 def check_cluster(table: ClusterTable) -> None:
@@ -23,17 +23,13 @@ def check_cluster(table: ClusterTable) -> None:
     provider_of(table)
 
 
-def join_cluster(crew: Crew, plan: Plan) -> None:
-    """Send the crew's work to the plan's cluster. That is contacted only once there is work for it."""
+def join_cluster(pools: Pools, plan: Plan) -> Cluster:
+    """The plan's cluster, which is contacted only once there is work for it."""
     from bsmscout.workers.cluster.link import Link
     from bsmscout.workers.cluster.parcel import pack_parcel
     from bsmscout.workers.cluster.remote import Remote
 
     assert plan.cluster is not None
-    link = Link(plan.cluster, pack_parcel(crew.specs, plan.model.stages))
-    crew.callback(link.close)
-    for stage in plan.model.stages:
-        dispatcher = crew.dispatchers[stage.name]
-        dispatcher.remote = Remote(stage.name, link, plan.cluster.own_folders).lane
-        if stage.table.plugin.runs_in == "process":
-            dispatcher.always_remote, dispatcher.automatic = True, False
+    link = Link(plan.cluster, pack_parcel(pools, plan.model.stages))
+    pools.callback(link.close)
+    return Remote(link)

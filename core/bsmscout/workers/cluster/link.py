@@ -222,7 +222,9 @@ class Link:
         memory = self._provider.memory if order.watched else None
         with self._calling(member, outpost.evaluate, order.name, task, memory, order.alone) as future:
             result = pickle.loads(await future)
-            if not isinstance(result, Loss) and any(s == Status.FAILED for s, _ in result.outcome.rejected.values()):
+            if not isinstance(result, Loss) and any(
+                s == Status.FAILED for each in result.outcomes for s, _ in each.rejected.values()
+            ):
                 await asyncio.sleep(_DOUBT)
                 await future
         order.results.put((order, result))

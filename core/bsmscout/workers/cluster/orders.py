@@ -8,11 +8,10 @@ either fill the memory and at the next try end its worker, or end three workers 
 import math
 import time
 from dataclasses import dataclass, field
-from queue import SimpleQueue
 
 from bsmscout.errors import PointFailed
-from bsmscout.workers.hosting import casualty
-from bsmscout.workers.messages import Reply, Task
+from bsmscout.workers.mailbox import Mailbox
+from bsmscout.workers.messages import Reply, Task, lost_task
 
 WATCHED_AFTER, ALONE_AFTER = 2, 3
 """Losses."""
@@ -42,7 +41,7 @@ class Order:
 
     name: str
     task: Task
-    results: SimpleQueue[tuple["Order", Reply | Loss]]
+    results: Mailbox[tuple["Order", Reply | Loss]]
     watched: bool = False
     """To be given up before the worker runs out of memory."""
     alone: bool = False
@@ -93,7 +92,7 @@ class Blame:
         if not order.alone:
             return None
         reason = "the task was lost" if len(records) > 1 else self._evidence(records[0], loss)
-        return casualty(PointFailed(reason)) if reason else None
+        return lost_task(PointFailed(reason)) if reason else None
 
     def _evidence(self, record: _Record, loss: Loss) -> str | None:
         """Why a point that was lost alone has failed, if that is certain by now."""
@@ -109,6 +108,6 @@ class Blame:
 
     def acquit(self, task: Task, reply: Reply) -> None:
         """Forget the points that have finished."""
-        if self._records and not reply.casualty:
-            for key in self._keys(task)[: reply.outcome.values.shape[1]]:
+        if self._records and not reply.lost:
+            for key in self._keys(task)[: reply.rows]:
                 self._harmless += self._records.pop(key, _Record()).fills_memory

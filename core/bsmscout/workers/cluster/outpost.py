@@ -18,9 +18,9 @@ from bsmscout.errors import InputError
 from bsmscout.workers.cluster.orders import Loss
 from bsmscout.workers.cluster.parcel import Parcel
 from bsmscout.workers.dispatch import PATIENCE
-from bsmscout.workers.messages import Reply, Task
-from bsmscout.workers.nursery import Nursery
-from bsmscout.workers.processes import Processes
+from bsmscout.workers.fork_server import ForkServer
+from bsmscout.workers.messages import FilePolicy, Reply, Task
+from bsmscout.workers.process_pool import ProcessPool
 
 _LOOK_EVERY = 0.25
 _HURRY_AFTER = 4.0
@@ -29,6 +29,8 @@ _LINGER = 1.0
 """Seconds. A queue ends a job's processes one by one, and the first to go must not count as a crash."""
 _FULL = 0.9
 """The share of the memory at which a watched task is given up."""
+
+_POLICY = FilePolicy(private=True, trusted=True)
 
 _outposts: dict[str, "Outpost"] = {}
 
@@ -54,7 +56,7 @@ class Outpost:
 
     def __init__(self, token: str, parcel: Parcel, originals: list[str | None]) -> None:
         self.token, self.parcel, self.worker = token, parcel, get_worker()
-        self.nursery = Nursery()
+        self.nursery = ForkServer()
         try:
             # The folder of a child that is given no work: the nursery removes it even if this process is killed.
             _, self._idle_child, home = self.nursery.spawn()
@@ -62,8 +64,8 @@ class Outpost:
         except BaseException:
             self.nursery.close()
             raise
-        self._executors: list[Processes] = []
-        self._busy: set[Processes] = set()
+        self._executors: list[ProcessPool] = []
+        self._busy: set[ProcessPool] = set()
         self._change = threading.Condition()
         self._closed = False
         _outposts[token] = self
@@ -89,14 +91,15 @@ class Outpost:
             self._idle_child.close()
 
     @contextmanager
-    def _executor(self, name: str) -> Iterator[Processes]:
+    def _executor(self, name: str) -> Iterator[ProcessPool]:
         """One that no other thread is using."""
         with self._change:
             if self._closed:
                 raise Gone
-            free = (each for each in self._executors if each.spec.name == name and each not in self._busy)
+            free = (each for each in self._executors if name in each.specs and each not in self._busy)
             if (executor := next(free, None)) is None:
-                self._executors.append(executor := Processes(self.specs[name], self.nursery, _HURRY_AFTER))
+                self._executors.append(executor := ProcessPool(self.nursery, _POLICY, [], _HURRY_AFTER))
+                executor.specs = {each: self.specs[each] for each in self.parcel.together[name]}
             self._busy.add(executor)
         try:
             yield executor
@@ -115,7 +118,7 @@ class Outpost:
         for name in self.specs:
             try:
                 with self._executor(name) as executor:
-                    interface, obstacle = executor.describe()
+                    interface, obstacle = executor.add(executor.specs.pop(name))
                 if obstacle:
                     raise obstacle
             except InputError as error:

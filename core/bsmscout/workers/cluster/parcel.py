@@ -1,7 +1,7 @@
 """All that a worker on another machine needs to build a scan's calculators."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -12,6 +12,7 @@ from bsmscout.manifest.source import located
 from bsmscout.plugin.interface import Interface
 from bsmscout.store.inputs import Inputs, digest
 from bsmscout.workers.messages import Spec
+from bsmscout.workers.pools import Pools
 
 MAX_BYTES = 256 * 2**20
 
@@ -36,6 +37,8 @@ class Parcel:
     files: dict[str, InputCopy]
     interfaces: dict[str, Interface]
     packages: dict[str, str]
+    together: dict[str, list[str]]
+    """For each calculator, those that share its processes."""
 
     def originals(self) -> list[str | None]:
         """What this machine has, at this moment, in the places of the user's own files."""
@@ -73,8 +76,8 @@ class Parcel:
             raise InputError(f"the calculator '{name}' gives other columns there")
 
 
-def pack_parcel(specs: Mapping[str, Spec], stages: Iterable[Stage]) -> Parcel:
-    inputs, portable = Inputs(Path(os.devnull)), {}
+def pack_parcel(pools: Pools, stages: Iterable[Stage]) -> Parcel:
+    specs, inputs, portable = pools.specs, Inputs(Path(os.devnull)), {}
     for name, spec in specs.items():
         options = spec.plugin.options_model.model_validate(spec.options)
         dumped = options.model_dump(by_alias=True, exclude_none=True, context=inputs)
@@ -89,4 +92,5 @@ def pack_parcel(specs: Mapping[str, Spec], stages: Iterable[Stage]) -> Parcel:
         name: InputCopy(path.read_bytes(), path.stat().st_mode & 0o777, origins.get(path, path))
         for name, path in inputs.origins.items()
     }
-    return Parcel(portable, files, {stage.name: stage.interface for stage in stages}, plugin_packages())
+    together = {name: [other for other in specs if pools.local[other] is pools.local[name]] for name in specs}
+    return Parcel(portable, files, {stage.name: stage.interface for stage in stages}, plugin_packages(), together)

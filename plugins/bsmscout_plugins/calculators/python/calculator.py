@@ -14,22 +14,26 @@ from typing import Any
 import numpy as np
 
 from bsmscout.plugin import (
-    Calculator,
     CalculatorContext,
     Columns,
     Floats,
+    FunctionCalculator,
     OptionError,
     Outcome,
     Status,
     Unphysical,
     suggest,
 )
-from bsmscout_plugins.calculators.python.footprint import Footprint
-from bsmscout_plugins.calculators.python.loading import avoid_namesakes, freeze, import_frozen, keep_caches_apart
-from bsmscout_plugins.calculators.python.mixing import mixed_outputs
+from bsmscout_plugins.calculators.python.loading import (
+    avoid_namesakes,
+    freeze,
+    import_frozen,
+    installed_places,
+    keep_caches_apart,
+)
 from bsmscout_plugins.calculators.python.options import PythonOptions
 from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, as_array, as_mapping, as_number
-from bsmscout_plugins.calculators.python.written import possible_names, written_files, written_names
+from bsmscout_plugins.calculators.python.written import possible_names, written_names
 
 _TRIAL_POINTS, _TRIAL_SECONDS = 16, 1.0
 _ENOUGH_ALIKE = 64
@@ -38,18 +42,17 @@ _PLAIN = frozenset((float, int, bool, np.float64, np.int64, np.bool_))
 """Numbers that cannot change once they are returned, as an array of one number can."""
 
 
-def _load(options: PythonOptions, context: CalculatorContext) -> tuple[Callable[..., Any], Footprint]:
+def _load(options: PythonOptions, context: CalculatorContext) -> Callable[..., Any]:
     place, _, name = options.function.rpartition(":")
-    load = functools.partial(importlib.import_module, place)
-    start, named = Path.cwd(), []
+    load, sources = functools.partial(importlib.import_module, place), dict[str, bytes]()
     if path := options.path:
         file, sources = freeze(path, context.origins.get(path, path))
         keep_caches_apart(sources, context.scratch)
         avoid_namesakes(path, options.files)
-        load, named = functools.partial(import_frozen, file, sources), written_files(sources)
-    footprint = Footprint(start, named, "" if path else place.partition(".")[0])  # frozen sources need no guard
+        load = functools.partial(import_frozen, file, sources)
     try:
-        module = load()
+        with context.loading(frozen=sources, own=() if path else installed_places(place.partition(".")[0])):
+            module = load()
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).name == Path(place).name]
         line = f" at line {frames[-1].lineno}" if frames else ""
@@ -61,23 +64,23 @@ def _load(options: PythonOptions, context: CalculatorContext) -> tuple[Callable[
         raise OptionError("function", f"{place} has no function '{name}'", suggest(name, known)) from None
     if not callable(function):
         raise OptionError("function", f"'{name}' in {place} is not a function")
-    footprint.shares_files = False  # what it does once, on import, races with nothing
-    return function, footprint
+    return function
 
 
 def _column_of(argument: str) -> str:
     return argument[:-1] if argument.endswith("_") and keyword.iskeyword(argument[:-1]) else argument
 
 
-class PythonCalculator(Calculator):
+class PythonCalculator(FunctionCalculator):
     """A Python function. It raises `bsmscout.Unphysical`, or returns a true "unphysical", where no model exists."""
 
     options_model = PythonOptions
     options: PythonOptions
+    default_timeout = 3600.0
 
     def __init__(self, options: PythonOptions, context: CalculatorContext) -> None:
         super().__init__(options, context)
-        self.function, self._footprint = _load(options, context)
+        self.function = _load(options, context)
         parameters = inspect.signature(self.function).parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         self._arguments = {_column_of(p.name): p.name for p in named}
@@ -94,10 +97,12 @@ class PythonCalculator(Calculator):
         self.block = options.block if options.vectorized else None
         self._unforeseen: dict[str, None] = {}
         self._constants: dict[str, float] = {}
-        self._compared = False
 
-    @functools.cached_property
-    def _call(self) -> Callable[..., Any]:
+    @classmethod
+    def source_file(cls, options: PythonOptions) -> Path | None:
+        return options.path
+
+    def _caller(self) -> Callable[..., Any]:
         """The function, taking `needs` in order."""
         if list(self.needs) == self._positional[: len(self.needs)]:
             return self.function
@@ -111,11 +116,10 @@ class PythonCalculator(Calculator):
         names: dict[str, None] = {}
         error: BaseException = Unphysical()
         began, answers = time.monotonic(), 0
-        for row, point in enumerate(self._points(columns, n)):
-            self.context.row[0] = row
+        for row, point in zip(self.context.rows(n), self._points(columns, n), strict=False):
             try:
                 arguments = [np.array([value, value]) for value in point] if self.options.vectorized else point
-                found = [str(name) for name in as_mapping(self._call(*arguments)) if name != UNPHYSICAL]
+                found = [str(name) for name in as_mapping(self._caller()(*arguments)) if name != UNPHYSICAL]
                 names.update(dict.fromkeys(found))
                 answers += bool(found)
             except (Exception, SystemExit) as raised:
@@ -127,15 +131,16 @@ class PythonCalculator(Calculator):
         return list(names | dict.fromkeys(possible_names(self.function)))
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
-        with self._footprint.watching():
-            outcome = self._together(columns, n) if self.options.vectorized else self._one_by_one(columns, n)
-        outcome.shares_files, outcome.paths = self._footprint.shares_files, self._footprint.take_news()
+        outcome = self._together(columns, n) if self.options.vectorized else self._one_by_one(columns, n)
+        self.annotate(outcome)
+        return outcome
+
+    def annotate(self, outcome: Outcome) -> None:
         outcome.warnings += [
             f"It has returned the new output '{name}', for which the table has no column. The points keep their "
             "status. To get its values, list it in `outputs` and run `bsmscout eval` on the scan."
             for name in self._unforeseen
         ]
-        return outcome
 
     def _checked(self, result: Any) -> Mapping[str, Any]:
         result = as_mapping(result)
@@ -143,33 +148,49 @@ class PythonCalculator(Calculator):
             self._unforeseen.update(dict.fromkeys(result.keys() - {*self.provides, UNPHYSICAL}))
         return result
 
-    def _one_by_one(self, columns: Columns, n: int) -> Outcome:
-        call, signals, names = self._call, self.context.row, self.provides
+    def point_function(self) -> Callable[..., Sequence[float]] | None:
+        return None if self.options.vectorized else self._point_function()
+
+    def _point_function(self) -> Callable[..., Sequence[float]]:
+        call, names = self._caller(), self.provides
         pick = operator.itemgetter(*names) if len(names) > 1 else lambda result: [result[name] for name in names]
-        expected, blank, plain = set(names), [np.nan] * len(names), _PLAIN.issuperset
-        outcome, flat, done = Outcome(np.empty(0)), list[Any](), n
-        for row, point in enumerate(self._points(columns, n)):
-            if signals[1] and row:
-                done = row
-                break
-            signals[0] = row
+        expected, plain = set(names), _PLAIN.issuperset
+
+        def at_point(*point: Any) -> Sequence[float]:
+            result = call(*point)
+            if type(result) is dict and result.keys() == expected and plain(map(type, values := pick(result))):
+                return values
+            if flag := as_mapping(result).get(UNPHYSICAL):
+                raise Unphysical(flag if isinstance(flag, str) else "")
+            result = self._checked(result)
+            return [as_number(name, result.get(name)) for name in names]
+
+        return at_point
+
+    def _one_by_one(self, columns: Columns, n: int) -> Outcome:
+        at_point, blank = self._point_function(), [np.nan] * len(self.provides)
+        outcome, flat, row = Outcome(np.empty(0)), list[float](), -1
+        for row, point in zip(self.context.rows(n), self._points(columns, n), strict=False):
             try:
-                result = call(*point)
-                if type(result) is dict and result.keys() == expected and plain(map(type, values := pick(result))):
-                    flat += values
-                    continue
-                if flag := as_mapping(result).get(UNPHYSICAL):
-                    raise Unphysical(flag if isinstance(flag, str) else "")
-                result = self._checked(result)
-                flat += [as_number(name, result.get(name)) for name in names]
+                flat += at_point(*point)
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 flat += blank
                 outcome.reject(row, error)
-        outcome.values = np.fromiter(flat, float, len(flat)).reshape(done, len(names)).T
+        outcome.values = np.fromiter(flat, float, len(flat)).reshape(row + 1, len(blank)).T
         return outcome
 
     def _together(self, columns: Columns, n: int) -> Outcome:
-        result = self._checked(self._call(*(columns[name].copy() for name in self.needs)))
+        try:
+            return self._in_one_call(columns, n)
+        except Exception as error:
+            if n > 1 or isinstance(error, Unphysical):
+                raise
+        # A `squeeze` or the like may fail on arrays of one entry, through no fault of the point.
+        twice = self._in_one_call({name: column.repeat(2) for name, column in columns.items()}, 2)
+        return Outcome(twice.values[:, :1], {row: why for row, why in twice.rejected.items() if row == 0})
+
+    def _in_one_call(self, columns: Columns, n: int) -> Outcome:
+        result = self._checked(self._caller()(*(columns[name].copy() for name in self.needs)))
         names = [*self.provides, UNPHYSICAL]
         values, singles = np.zeros((len(names), n)), {}
         for place, (name, target) in enumerate(zip(names, values, strict=True)):
@@ -183,18 +204,10 @@ class PythonCalculator(Calculator):
         if singles:
             self._point_by_point(columns, names, values, singles)
         rejected = dict.fromkeys(np.flatnonzero(values[-1]).tolist(), (Status.UNPHYSICAL, UNPHYSICAL))
-        outcome = Outcome(values[:-1], rejected)
-        if n > 1 and not (self._compared or 0 in rejected or n - 1 in rejected):
-            self._compared = True
-            outcome.warnings = [
-                f"Its output '{names[place]}' for a point depends on the other points of the call, so it may be wrong. "
-                "Does a max, sum or norm lack its axis?"
-                for place in mixed_outputs(outcome.values, functools.partial(self._alone, columns, self.provides))
-            ]
-        return outcome
+        return Outcome(values[:-1], rejected)
 
     def _alone(self, columns: Columns, names: Sequence[str], row: int) -> Floats:
-        result = self._call(*(columns[name][row : row + 1].copy() for name in self.needs))
+        result = self._caller()(*(columns[name][row : row + 1].copy() for name in self.needs))
         found = {name: result.get(name, 0 if name == UNPHYSICAL else None) for name in names}
         return np.array([as_number(name, value[0] if np.ndim(value) else value) for name, value in found.items()])
 

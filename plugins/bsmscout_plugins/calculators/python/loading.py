@@ -87,11 +87,28 @@ def avoid_namesakes(path: Path, files: Iterable[Path]) -> None:
 
 
 def import_frozen(place: str, sources: dict[str, bytes]) -> ModuleType:
+    """A file that another calculator of this process has imported is not run again, so the two share its globals."""
     sys.meta_path.insert(0, _Finder(sources))
+    for name in (Path(place).stem, f"{Path(place).stem}_"):
+        if getattr(sys.modules.get(name), "__file__", None) == place:
+            return sys.modules[name]
     name = stem if (stem := Path(place).stem) not in sys.modules else f"{stem}_"
     loader = _Frozen(name, place, sources[place])
     spec = importlib.util.spec_from_file_location(name, place, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
+    try:
+        loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
     return module
+
+
+def installed_places(package: str) -> list[str]:
+    """The folders of an installed package, or the file of a module."""
+    spec = importlib.util.find_spec(package) if package.isidentifier() and package not in sys.modules else None
+    if spec is None:
+        return []
+    folders = [f"{os.path.realpath(folder)}/" for folder in spec.submodule_search_locations or ()]
+    return folders or [os.path.realpath(str(spec.origin))]

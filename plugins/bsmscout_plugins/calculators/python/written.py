@@ -1,17 +1,11 @@
-"""Reading the names of a function's outputs and data files from its source."""
+"""Reading the names of a function's outputs from its source."""
 
 import ast
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from bsmscout_plugins.calculators.naming import files_named
 from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL
-
-_NO_DATA = (".py", ".toml", ".png", ".pdf")
-"""Compiled code hardly reads these, and users often change them while a scan runs."""
 
 
 def _inside(node: ast.AST) -> Iterator[ast.AST]:
@@ -68,18 +62,3 @@ def possible_names(function: Callable[..., Any]) -> list[str]:
             case ast.Attribute(ast.Name(name), "pop") | ast.Subscript(ast.Name(name), _, ast.Del()) if name in returned:
                 return []
     return _outputs(keys)
-
-
-def _texts(source: bytes) -> Iterator[str]:
-    """Its strings that could be paths, except those under `if __name__ == "__main__"`."""
-    with suppress(SyntaxError, ValueError):  # a neighbour that is never imported
-        for statement in ast.parse(source).body:
-            if not (isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)):
-                values = (node.value for node in ast.walk(statement) if isinstance(node, ast.Constant))
-                yield from (value for value in values if isinstance(value, str) and value.isprintable())
-
-
-def written_files(sources: Mapping[str, bytes]) -> list[Path]:
-    """The files that the sources name, beside them or in the working directory. Compiled code may read them unseen."""
-    named = (files_named({*_texts(source)}, [Path(), Path(place).parent]) for place, source in sources.items())
-    return sorted({path for paths in named for path in paths if path.suffix not in _NO_DATA})

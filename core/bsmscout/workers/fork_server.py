@@ -1,7 +1,7 @@
 """The process that starts workers and outlives the driver just long enough to end them.
 
 Forking from here takes milliseconds where a new interpreter takes a third of a second, and never imports the user's
-main script. The nursery runs no calculator itself, so it always notices the driver's socket closing, even by SIGKILL.
+main script. It runs no calculator itself, so it always notices the driver's socket closing, even by SIGKILL.
 """
 
 import gc
@@ -22,19 +22,19 @@ from typing import Any
 
 from bsmscout.errors import ScanError
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _START = """
 import gc, sys
 gc.disable()
 sys.path[:] = sys.argv[2:]
-from bsmscout.workers.nursery import main
+from bsmscout.workers.fork_server import main
 main(int(sys.argv[1]))
 """
 
 
-class Nursery:
-    """The driver's end. The process starts when it is first needed."""
+class ForkServer:
+    """The driver's connection to the fork server, which starts when it is first needed."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -84,17 +84,17 @@ class Nursery:
             self._process = None
 
 
-def _kill(pid: int, spared: set[int]) -> int:
+def _kill(pids: list[int], spared: set[int]) -> list[int]:
+    """Kill these workers and all that they started. Returns their exit codes."""
     import psutil
 
-    # As the subreaper, the nursery inherits whatever a worker's programs left behind, even in other sessions.
+    for pid in pids:
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
+    codes = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
+    # As the subreaper, the server inherits whatever a worker's programs left behind, even in other sessions.
     family = []
-    with suppress(psutil.Error):
-        family = psutil.Process(pid).children(recursive=True)
-    with suppress(OSError):
-        os.killpg(pid, signal.SIGKILL)
-    os.kill(pid, signal.SIGKILL)
-    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     for orphan in psutil.Process().children():
         with suppress(psutil.Error, OSError):
             if orphan.pid not in spared and os.getpgid(orphan.pid) not in spared:
@@ -105,14 +105,14 @@ def _kill(pid: int, spared: set[int]) -> int:
     for process in family:
         with suppress(ChildProcessError):
             os.waitpid(process.pid, 0)
-    return code
+    return codes
 
 
 def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
-    from bsmscout.workers.worker import serve
+    from bsmscout.workers.worker import SIGNALS, serve
 
     gc.freeze()  # a worker's collector need not walk, and so copy, what it inherits
-    (home / "signals").write_bytes(bytes(24))
+    (home / "signals").write_bytes(bytes(8 * SIGNALS))
     if pid := os.fork():
         os.close(descriptor)
         return pid
@@ -121,7 +121,7 @@ def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
         gc.enable()
         os.setpgid(0, 0)
         os.set_inheritable(descriptor, False)
-        for number in _SIGNALS:
+        for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         serve(Connection(descriptor), home)
     except BaseException:
@@ -131,7 +131,7 @@ def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
 
 
 def main(descriptor: int) -> None:
-    for number in _SIGNALS:  # a queue signals every process of a job; the driver decides what follows
+    for number in _STOP_SIGNALS:  # a queue signals every process of a job; the driver decides what follows
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a write to the terminal must not suspend it
     if sys.platform == "linux":
@@ -141,20 +141,24 @@ def main(descriptor: int) -> None:
     control = socket.socket(fileno=descriptor)
     homes: dict[int, Path] = {}
 
-    def end(pid: int) -> tuple[int, str]:
-        home = homes.pop(pid)
-        code, output = _kill(pid, set(homes)), b""
+    def clear(home: Path) -> str:
+        """Remove a dead worker's folder. Returns its last output."""
+        from bsmscout.workers.private_folder import hand_back
+
+        output = b""
         with suppress(OSError), (home / "output.txt").open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 20_000))
             output = file.read()
+        hand_back(home)
         shutil.rmtree(home, ignore_errors=True)
-        return code, output.decode(errors="replace")
+        return output.decode(errors="replace")
 
     try:
         while (message := socket.recv_fds(control, 8, 1))[0]:
             answer: Any
             if pid := int.from_bytes(message[0]):
-                answer = end(pid)
+                home = homes.pop(pid)
+                answer = (*_kill([pid], set(homes)), clear(home))
             else:
                 home = Path(tempfile.mkdtemp(prefix="bsmscout-"))
                 pid = _fork(control, message[1][0], home)
@@ -163,6 +167,7 @@ def main(descriptor: int) -> None:
     except ConnectionError:
         pass
     finally:
-        for pid in list(homes):
-            end(pid)
+        _kill(list(homes), set())
+        for home in homes.values():
+            clear(home)
         os._exit(0)  # nothing is left to tidy, and the driver is waiting

@@ -1,0 +1,110 @@
+"""Choosing the stored points that are evaluated again."""
+
+import itertools
+import random
+from collections.abc import Collection, Iterator
+from dataclasses import asdict
+
+import numpy as np
+
+from bsmscout.engine.batch import Batch
+from bsmscout.engine.comparison import Sample
+from bsmscout.manifest.plan import Model
+from bsmscout.plugin import State, Status
+
+CANDIDATES, FROM_A_BATCH = 128, 6
+"""How many valid and how many other points wait for the next check, and how many of each one batch may offer."""
+REFERENCES = 24
+"""How many valid and how many other checked points are kept."""
+NOTABLE = 8
+"""How many points that were the first to use some file are checked and kept."""
+_KINDS = ("notable", "valid", "other")
+
+
+class CheckPoints:
+    """Candidates are an even sample of the points since the last check. References have passed a check."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.candidates: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
+        self.references: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
+        self._offered = dict.fromkeys(_KINDS, 0)
+        self._worst: tuple[float, list[Sample]] = (0.0, [])
+        """The largest loss: a calculator that gives up on a whole call often returns one huge number."""
+        self._random = random.Random(0)
+
+    def state(self) -> State:
+        tables = {"candidates": self.candidates, "references": self.references}
+        return {
+            name: {kind: list(map(asdict, each[kind][:REFERENCES])) for kind in _KINDS} for name, each in tables.items()
+        }
+
+    def restore(self, state: State) -> None:
+        self.candidates, self.references = (
+            {kind: [Sample(**saved) for saved in state[name][kind]] for kind in _KINDS}
+            for name in ("candidates", "references")
+        )
+
+    @property
+    def waiting(self) -> bool:
+        return any(self.candidates.values())
+
+    def see(self, batch: Batch, notable: Collection[int] = ()) -> None:
+        """`notable` has the ids of points that were the first to use some file."""
+        for row in np.flatnonzero(np.isin(batch.ids, list(notable))).tolist() if notable else ():
+            if len(self.candidates["notable"]) + len(self.references["notable"]) < NOTABLE:
+                self.candidates["notable"].append(Sample.of(batch, row, self.model))
+        valid = np.flatnonzero(batch.live)
+        for kind, rows in (("valid", valid), ("other", range(batch.n if len(valid) < batch.n else 0))):
+            chosen, offers = self.candidates[kind], min(FROM_A_BATCH, len(rows))
+            self._offered[kind] += offers
+            if len(chosen) >= CANDIDATES:  # reservoir sampling, with one draw for all offers of a batch
+                offers = int(offers * CANDIDATES / max(self._offered[kind], CANDIDATES) + self._random.random())
+            for place in self._random.sample(range(len(rows)), offers) if offers else ():
+                if batch.status[rows[place]] != Status.FAILED:
+                    self._keep(chosen, Sample.of(batch, int(rows[place]), self.model), CANDIDATES)
+        losses = np.where(batch.loss < np.inf, batch.loss, 0.0) if batch.reasons else batch.loss
+        if losses[row := int(losses.argmax())] > self._worst[0]:
+            self._worst = (losses[row], [Sample.of(batch, row, self.model)])
+
+    def _keep(self, samples: list[Sample], sample: Sample, most: int) -> None:
+        place = len(samples) if len(samples) < most else self._random.randrange(most)
+        samples[place : place + 1] = [sample]
+
+    def all_references(self) -> list[Sample]:
+        """The most telling first."""
+        return [*self.references["notable"], *_in_turn(self.references["valid"], self.references["other"])]
+
+    def next_check(self) -> Iterator[tuple[Sample, str | None]]:
+        """Points in the order of their worth, each with its kind, or with None if it is a reference."""
+        valid, other = (self._random.sample(each := self.candidates[kind], len(each)) for kind in ("valid", "other"))
+        references = self._random.sample(each := self.all_references(), len(each))
+        references.sort(key=lambda sample: sample.status != Status.VALID)
+        return _in_turn(
+            [(sample, "valid") for sample in valid],
+            [(sample, None) for sample in references],
+            [(sample, "other") for sample in (*other[:1], *self._worst[1], *other[1:])],
+            first=[(sample, "notable") for sample in self.candidates["notable"]],
+        )
+
+    def start_afresh(self) -> None:
+        self.candidates = {kind: [] for kind in _KINDS}
+        self._offered, self._worst = dict.fromkeys(_KINDS, 0), (0.0, [])
+
+    def adopt(self, stored: Batch) -> None:
+        """Take some of these points for references, unchecked."""
+        for _ in range(REFERENCES // FROM_A_BATCH):
+            self.see(stored)
+        for kind, samples in self.candidates.items():
+            for sample in samples:
+                self.passed(sample, kind)
+        self.start_afresh()
+
+    def passed(self, sample: Sample, kind: str) -> None:
+        if not sample.failed:
+            self._keep(self.references[kind], sample, REFERENCES)
+
+
+def _in_turn(*groups: list, first: Collection = ()) -> Iterator:
+    mixed = itertools.chain.from_iterable(itertools.zip_longest(*groups))
+    return itertools.chain(first, (each for each in mixed if each is not None))

@@ -1,0 +1,157 @@
+"""Comparing two evaluations of one point, and telling noise from a fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bsmscout.engine.absent_outputs import judging_columns
+from bsmscout.engine.batch import Batch
+from bsmscout.manifest.plan import Model
+from bsmscout.plugin import Bools, Floats, State, Status
+from bsmscout.status import STATUS_NAMES
+
+TOLERANCE = 1e-5
+"""Relative. Another processor, or a solver that starts from its last solution, may change later digits."""
+FLOOR = 1e-9
+"""Of a column's typical size, the difference that cancellation may leave in a small value."""
+NOISE_REACH = 8.0
+"""A noisy value may be this many of its standard deviations off, or this many times the range of its repeats."""
+STATUS = "status"
+
+
+@dataclass
+class Sample:
+    """One evaluation of one point."""
+
+    values: Floats
+    """Its stored columns."""
+    status: int
+    skipped: int
+    reason: str
+
+    @classmethod
+    def of(cls, batch: Batch, row: int, model: Model) -> "Sample":
+        values = batch.matrix[: len(model.columns), row].copy()
+        return cls(values, int(batch.status[row]), int(batch.skipped[row]), batch.reason(row))
+
+    @property
+    def failed(self) -> bool:
+        return self.status == Status.FAILED
+
+    @property
+    def fate(self) -> int:
+        """Whether it was judged, unphysical or failed. Valid and excluded follow from the values."""
+        return max(self.status, Status.EXCLUDED)
+
+
+class Comparison:
+    """The calculators' outputs, each with its tolerance and the noise that it has shown."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.stages = {stage.name: stage for stage in model.stages if stage.table.core.verify is not False}
+        self.stage_of = {name: stage.name for stage in self.stages.values() for name in stage.interface.provides}
+        self.names = list(self.stage_of)
+        self._rows = np.array([model.rows[name] for name in self.names], dtype=np.int64)
+        given = [self.stages[stage].table.core.verify for stage in self.stage_of.values()]
+        self._tolerance = np.array([TOLERANCE if each is True else each for each in given], dtype=float)
+        self._judging = np.isin(self.names, list(judging_columns(model)))
+        self._floor = np.zeros(len(self.names))
+        self.noise = np.zeros((3, len(self.names)))
+        """For each noisy column: the number of estimates, and their sums of absolute and of relative variance."""
+
+    def set_scale(self, samples: Sequence[Sample]) -> None:
+        sizes = np.abs([sample.values[self._rows] for sample in samples])
+        known = np.isfinite(sizes).sum(axis=0)
+        middle = np.take_along_axis(np.sort(sizes, axis=0), np.maximum(known - 1, 0)[None] // 2, axis=0)[0]
+        self._floor = FLOOR * np.where(known, middle, 0.0)
+
+    def _apart(self, first: Floats, second: Floats) -> Bools:
+        with np.errstate(all="ignore"):
+            close = abs(first - second) <= self._tolerance * abs(second) + self._floor
+        return ~((close & np.isfinite(second)) | (first == second) | (np.isnan(first) & np.isnan(second)))
+
+    def differing(self, first: Sample, second: Sample) -> list[str]:
+        """The outputs that differ by more than their tolerance and their known noise, in the order of the stages."""
+        if first.fate != second.fate:
+            return [STATUS]
+        a, b = first.values[self._rows], second.values[self._rows]
+        apart = self._apart(a, b)
+        if first.skipped != second.skipped:  # rounding or noise may tip a gate
+            apart &= ~(np.isnan(a) | np.isnan(b))
+        if (noisy := self.noise[0] > 0).any():
+            with np.errstate(all="ignore"):
+                absolute, relative = NOISE_REACH * np.sqrt(self.noise[1:] / self.noise[0])
+                usual = noisy & (~self._judging | (abs(a - b) <= np.maximum(absolute, relative * abs(b))))
+            self._add_noise(usual, np.array([a, b]))
+            apart &= ~usual
+        return [self.names[place] for place in np.flatnonzero(apart)]
+
+    def _add_noise(self, columns: Bools, values: Floats) -> None:
+        with np.errstate(all="ignore"):
+            variance = values.var(axis=0, ddof=1)
+            estimate = np.array([np.ones_like(variance), variance, variance / (values**2).mean(axis=0)])
+        self.noise += np.where(columns & np.isfinite(estimate).all(axis=0), estimate, 0.0)
+
+    def is_noisy(self, first: Sample, second: Sample) -> bool:
+        """Whether two evaluations in fresh processes differ."""
+        return first.fate != second.fate or bool(self._apart(first.values[self._rows], second.values[self._rows]).any())
+
+    def unexplained(self, suspect: Sample, fresh: Sequence[Sample], repeats: Sequence[Sample]) -> list[str]:
+        """Where the suspect differs from the first of `fresh` by more than noise, which is recorded.
+
+        Each of `fresh` was alone in a new process. The `repeats` followed each other in one process, at parameters
+        that differ by rounding. They show noise from a seeded generator, and outputs that are nothing but rounding.
+        """
+        reference = fresh[0]
+        if not (names := self.differing(suspect, reference)):
+            return []
+        if names == [STATUS]:
+            varies = self.noise[0].any() or any(self.is_noisy(each, reference) for each in fresh)
+            return [] if varies or any(each.fate == suspect.fate for each in repeats) else names
+        alone, series = (
+            np.array([each.values[self._rows] for each in group if each.fate == reference.fate]).reshape(
+                -1, len(self.names)
+            )
+            for group in (fresh, repeats)
+        )
+        value, both = suspect.values[self._rows], np.concatenate([alone, series])
+        whole = (np.round(both) == both).all(axis=0) & (np.round(value) == value)
+        random = np.any([self._apart(each, alone[0]) for each in alone], axis=0)
+        with np.errstate(all="ignore"):
+            steps = np.diff(series, axis=0)
+            levels = 1 + sum(
+                self._apart(*pair) for pair in zip(np.sort(series, 0)[1:], np.sort(series, 0), strict=False)
+            )
+            # State that earlier points leave behind grows steadily, settles, or flips between two values.
+            irregular = (steps > 0).any(axis=0) & (steps < 0).any(axis=0) & (levels >= 3 - whole)
+            spread = np.where(random, np.ptp(both, axis=0), np.ptp(series, axis=0) if len(series) else 0.0)
+            within = abs(value - alone[0]) <= NOISE_REACH * spread
+        noise = (random & (within | ~self._judging | np.isnan(spread))) | (irregular & within)
+        self._add_noise(noise, both)
+        noise |= (whole | np.isnan(value - alone[0])) & (
+            noise | (self.noise[0] > 0)
+        ).any()  # a flag or a count follows it
+        return [name for name in names if not noise[self.names.index(name)]]
+
+    def stage_behind(self, column: str, first: Sample, second: Sample) -> str:
+        if column != STATUS:
+            return self.stage_of[column]
+        named = (sample.reason.partition(":")[0] for sample in (first, second))
+        apart = np.flatnonzero(self._apart(first.values[self._rows], second.values[self._rows]))
+        first_apart = self.stage_of[self.names[apart[0]]] if len(apart) else next(iter(self.stages))
+        return next((name for name in named if name in self.stages), first_apart)
+
+    def show(self, column: str, sample: Sample) -> str:
+        if column == STATUS:
+            return STATUS_NAMES[sample.status] + (f" ({sample.reason})" if sample.reason else "")
+        return f"{sample.values[self.model.rows[column]]:.9g}"
+
+    def summary(self) -> State:
+        """The standard deviation of each noisy output, as it is and relative to the value."""
+        return {
+            name: {"absolute": float(np.sqrt(absolute / count)), "relative": float(np.sqrt(relative / count))}
+            for name, (count, absolute, relative) in zip(self.names, self.noise.T, strict=True)
+            if count
+        }

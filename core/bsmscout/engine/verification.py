@@ -1,0 +1,228 @@
+"""Evaluating a few stored points again, alone and in a fresh process.
+
+This one check finds shared files and globals, mixed batches, races, changed data and upgraded packages alike.
+"""
+
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from bsmscout.engine.check_points import CheckPoints
+from bsmscout.engine.comparison import STATUS, Comparison, Sample
+from bsmscout.engine.outages import Outage
+from bsmscout.engine.pipeline import Pipeline
+from bsmscout.errors import ScanError
+from bsmscout.plugin import State
+from bsmscout.store.watchlist import Watchlist
+from bsmscout.workers.dispatch import PATIENCE
+
+FREE_SECONDS, SHARE = 0.08, 0.01
+"""Checks may take this long, and this share of the scan's time besides."""
+FIRST_AFTER, PAUSE = 0.5, 2.0
+"""Seconds before the first check, and at least between two."""
+REPEATS = 5
+"""Evaluations that measure a point's noise."""
+_NUDGES = 1 + 1e-13 * np.array([2, -1, 3, -3, 1])
+"""Factors for the parameters of the repeats. An output that is nothing but rounding then shows as noise."""
+
+T = TypeVar("T")
+Waiting = Generator[None, None, T]
+"""Work that gives way to its caller whenever it has to wait."""
+
+
+def completed(work: Waiting[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    """Its result. `meanwhile` is called whenever it has waited."""
+    try:
+        while True:
+            next(work)
+            meanwhile()
+    except StopIteration as end:
+        return end.value
+
+
+class Irreproducible(ScanError):
+    """Stored rows are not what the calculators give for their points."""
+
+    def __init__(self, stage: str, finding: str, changed: bool = False) -> None:
+        super().__init__(finding)
+        self.stage = stage
+        self.changed = changed
+        """Whether the point had passed a check before, so that the physics has changed since."""
+
+
+class Verifier:
+    """Runs the checks beside a pipeline, in workers of their own."""
+
+    def __init__(self, main: Pipeline, watchlist: Watchlist, tries: Callable[[], int] = lambda: 2) -> None:
+        """`tries` says how often a point must fail before that is no accident."""
+        self.main, self.watchlist, self.tries, self.model = main, watchlist, tries, main.steps.model
+        self.comparison, self.points = Comparison(self.model), CheckPoints(self.model)
+        self._reference = Pipeline(main.steps, main.pools.for_checks())
+        self._reference.dispatcher.share_warnings(main.dispatcher)
+        self.alone = False
+        """Whether it needs the machine to itself. The main pipeline then gets no new points."""
+        self.checks = self.checked = 0
+        """The checks that have passed since the start or the resume, and the points checked in the whole scan."""
+        self.seconds = 0.0
+        self._check: Iterator[None] | None = None
+        self._patience, self._began = PATIENCE, time.monotonic()
+        self._due, self._least = self._began + FIRST_AFTER, 0.0
+        self._spent = 0.0
+        self._earlier_work = sum(main.seconds.values())
+
+    def state(self) -> State:
+        noise = dict(zip(self.comparison.names, self.comparison.noise.T.tolist(), strict=True))
+        return {"points": self.points.state(), "noise": noise, "checked": self.checked, "seconds": self.seconds}
+
+    def restore(self, state: State) -> None:
+        self.points.restore(state["points"])
+        for place, name in enumerate(self.comparison.names):
+            self.comparison.noise[:, place] = state["noise"].get(name, 0.0)  # `verify` may have been off
+        self.checked, self.seconds, self._earlier_work = (
+            state["checked"],
+            state["seconds"],
+            sum(self.main.seconds.values()),
+        )
+
+    @property
+    def active(self) -> bool:
+        return self._check is not None
+
+    def _credit(self) -> float:
+        """Seconds that checks may still take. One that runs beside other workers is measured against them all."""
+        work = sum(self.main.seconds.values()) - self._earlier_work if self.main.dispatcher.spread else 0.0
+        return FREE_SECONDS + SHARE * max(time.monotonic() - self._began, work) - self._spent
+
+    def step(self) -> None:
+        """Start a check if one is due, and take the running one further. Raises `Irreproducible` or `Outage`."""
+        if self._check is None:
+            if time.monotonic() < self._due or not self.points.waiting:
+                return
+            if self._credit() < self._least and self.checks and not self.points.candidates["notable"]:
+                return
+            self._check = self._run(fresh=True)
+        self._patience = 0.0 if self.main.inside or not self.alone else PATIENCE
+        if next(self._check, True):
+            self._check, self.alone, self._due = None, False, time.monotonic() + PAUSE
+
+    def finish(self) -> Waiting[None]:
+        """The last check, once nothing else runs. It keeps the process of the one before if time is short."""
+        self._patience = PATIENCE
+        yield from self._check or ()
+        self._check = None
+        if self.points.waiting:
+            yield from self._run(fresh=self._credit() > self._least)
+
+    def check_references(self) -> Waiting[None]:
+        """Before a resume: at least one, and as many as time allows."""
+        self.alone, references = True, self.points.all_references()
+        for place, sample in enumerate(references):
+            if not place:
+                self.comparison.set_scale(references)
+            yield from self._examine(sample, None)
+            self._spent *= place > 0  # loading the calculators does not count
+            if self._spent > 2 * FREE_SECONDS:
+                break
+        self.alone = False
+        self._reference.pools.restart()
+
+    def _run(self, fresh: bool) -> Waiting[None]:
+        # A second process is safe only where the scan itself already runs several.
+        self.alone = not self.main.dispatcher.spread
+        while self.alone and self.main.inside:
+            yield
+        chosen, spent = list(self.points.next_check()), self._spent
+        least = len(self.points.candidates["notable"]) + 1 + bool(self.points.all_references())
+        self.points.start_afresh()
+        self.comparison.set_scale([sample for sample, _ in chosen])
+        if fresh:
+            self._reference.pools.restart()
+        for place, (sample, kind) in enumerate(chosen, 1):
+            if (yield from self._examine(sample, kind)) and kind:
+                self.points.passed(sample, kind)
+            if place == least and fresh:
+                self._least = 2 * (self._spent - spent)  # so that loading never takes more than half of a check
+            if place >= least and self._credit() < 0:
+                break
+        self.checks += 1
+
+    def _evaluate(self, sample: Sample, fresh: bool = False, nudge: float = 1.0) -> Waiting[Sample]:
+        while self.alone and self.main.inside:
+            yield
+        began, reference = time.monotonic(), self._reference
+        if fresh:
+            reference.pools.restart()
+        values = sample.values[[self.model.rows[name] for name in self.model.box.names]]
+        values = np.where(values == np.round(values), values, values * nudge)
+        reference.submit(
+            reference.steps.from_parameters(
+                dict(zip(self.model.box.names, values[:, None], strict=True)), np.array([-1])
+            )
+        )
+        while True:
+            progress = reference.step(self._patience)
+            reference.pools.unseen += [reply.usage for *_, reply in progress.replies if reply.usage]
+            while reference.pools.unseen:
+                self.watchlist.see(reference.pools.unseen.pop(0))
+            if progress.batches:
+                break
+            yield
+        seconds = time.monotonic() - began
+        self._spent, self.seconds = self._spent + seconds, self.seconds + seconds
+        self._evidence = progress.batches[0].evidence.get(0, {})
+        return Sample.of(progress.batches[0], 0, self.model)
+
+    def _fresh(self, sample: Sample, count: int) -> Waiting[list[Sample]]:
+        """That many evaluations that did not fail, each in a new process. The last failure if there is none."""
+        found, failures = list[Sample](), list[Sample]()
+        while len(found) < count and len(failures) < self.tries():
+            each = yield from self._evaluate(sample, fresh=True)
+            (failures if each.failed else found).append(each)
+        return found or failures[-1:]
+
+    def _examine(self, sample: Sample, kind: str | None) -> Waiting[bool]:
+        """Whether the point is fit to be a reference. `kind` is None if it is one already."""
+        first = yield from self._evaluate(sample)
+        self.checked += 1
+        if not self.comparison.differing(sample, first):
+            return True
+        was_alone, self.alone = self.alone, True
+        fresh = yield from self._fresh(sample, 2)
+        if fresh[0].failed and not sample.failed:
+            if kind is None or not (references := self.points.all_references()):
+                raise Outage(fresh[0].reason, self._evidence)
+            yield from self._examine(references[0], None)  # if that works, this point is near a timeout or the like
+        elif not fresh[0].failed:
+            yield from self._diagnose([sample] if first.failed else [sample, first], fresh, changed=kind is None)
+        self.alone = was_alone
+        return not fresh[0].failed
+
+    def _diagnose(self, suspects: Sequence[Sample], fresh: list[Sample], changed: bool) -> Waiting[None]:
+        """Raise `Irreproducible` unless noise explains the suspects."""
+        comparison, sample = self.comparison, suspects[0]
+        repeats: list[Sample] = []
+        if not any(comparison.unexplained(suspect, fresh, repeats) for suspect in suspects):
+            return
+        if comparison.is_noisy(fresh[0], fresh[-1]):
+            fresh += [each for each in (yield from self._fresh(sample, REPEATS)) if not each.failed]
+        for nudge in _NUDGES:
+            repeats.append((yield from self._evaluate(sample, nudge=nudge)))
+        for suspect in suspects:
+            if columns := comparison.unexplained(suspect, fresh, repeats):
+                raise self._fault(columns[0], suspect, fresh[0], changed and suspect is sample)
+
+    def _fault(self, column: str, suspect: Sample, alone: Sample, changed: bool) -> Irreproducible:
+        comparison, names = self.comparison, self.model.box.names
+        stage = comparison.stage_behind(column, suspect, alone)
+        point = ", ".join(f"{name} = {comparison.show(name, suspect)}" for name in names[:6]) + ", ..." * (
+            len(names) > 6
+        )
+        what = "the point" if column == STATUS else f"its output {column}"
+        before, now = (comparison.show(column, each) for each in (suspect, alone))
+        finding = (
+            f"the calculator '{stage}' does not repeat its result. At {point}, {what} was {before} in the scan, and is "
+            f"{now} for that point alone in a new process."
+        )
+        return Irreproducible(stage, finding, changed)
