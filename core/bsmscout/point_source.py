@@ -40,8 +40,18 @@ def _dict_frame(points: Mapping[str, Any], variables: Mapping[str, Variable]) ->
 class PointSource:
     """Points in any of the forms that `eval` and `[seeds]` take."""
 
-    def __init__(self, points: Points, expected: Collection[str], variables: Mapping[str, Variable] = {}) -> None:
-        """The `expected` names tell a file's header from its other comments. `variables` are for a dict."""
+    def __init__(
+        self,
+        points: Points,
+        expected: Collection[str],
+        variables: Mapping[str, Variable] = {},
+        columns: Mapping[str, int | str] | None = None,
+    ) -> None:
+        """The `expected` names tell a file's header from its other comments. `variables` are for a dict.
+
+        `columns` gives new names to columns of the table, each by its place from 1 or by its own name.
+        """
+        expected = [*expected, *(own for own in (columns or {}).values() if isinstance(own, str))]
         self._data: Result | pd.DataFrame
         if not isinstance(points, str | os.PathLike | pd.DataFrame):
             each = [points] if isinstance(points, Mapping) else points
@@ -53,7 +63,23 @@ class PointSource:
         else:
             self.name, path = os.fspath(points), Path(points)
             self._data = Result(path) if path.is_dir() and path.suffix != ".parquet" else read_table(path, expected)
+        if columns:
+            self._data = self._renamed(columns)
         self.columns = list(self._data.columns)
+
+    def _renamed(self, columns: Mapping[str, int | str]) -> pd.DataFrame:
+        if not isinstance(self._data, pd.DataFrame):
+            raise InputError(f"{self.name}: the columns of a scan folder cannot be renamed. Export it first")
+        present, names = list(self._data.columns), dict[str, str]()
+        for name, own in columns.items():
+            if isinstance(own, int) and not 1 <= own <= len(present):
+                raise InputError(f"{self.name}: there is no column {own} for {name}. It has 1 to {len(present)}")
+            own = present[own - 1] if isinstance(own, int) else find_columns(present, [own], self.name)[own]
+            if names.setdefault(own, name) != name:
+                raise InputError(f"{self.name}: the column {own!r} is given for both {names[own]} and {name}")
+        return self._data.drop(columns=[name for name in columns if name in present and name not in names]).rename(
+            columns=names
+        )
 
     def __len__(self) -> int:
         return len(self._data) if isinstance(self._data, pd.DataFrame) else self._data.stored()

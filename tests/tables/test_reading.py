@@ -34,6 +34,11 @@ SAME = {
     "blanks and decimal commas": "m s\n1,5 0,002\n-20 4\n",
     "tabs": "m\ts\n1.5\t2e-3\n-20\t4\n",
     "padding tabs": "m\ts\n1.5\t\t2e-3\n-20\t\t4\n",
+    "tabs and blanks": "m\ts\n1.5\t2e-3\n-20 4\n",
+    "blanks and tabs": "# m s\n1.5  2e-3\n-20\t4\n",
+    "blanks in a header over tabs": "m s\n1.5\t2e-3\n-20\t4\n",
+    "title apart": "My limit\n\nm s\n1.5 2e-3\n-20 4\n",
+    "title with a comma": "Limit, from Monday\nm,s\n1.5,2e-3\n-20,4\n",
     "aligned": "    m      s\n  1.5   2e-3  # first\n  -20      4\n",
     "spaces after commas": 'm, "s" \n1.5, 2e-3\n-20 , 4\n',
     "empty rows": "\n,\nm,s\n\n1.5,2e-3\n,\n-20,4\n\n,\n",
@@ -44,6 +49,7 @@ SAME = {
     "comments": "# a, b\nm,s\n1.5,2e-3\n#7,8\n-20,4\n% end\n",
     "commented header": "# made by a program\n# m s\n# --- ---\n1.5 2e-3\n-20 4\n",
     "units": "m,s\n[GeV],pb\n1.5,2e-3\n-20,4\n",
+    "dashes for units": "m,s\n,-\n1.5,2e-3\n-20,4\n",
     "excel hint": "sep=;\nm;s\n1.5;2e-3\n-20;4\n",
     "fortran": "m s\n0.15D+01 2.0d-3\n-0.2+002 4.\n",
     "mathematica": "m,s\n1.5,2.*^-3\n\N{MINUS SIGN}20,+4\n",
@@ -62,7 +68,9 @@ def test_untidy_files_give_the_clean_result(text):
     assert [block.numbers("M").tolist(), block.numbers(1).tolist()] == [[1.5, -20], [0.002, 4]]
 
 
-@pytest.mark.parametrize("text", ["1.5, 2\n3, 4\n", "1,5; 2\n3; 4\n", "My own limit\n1.5 2\n3 4\n", "1.5,2,\n3,4,\n"])
+@pytest.mark.parametrize(
+    "text", ["1.5, 2\n3, 4\n", "1,5; 2\n3; 4\n", "My own limit\n1.5 2\n3 4\n", "1.5,2,\n3,4,\n", "1.5 2\n3\t4\n"]
+)
 def test_columns_without_a_header_are_numbered(text):
     assert parse_table(text.encode(), "t").to_dict("list") == {"1": [1.5, 3], "2": [2, 4]}
 
@@ -105,6 +113,12 @@ def test_names_and_text(text, expected):
         (b"y\n1\n########\n4\n", "line 3, column 'y': '########'"),
         pytest.param(b"y\tx\n" + b"1.5\t2\n" * 2000 + b"####\t3\n", "line 2002, column 'y': '####'", id="late ####"),
         (b"x,y\nfail,fail\n1,2\n", "line 2, column 'y': 'fail'"),
+        (b"x,y\n1 GeV,0.9 pb\n2,3\n4,5\n", "line 2, column 'y': '0.9 pb'"),
+        (b"x,y\n1GeV,<0.9\n2,3\n4,5\n", "line 2, column 'y': '<0.9'"),
+        (b"# x y\n1GeV 0.9pb\n2 3\n4 5\n", "line 2, column 'y': '0.9pb'"),
+        (b"x,y\nlow,high\n2,3\n", "line 2, column 'y': 'high'"),
+        (b"name,y\nBP1,tbd\nBP2,3\nBP3,4\n", "line 2, column 'y': 'tbd'"),
+        (b"name y\n\nBP1 tbd\nBP2 3\n", "line 3, column 'y': 'tbd'"),
         (b"y,x\nerror,\n1,2\n", "line 2, column 'y': 'error'"),
         (b"x,y\n#N/A,#REF!\n1,2\n", "line 2, column 'y': '#REF!'"),
         (b"# x y\n1 2\n# y x\n3 4\n", "line 3: '# y x' seems to name other columns than line 1"),
@@ -162,6 +176,64 @@ def test_lines_survive_a_selection_of_rows():
         numbers(frame[frame.x > 1], "y", "t")
 
 
+@pytest.mark.parametrize("first", ["1 GeV,0.9 pb", "1GeV,0.9pb", "1 GeV,tbd", "--,--", "BP1,", "~1,tbd"])
+def test_a_damaged_first_row_of_a_table_without_header_is_kept(first):
+    label = "BP" * first.startswith("BP")
+    assert len(parse_block(f"{first}\n{label}2,3\n{label}4,5\n".encode(), "t")) == 3
+
+
+@pytest.mark.parametrize("word", ["--", "none", "None", "null", "N/A", "<NA>", "\N{EM DASH}"])
+def test_words_for_a_missing_value(word):
+    for rows in (1, 1500):
+        frame = parse_table(("# m g\n" + "1 5.5\n" * rows + f"2 {word}\n{word} {word}\n").encode(), "t")
+        np.testing.assert_equal(frame[-2:].to_numpy(), [[2, np.nan], [np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("text", ["order,tag\nNO,none\nIO,NA\n", "# order tag\nNO none\nIO NA\n"])
+def test_choices_stay_text(text):
+    assert parse_table(text.encode(), "t", ["order"]).to_dict("list") == {"order": ["NO", "IO"], "tag": ["none", "NA"]}
+
+
+YAML = """
+independent_variables:
+- header: {name: m, units: GeV}
+  values: [{value: 10}, {low: 10, high: 30}, {value: 1e2}]
+dependent_variables:
+- header: {name: s}
+  qualifiers: [{name: Limit, value: Observed}]
+  values:
+  - {value: 1e-45, errors: [{symerror: 1%}]}
+  - value: '-'
+  - value: .inf
+- header: {name: s}
+  values: [{value: 1}, {value: 2}, {value: much}]
+"""
+
+
+def test_hepdata_yaml():
+    observed, other = parse_blocks(YAML.encode(), "t.yaml")
+    assert (observed.names, observed.title) == (["m [GeV]", "s"], "Limit = Observed")
+    np.testing.assert_equal([observed.numbers(0), observed.numbers(1)], [[10, 20, 100], [1e-45, np.nan, np.inf]])
+    with pytest.raises(InputError, match="line 13, column 's': 'much'"):
+        other.numbers("s")
+    assert parse_table(YAML.rpartition("- header")[0].encode(), "t.yml").shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (YAML.replace("{value: 10}, ", ""), "line 6: the variables have 2 and 3 values"),
+        ("name: Table 1\ndata_file: a.yaml", "no table"),
+        ("a: [1,\nb: }", "not YAML"),
+        ("[" * 500 + "]" * 500, "nested"),
+    ],
+    ids=range(4),
+)
+def test_other_yaml_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_blocks(text.encode(), "t.yaml")
+
+
 def test_hepdata_blocks():
     data = (
         b"#: table_doi: 10.0/x\n#: name: Figure 5\n#: description: Limits, at\n90 percent\n\n#: data_file: f.yaml\n"
@@ -213,7 +285,11 @@ def test_chunks_give_what_single_lines_do(form, order, odd_cells, odd_lines, end
     for place, line in odd_lines:
         lines.insert(place, line.replace("HEADER", lines[0]).replace(" S ", "S").replace("S", separator))
     data = end.join([*lines, ""]).encode()
-    with patch.object(frames, "HEAD", 20), patch.object(layout, "HEAD", 20), patch.object(bulk, "CHUNK", chunk):
+    with (
+        patch.object(frames, "SAMPLE", 20),
+        patch.object(layout, "SAMPLE", 20),
+        patch.object(bulk, "CHUNK", chunk),
+    ):
         try:
             expected, starts = line_by_line(data)
         except InputError as error:

@@ -1,8 +1,10 @@
-"""From the text of cells to numbers."""
+"""From a row to its cells, and from cells to numbers."""
 
 import csv
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,9 @@ from numpy.typing import NDArray
 
 from bsmscout.errors import InputError
 
-MISSING = frozenset({"", "-", "NA", "N/A", "n/a"})
-"""An empty cell, and how HEPData, R and people write one."""
+_WORDS = ["", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "<na>", "none", "null", "missing"]
+MISSING = frozenset(spelling(word) for word in _WORDS for spelling in (str.lower, str.upper, str.title))
+"""How HEPData, astropy, R, pandas and people write an empty cell."""
 
 # Exponents: 1e5; Fortran's 1D5, and 1.0-100 for three digits; Mathematica's 1*^5.
 _NUMBER = re.compile(
@@ -19,8 +22,8 @@ _NUMBER = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
-_INTEGER = re.compile(r"[+-]?\d+")
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+_LABEL = re.compile(r"[+-]?(0\d+|\d{16,})")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#(?:\s.*|$))|(\S+)')
 
 
@@ -50,36 +53,31 @@ def decimal_mark(cells: Iterable[str]) -> str:
     return "," if "," in sure and "." not in sure else "."
 
 
-def _number(cell: str, mark: str) -> float:
-    cell = _tidy(cell)
-    if cell in MISSING:
+def _number(cell: str, mark: str) -> float | None:
+    if (cell := _tidy(cell)) in MISSING:
         return np.nan
-    match = _NUMBER.fullmatch(cell)
-    if not match or ("," if mark == "." else ".") in cell:
-        raise ValueError(cell)
+    if not (match := _NUMBER.fullmatch(cell)) or ("," if mark == "." else ".") in cell:
+        return None
     digits, exponent = match[1] or match[3], match[2] or match[4]
     return float(f"{digits.replace(',', '.')}e{exponent or 0}" if digits else cell)
 
 
-def floats(cells: Sequence[str], mark: str) -> NDArray[np.float64]:
-    """Raises `ValueError` if a cell is neither a number nor missing."""
-    if mark == "." and "_" not in "".join(cells):  # Python reads 1_2 as 12
-        try:
+def floats(cells: Sequence[str], mark: str) -> NDArray[np.float64] | None:
+    """None if a cell is neither a number nor missing."""
+    if mark == "." and "_" not in "".join(cells):  # Python reads 1_2 as 12.
+        with suppress(ValueError):
             return np.array(list(map(float, cells)))
-        except ValueError:
-            pass
-    return np.array([_number(cell, mark) for cell in cells])
+    values = list(takewhile(lambda value: value is not None, (_number(cell, mark) for cell in cells)))
+    return np.array(values) if len(values) == len(cells) else None
 
 
 def to_floats(
     cells: Sequence[str], mark: str, place: Callable[[int], str], names: Container[str]
 ) -> NDArray[np.float64]:
     """The cells as numbers, or an error about the first that is none. `place` says where a row is."""
-    try:
-        return floats(cells, mark)
-    except ValueError:
-        row = next(row for row, cell in enumerate(cells) if not _reads(cell, mark))
-    cell = cells[row].strip()
+    if (values := floats(cells, mark)) is not None:
+        return values
+    row, cell = next((row, cell.strip()) for row, cell in enumerate(cells) if _number(cell, mark) is None)
     if _GROUPED.fullmatch(cell):
         cause = "may have a decimal mark or a thousands separator. Write it with a decimal point and no grouping"
     elif is_number(cell):
@@ -89,29 +87,17 @@ def to_floats(
     elif set(cell) == {"#"}:
         cause = "is not a number. A spreadsheet writes this if the column is too narrow: widen it, and save again"
     else:
-        cause = "is not a number"
+        hint = ". If this line is the header, start the lines above it with #"
+        cause = "is not a number" + hint * (row == 0 and cell.isidentifier())
     raise InputError(f"{place(row)}: {cell[:60]!r} {cause}")
 
 
-def _reads(cell: str, mark: str) -> bool:
-    try:
-        _number(cell, mark)
-    except ValueError:
-        return False
-    return True
-
-
 def typed(cells: Sequence[str], mark: str) -> NDArray[Any] | None:
-    """A column as integers, floats or booleans; None if it is text, as labels such as 007 are."""
-    if cells and all(map(_PLAIN_INTEGER.fullmatch, cells)):
+    """A column as integers, floats or booleans; None if it is text, as labels such as 007 and "none" alone are."""
+    if cells and all(map(_INTEGER.fullmatch, cells)):
         return np.array(list(map(int, cells)), dtype=np.int64)
     if cells and all(cell.lower() in ("true", "false") for cell in cells):
         return np.array([cell.lower() == "true" for cell in cells])
-    if all(cell in MISSING or _INTEGER.fullmatch(cell) for cell in cells):
-        digits = [cell.lstrip("+-") for cell in cells if cell not in MISSING]
-        if any(len(cell) > 15 or (len(cell) > 1 and cell[0] == "0") for cell in digits) or (any(cells) and not digits):
-            return None
-    try:
-        return floats(cells, mark)
-    except ValueError:
-        return None
+    given = [cell for cell in cells if cell not in MISSING]
+    labels = all(cell.lstrip("+-").isdigit() for cell in given) and any(map(_LABEL.fullmatch, given))
+    return None if labels or (any(cells) and not given) else floats(cells, mark)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import io
 import re
-from collections import Counter
 from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 
 from bsmscout.errors import InputError
 from bsmscout.tables.cells import to_floats
-from bsmscout.tables.layout import HEAD, only, take_layout
+from bsmscout.tables.files import is_hepdata, parse_block
+from bsmscout.tables.layout import SAMPLE, Layout
 from bsmscout.tables.lines import opened, reading
 from bsmscout.tables.names import find_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_TYPICAL = 30
+"""Rows that tell which columns hold floats. A wrong guess costs only time."""
 _SUMMING_UP = re.compile(r"\s*((grand )?totals?|sum|mean|average):?\s*", re.IGNORECASE)
 
 
@@ -73,22 +76,29 @@ def _frame(file: BinaryIO, source: str, expected: Collection[str], texts: Collec
     """`texts` are the columns that are known to hold text."""
     import pandas as pd
 
-    from bsmscout.tables.bulk import Gathering
+    from bsmscout.tables.bulk import Columns
 
-    with reading(file, source) as lines:
-        text = only(lines.texts(HEAD), source)
-        layout = take_layout(text, source, expected)
-        if twice := [name for name, count in Counter(layout.names).items() if count > 1]:
-            raise InputError(f"{source}: two columns are called {twice[0]!r}. Rename one")
-        gathering = Gathering(layout, head := layout.block(text), texts)
-        gathering.read(lines, head)
-    if misjudged := gathering.misjudged:
-        del gathering
+    hepdata = is_hepdata(source, file.read(100))
+    file.seek(0)
+    if hepdata:
+        columns = Columns(block := parse_block(file.read(), source, expected), texts)
+        columns.add_block(block)
+    else:
+        with reading(file, source) as lines:
+            records, comments = lines.sift(lines.stream, SAMPLE)
+            layout = Layout(records, comments, source, expected)
+            head = layout.rows(records, comments)
+            columns = Columns(layout.block(dict(islice(head.items(), _TYPICAL))), texts)
+            columns.read(lines, layout, head)
+    if misjudged := columns.misjudged:
+        del columns
         file.seek(0)
         return _frame(file, source, expected, misjudged)
-    frame = pd.DataFrame(gathering.columns(), copy=False)
+    frame = pd.DataFrame(columns.finished(), copy=False)
     if len(frame) > 1 and isinstance(label := frame.iat[-1, 0], str) and _SUMMING_UP.fullmatch(label):
         raise InputError(f"{source}: its last row, {label!r}, seems to sum up the others. Delete it, or rename it")
     # As one string, since pandas deep-copies attrs at every step.
-    frame.attrs = {"skipped_lines": " ".join(map(str, gathering.skipped)), "decimal_mark": gathering.mark}
+    frame.attrs = {"skipped_lines": " ".join(map(str, columns.skipped)), "decimal_mark": columns.mark}
+    if hepdata:
+        del frame.attrs["skipped_lines"]
     return frame

@@ -1,153 +1,174 @@
-"""How a table is laid out in its lines: the separator, the header and the decimal mark."""
+"""A table's separator and header, by the two rules in docs/tables.md, and the rows that follow from them."""
 
-import io
 import re
-from bisect import bisect
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TypeVar
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from itertools import accumulate, chain, islice, takewhile
 
 from bsmscout.errors import InputError
 from bsmscout.tables.block import Block
-from bsmscout.tables.cells import MISSING, decimal_mark, is_number, split
-from bsmscout.tables.header import Heading, are_units, contradicts, grouped, ranked, readings
-from bsmscout.tables.lines import COMMENT, Text, reading
+from bsmscout.tables.cells import MISSING, is_number, split
+from bsmscout.tables.lines import COMMENT, Numbered
+from bsmscout.tables.names import folded
 
-T = TypeVar("T")
-HEAD = 1000
-"""The layout is judged from this many records at the top: the first `_SAMPLE`, and as many spread over the rest."""
-_SAMPLE = 100
+SAMPLE = 100
+"""The layout is judged from this many records at the top."""
+_RIVALS = 4
+"""This many possible headers are kept. Each later comment is compared with them."""
+_UNIT = re.compile(r"|-|\[.*\]|\(.*\)|([kMGT]?eV(/c)?|[pf]b|cm)(\^?-?\d)?|rad|deg")
+_AMOUNT = re.compile(r"\W{0,2}\d\S*( \S+)?")
+"""Such as `1 GeV` and `<0.9`, which are no numbers, but no names either."""
 _HASHES = re.compile(r"\s*##+\s*")
 
 
-@dataclass(frozen=True)
 class Layout:
-    source: str
-    names: list[str]
-    separator: str
-    decimal_mark: str
-    heading: str | None
-    """The header's line, which comes again where files were joined."""
-    headings: list[Heading]
-    """The header, and then the other lines that could be it."""
-    expected: Collection[str]
-    top: int
-    """The line after which a comment may be a row, or another header."""
-    labelled: bool
-    """Whether the first column holds text. Then a row may start with a label such as #1."""
+    """How one table is written. Its rows are the records from line `start` on."""
 
-    def block(self, text: Text) -> Block:
-        """The rows among lines that lie below the header."""
-        records, lines = text.records, text.lines
-        for line, comment in text.comments.items():
-            if line > self.top and self._mention.search(comment) and self._repeats_header(line, comment):
-                continue
-            if (self.labelled or "##" in comment) and self._is_row(line, comment):
-                records.insert(place := bisect(lines, line), comment)
-                lines.insert(place, line)
-        if self.heading in records:
-            lines = [line for line, record in zip(lines, records, strict=True) if record != self.heading]
-            records = [record for record in records if record != self.heading]
-        qualifiers = [re.match(r"#: ([^:,]*),+(.*)", comment) for comment in text.comments.values()]
-        title = "; ".join(f"{match[1]} = {match[2]}" for match in qualifiers if match)
-        headers = [heading.names for heading in self.headings]
-        return Block(self.source, self.names, records, lines, self.separator, self.decimal_mark, title, headers)
+    def __init__(self, records: Numbered, comments: Numbered, source: str, expected: Collection[str]) -> None:
+        self.source, self.expected = source, set(map(folded, expected))
+        sample = {line: text for line, text in islice(records.items(), SAMPLE) if not re.fullmatch(r"sep=.|\s*", text)}
+        if not sample:
+            raise InputError(f"{source}: there is no table in it, only empty lines or comments")
+        if "\0" in (joined := "".join(sample.values())):
+            raise UnicodeError
+        near = list(takewhile(max(sample).__gt__, comments))[-10 * SAMPLE :]
+        remarks = {line: COMMENT.sub("", comments[line], 1) for line in near}
+        usable = [separator for separator in "\t;, " if separator in joined + " "]
+        self.separator = max(usable, key=partial(_fit, sample, remarks)) if len(usable) > 1 else " "
+        body = _body([split(text, self.separator) for text in sample.values()])
+        kinds = [Counter(map(_kind, column)) for column in zip(*body, strict=True)]
+        self.width = len(kinds)
+        self.numeric = [place for place, kind in enumerate(kinds) if kind["number"] >= max(kind["text"], 1)]
+        self.worded = [place for place, kind in enumerate(kinds) if kind["text"] and not kind["number"]]
+        self.labelled = 0 in self.worded and self.width > 1
+        rows = {line: [cell.strip() for cell in self._cells(text)] for line, text in sample.items()}
+        regular = (row for row in rows.values() if len(row) == self.width and any(map(is_number, row)))
+        filled = max(map(_filled, chain(body, regular)))
+        first = next((line for line, row in rows.items() if self._is_row(row)), max(rows) + 1)
+        self.headers = self._headers(sample, remarks, first, filled)
+        self.top, names = next(iter(self.headers.items()), (0, [""] * filled))
+        below = [line for line in rows if line > self.top]
+        if self.top not in sample:  # Titles may stand directly above the rows.
+            titles = list(takewhile(lambda line: line < first and self._is_title(rows[line]), below))
+            below = below[len(titles) :]
+            if not self.top and titles and self.separator != " " and _filled(rows[titles[-1]]) > 1:
+                self.top, names = titles[-1], rows[titles[-1]]  # A header of another width: its rows are refused.
+        if self.top and below and below[0] < first and _are_units(rows[below[0]]):
+            del below[0]
+        self.start, self.heading = below[0] if below else max(rows) + 1, sample.get(self.top)
+        self.names = [name or str(place + 1) for place, name in enumerate(_grouped(names, rows.get(self.top - 1, [])))]
+        self._words = set(re.findall(r"\w+", " ".join(chain(*self.headers.values())).lower()))
 
-    @cached_property
-    def _mention(self) -> re.Pattern[str]:
-        """A word of a header, which most comments lack."""
-        words = re.findall(r"\w+", " ".join(name for heading in self.headings for name in heading.names))
-        return re.compile(rf"\b(?:{'|'.join(words) or '(?!)'})\b", re.IGNORECASE)
+    def _headers(self, sample: Numbered, remarks: Numbered, first: int, filled: int) -> dict[int, list[str]]:
+        """The lines above the first row of numbers that could be the header, the best first."""
+        above = {line: text for line, text in (sample | remarks).items() if line < first and text[:2] != ": "}
+        headers = {line: names for line, text in above.items() if (names := self._names(text, filled))}
 
-    def _repeats_header(self, line: int, comment: str) -> bool:
-        """Files that were joined must have the same columns."""
-        ways = readings(COMMENT.sub("", comment, count=1), self.separator)
-        if self.names in ways:
-            return True
-        for heading in self.headings:
-            if any(contradicts(words, heading.names, self.expected) for words in ways):
-                cause = f"{comment[:60]!r} seems to name other columns than line {heading.line}, or another order"
-                raise InputError(f"{self.source}, line {line}: {cause}. Make the parts alike, or reword the comment")
-        return False
+        def rank(line: int) -> tuple[int, ...]:
+            names, text, written = headers[line], above[line], line in sample
+            wanted = len(self.expected.intersection(map(folded, names)))
+            whole = MISSING.isdisjoint(names[place] for place in self.numeric if place) and not _are_units(names)
+            # The first line wins, so that no row is lost. But in a table of numbers, a line of prose is a title.
+            spaced = self.separator not in text.replace(" ", "") or (", " in text and ", " not in sample.get(first, ""))
+            firm = written and (bool(self.worded) or (line + 1 in sample and not spaced))
+            return wanted, whole, written, len(set(names)) > 1, firm, -line if firm else line
 
-    def _is_row(self, line: int, comment: str) -> bool:
-        """Whether it starts with a label, or with the #### that a spreadsheet shows for a number too wide."""
-        label = self.labelled and line > self.top and re.match(r"\S\S", comment)
-        if self.headings and line <= self.headings[0].line:
+        return {line: headers[line] for line in sorted(headers, key=rank, reverse=True)[:_RIVALS]}
+
+    def _cells(self, record: str) -> list[str]:
+        """Tabs and blanks look alike in an editor, so either may part the numbers of a row."""
+        row = split(record, self.separator)
+        mixed = len(row) != self.width and self.separator == "\t" and all(map(is_number, record.split()))
+        return record.split() if mixed else row
+
+    def _is_row(self, row: list[str]) -> bool:
+        """Whether it has amounts, and nothing else, in the columns of numbers."""
+        cells = [row[place] for place in self.numeric if row[place] not in MISSING] if len(row) == self.width else []
+        return bool(cells) and all(map(self._is_amount, cells))
+
+    def _is_amount(self, cell: str) -> bool:
+        return is_number(cell) or (_AMOUNT.fullmatch(cell) is not None and folded(cell) not in self.expected)
+
+    def _is_title(self, row: list[str]) -> bool:
+        """Whether it cannot be a damaged row."""
+        if len(row) == self.width and (self.labelled or _filled(row) == self.width):
             return False
+        worded = re.search(r"[^\W\deE]", "".join(row)) or not re.search(r"\d", "".join(row))
+        return bool(worded) and not any(map(self._is_amount, row[: min(self.numeric, default=0) + 1]))
+
+    def _names(self, text: str, filled: int) -> list[str] | None:
+        """The line as a name for each column, if it can be that."""
+        for names in _readings(text, self.separator):
+            if filled <= len(names) and _filled(names) <= self.width and re.search(r"[^\W\d_]", text):
+                named = any(names[place] not in MISSING for place in self.numeric or range(filled))
+                if named and not any(map(is_number, names)) and not self._is_amount(names[0]):
+                    return names[: max(filled, _filled(names))]
+        return None
+
+    def rows(self, records: Numbered, comments: Numbered) -> Numbered:
+        """Without titles and repeated headers, and with the rows that only look like comments."""
+        if hidden := {line: text for line, text in comments.items() if line > self.top and self._hides(line, text)}:
+            records = dict(sorted((records | hidden).items()))
+        start, heading = self.start, self.heading
+        return {line: text for line, text in records.items() if (line >= start or line in hidden) and text != heading}
+
+    def _hides(self, line: int, comment: str) -> bool:
+        """Whether it is a row that starts with a label such as #1, or with a spreadsheet's #### for a wide number."""
+        mentions = not self._words.isdisjoint(re.findall(r"\w+", comment.lower()))
+        for words in _readings(COMMENT.sub("", comment, 1), self.separator) if mentions else ():
+            if words == self.names:
+                return False
+            for origin, header in self.headers.items() if line > self.start or self.heading else ():
+                if _contradicts(words, header, self.expected):
+                    cause = f"{comment[:60]!r} seems to name other columns than line {origin}, or another order"
+                    raise InputError(f"{self.source}, line {line}: {cause}. Make the parts alike, or reword it")
         cells = split(comment, self.separator)
-        if len(cells) < len(self.names) or _filled(cells) > len(self.names):
+        if not len(cells) >= len(self.names) >= _filled(cells):
             return False
-        if label and len(cells) == len(self.names):
-            return True
         if not _HASHES.fullmatch(cells[0]):
-            return False
-        if self.separator in ",;":
-            return _filled(cells) > 1
-        alone = len(cells) == 1 and self.heading is not None
-        return alone or any(is_number(cell) or _HASHES.fullmatch(cell) for cell in cells[1:])
+            return self.labelled and comment[1:2].strip() != "" and (line > self.start or self._is_row(cells))
+        rest = [is_number(cell) or _HASHES.fullmatch(cell) or self.separator in ",;" for cell in cells[1:] if cell]
+        return any(rest) or (len(cells) == 1 and self.heading is not None)
+
+    def block(self, rows: Numbered) -> Block:
+        width, cells = len(self.names), list[str]()
+        for line, record in rows.items():
+            row = self._cells(record)
+            if len(row) < width or (len(row) > width and _filled(row) > width):
+                hint = " Is a comma inside a number or a text?" * (self.separator == "," and len(row) > width)
+                cause = f"expected {width} cells, found {len(row)} in {record[:60]!r}"
+                raise InputError(f"{self.source}, line {line}: {cause}.{hint}")
+            cells += row[:width]
+        columns = [cells[place::width] for place in range(width)]
+        return Block(self.source, self.names, columns, list(rows), list(self.headers.values()))
 
 
-def parse_blocks(data: bytes, name: str, expected: Collection[str] = ()) -> list[Block]:
-    """Every table in a text file. `name` is for messages, and `expected` names tell the header from like lines."""
-    with reading(io.BytesIO(data), name) as lines:
-        return [take_layout(text, name, expected).block(text) for text in lines.texts()]
+def _kind(cell: str) -> str:
+    return "number" if is_number(cell) else "gap" if cell.strip() in MISSING else "text"
 
 
-def parse_block(data: bytes, name: str, expected: Collection[str] = ()) -> Block:
-    """The only table in a text file: the light form of `parse_table`."""
-    return only(parse_blocks(data, name, expected), name)
+def _body(rows: list[list[str]]) -> list[list[str]]:
+    """Typical rows: those of the lower half, below any title, that have numbers and the usual number of cells."""
+    lower = rows[len(rows) // 2 :]
+    rows = next(filter(None, ([row for row in part if any(map(is_number, row))] for part in (lower, rows))), lower)
+    width = Counter(sorted(map(len, rows), reverse=True)).most_common(1)[0][0]
+    return [row for row in rows if len(row) == width]
 
 
-def only(tables: list[T], name: str) -> T:
-    if len(tables) > 1:
-        raise InputError(f"{name}: it holds {len(tables)} tables. Keep one, and delete the others")
-    return tables[0]
-
-
-def take_layout(text: Text, source: str, expected: Collection[str]) -> Layout:
-    """Find the layout, and remove the titles and the header from the text."""
-    records, lines = text.records, text.lines
-    hint = int(re.fullmatch(r"sep=.", records[0]) is not None)  # for Excel
-    head = records[hint:HEAD]
-    del records[:hint], lines[:hint]
-    if not head:
-        raise InputError(f"{source}: there is no table in it")
-    sample = _sample(head)
-    joined = "".join(sample)
-    ways = [_reading(text, sample, separator, expected) for separator in "\t;, " if separator in joined + " "]
-    best = max(ways, key=lambda reading: reading.score)
-    names = [name or str(place + 1) for place, name in enumerate(best.names)]
-    place = lines.index(best.headings[0].line) if best.headings and not best.headings[0].commented else None
-    heading = None if place is None else records[place]
-    top = lines[best.start if place is None else place]
-    del records[: best.start], lines[: best.start]
-    mark, comma = ".", re.compile(r'" *\S?\d+,\d' if best.separator == "," else r",\d")
-    if marked := list(filter(comma.search, records)):
-        spread = dict.fromkeys(_sample(records) + _sample(marked))
-        mark = decimal_mark(cell for record in spread for cell in split(record, best.separator))
-    labelled = best.text_first and len(names) > 1
-    return Layout(source, names, best.separator, mark, heading, best.headings, expected, top, labelled)
-
-
-def _sample(records: list[str]) -> list[str]:
-    return records[:_SAMPLE] + records[_SAMPLE :: len(records) // _SAMPLE + 1]
-
-
-@dataclass
-class _Reading:
-    """A block as it looks under one separator."""
-
-    separator: str
-    names: list[str]
-    start: int
-    """The first record that is a row."""
-    score: float
-    text_first: bool = False
-    """Whether the first column holds text."""
-    headings: list[Heading] = field(default_factory=list)
+def _fit(sample: Numbered, remarks: Numbered, separator: str) -> tuple[int, ...]:
+    """The most rows of numbers; then the least text in them, a line that can be their header, and the fewest gaps."""
+    records = sample.values()
+    body = _body([split(record, separator) for record in records])
+    kinds, width = Counter(_kind(cell) for row in body for cell in row), len(body[0])
+    others = (row for text in chain(records, remarks.values()) for row in _readings(text, separator))
+    headed = any(len(row) == width and not any(map(is_number, row)) for row in others)
+    if width == 1 and (
+        separator != " " or any("," in text and not is_number(text) for text in records)
+    ):  # x,y over 1,5 is two columns.
+        return (0, 0, separator == " ")
+    numbers = bool(kinds["number"])
+    return numbers, len(body) * (width > 1 or numbers), -kinds["text"] * numbers, headed, kinds["number"], -kinds["gap"]
 
 
 def _filled(cells: list[str]) -> int:
@@ -155,58 +176,29 @@ def _filled(cells: list[str]) -> int:
     return next((place for place in range(len(cells), 0, -1) if cells[place - 1].strip()), 0)
 
 
-def _reading(text: Text, sample: list[str], separator: str, expected: Collection[str]) -> _Reading:
-    rows = [split(record, separator) for record in sample]
-    numeric = [[is_number(cell) for cell in row] for row in rows]
-    body = [place for place, flags in enumerate(numeric) if any(flags)]
-    if not body:  # a header alone, or nothing but text
-        even = len(rows[0]) > 1 and separator != " " and all(len(row) == len(rows[0]) for row in rows)
-        words = [name.strip() for name in rows[0][: _filled(rows[0])]]
-        return _Reading(separator, words, 1, 0.2 * even, True, [Heading(words, text.lines[0], commented=False)])
+def _readings(line: str, separator: str) -> list[list[str]]:
+    """The ways to take a line as names. Among blanks, a name may have a space of its own, as in `m [GeV]`."""
+    ways = [split(line, separator)]
+    if separator in " \t":
+        ways += [re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![\s\[(])", line.strip())]
+    return [[name.strip() for name in names] for names in ways]
 
-    width = Counter(len(rows[place]) for place in reversed(body)).most_common(1)[0][0]
-    regular = [place for place in body if len(rows[place]) == width]
-    filled = max(_filled(rows[place]) for place in regular)
-    counts = [sum(flags) for flags in zip(*(numeric[place] for place in regular), strict=True)]
-    columns = [column for column, count in enumerate(counts) if 2 * count > len(regular)]
-    first = next((place for place in regular if all(numeric[place][column] for column in columns)), regular[0])
-    first = min(first, _SAMPLE)
-    share = sum(counts) / sum(map(len, rows[body[0] :])) * len(regular) / len(rows)
 
-    def header(record: str) -> list[str] | None:
-        for names in readings(record, separator):
-            words = [name for name in names if name not in MISSING]
-            if filled <= len(names) and _filled(names) <= width and words and not any(map(is_number, words)):
-                return names[: max(filled, _filled(names))]
-        return None
+def _are_units(cells: Sequence[str]) -> bool:
+    return all(map(_UNIT.fullmatch, cells))
 
-    def title(place: int) -> bool:
-        """Whether the line cannot be a damaged row."""
-        telling = numeric[place][: None if len(rows[place]) == width else min(columns, default=0) + 1]
-        return not any(telling) and not re.fullmatch(r"[\WeE]*\d[\W\deE]*", sample[place])
 
-    headings = [
-        Heading(grouped(names, rows[place - 1]) if place else names, text.lines[place], commented=False)
-        for place in range(first)
-        if (names := header(sample[place]))
-    ]
-    start = next((place for place in range(first) if not title(place)), first)
-    for line, comment in text.comments.items():
-        worded = line < text.lines[start] and comment[:2] != "#:" and re.search(r"[^\W\d_]", comment)
-        if worded and (names := header(COMMENT.sub("", comment, count=1))):
-            headings.append(Heading(names, line, commented=True))
-    if headings := ranked(headings, [column for column, count in enumerate(counts) if count], expected):
-        best, below = headings[0], bisect(text.lines, headings[0].line)
-        if best.commented:  # what follows it is a title only if it has not the cells of a row
-            below = next((place for place in range(below, start) if len(rows[place]) == width), max(below, start))
-            score = share + 0.5 * (width > 1)
-        else:
-            score = 0.0 if width == 1 and "," in best.names[0] else share + 0.5  # x,y over 1,5 is two columns
-        if below < first and are_units(rows[below]):
-            below += 1
-        return _Reading(separator, best.names, below, score, not counts[0], headings)
-    if start and separator != " " and _filled(rows[start - 1]) > 1 and not any(numeric[start - 1]):
-        # A header of another width: the rows will be refused, with their line.
-        other = Heading([name.strip() for name in rows[start - 1]], text.lines[start - 1], commented=False)
-        return _Reading(separator, other.names, start, share, False, [other])
-    return _Reading(separator, [""] * filled, start, share, not counts[0])
+def _grouped(names: list[str], above: list[str]) -> list[str]:
+    """WebPlotDigitizer writes X,Y,X,Y under a line that names each dataset. Other names stay as they are."""
+    if len(set(names)) == len(names) or not all(names) or not len(names) - 1 <= len(above) or all(above):
+        return names
+    groups: Iterable[str] = accumulate([*above, ""], lambda group, name: name or group)
+    return [f"{group} {name}".strip() for group, name in zip(groups, names, strict=False)]
+
+
+def _contradicts(words: Sequence[str], header: Sequence[str], expected: Collection[str]) -> bool:
+    """Whether the words are the header in another order, or another header that is half made of expected names."""
+    fold = folded if len(set(map(folded, header))) == len(header) else str  # mh is not mH.
+    new, old = list(map(fold, words)), list(map(fold, header))
+    shared = [word for word in set(new) & set(old) if folded(word) in expected]
+    return len(new) == len(old) and new != old and (sorted(new) == sorted(old) or 2 * len(shared) >= len(old))

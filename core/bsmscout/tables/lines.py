@@ -1,85 +1,49 @@
-"""From bytes to the lines that may be rows: without comments, empty lines and rules."""
+"""From bytes to lines: those that may be rows, and comments."""
 
 import csv
 import io
-import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from bsmscout.errors import InputError
 
-COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|!|//)+")  # #DIV/0! and #N/A are a spreadsheet's cells
-_HEPDATA = re.compile(r"\W{0,4}#: (table_doi|name):")
-_OPEN_QUOTE = re.compile(r'(?:^|[,;\t]) *"(?:[^"]|"")*$')
-_FILLER = ' \t,;"-\N{NO-BREAK SPACE}\x1a\n'
-_SUSPECT = frozenset(_FILLER + "#%!/\ufeff")
+COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|%|!|//)+")  # #DIV/0! and #N/A are a spreadsheet's cells.
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t]) *"(?:[^"]|"")*+$')
+_EMPTY = ' \t,;"\N{NO-BREAK SPACE}\x1a\n'
+_SUSPECT = frozenset(_EMPTY + "-#%!/\ufeff")
 
-
-@dataclass
-class Text:
-    """The lines of one table."""
-
-    records: list[str] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-    """Where each record starts. A quoted cell may hold line breaks."""
-    comments: dict[int, str] = field(default_factory=dict)
+Numbered = dict[int, str]
+"""Texts, by the line on which each starts."""
 
 
 class Lines:
-    """A text file, read from the top."""
+    """A text file that is read from the top, with the number of lines that have been dealt with."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        self.stream, self.name = io.TextIOWrapper(file, encoding="utf-8-sig"), name
-        self.count = 0
-        """How many lines have been dealt with."""
+    def __init__(self, stream: io.TextIOBase, source: str, count: int = 0) -> None:
+        self.stream, self.source, self.count = stream, source, count
 
-    def texts(self, most: float = math.inf) -> list[Text]:
-        """The first records, or all of them. A HEPData file is always read whole, as it may hold several tables."""
-        first = self.stream.readline()
-        hepdata = _HEPDATA.match(first) is not None
-        texts = self._sift(chain(filter(None, [first]), self.stream), math.inf if hepdata else most, hepdata)
-        if any("\0" in record for record in texts[0].records[:100]):
-            raise UnicodeError
-        if not (texts := [text for text in texts if text.records]):
-            raise InputError(f"{self.name}: there is no table in it, only empty lines or comments")
-        return texts
-
-    def chunk(self, size: int) -> str:
-        """The next whole lines, unexamined. The caller then counts them, or has them sifted."""
-        return self.stream.read(size) + self.stream.readline()
-
-    def sift(self, chunk: str) -> Text:
-        return self._sift(io.StringIO(chunk), math.inf, hepdata=False)[0]
-
-    def _sift(self, lines: Iterator[str], most: float, hepdata: bool) -> list[Text]:
-        texts, described = [text := Text()], 0
+    def sift(self, lines: Iterable[str], most: int = -1) -> tuple[Numbered, Numbered]:
+        """The next records, up to `most`, and the comments among them. Empty lines and rules are neither."""
+        records, comments, lines = {}, {}, iter(lines)
         for line in lines:
             number = self.count = self.count + 1
             if line[0] in _SUSPECT:
-                line = line.lstrip("\ufeff")  # left by joining files
-                comment = COMMENT.match(line)
-                if comment or not line.strip(_FILLER):
-                    if hepdata and line.startswith("#: description"):
-                        described = len(texts) - 1
-                    elif hepdata and line.startswith("#: data_file"):  # any text in between continued the description
-                        texts[described:] = [text := Text()]
-                    elif hepdata and text.records and not comment and "-" not in line:
-                        texts.append(text := Text())
-                    elif comment:
-                        text.comments[number] = line.rstrip("\n")
+                line = line.lstrip("\ufeff")  # Joining files leaves these.
+                if COMMENT.match(line):
+                    comments[number] = line.rstrip("\n")
+                    continue
+                if not line.strip(_EMPTY + "-" * ("---" in line)):
                     continue
             if '"' in line and line.count('"') % 2 and _OPEN_QUOTE.search(line):
                 line += self._rest_of_cell(chain(lines, self.stream))
-            text.records.append(line.rstrip("\n"))
-            text.lines.append(number)
-            if len(text.lines) >= most:
+            records[number] = line.rstrip("\n")
+            if len(records) == most:
                 break
-        return texts
+        return records, comments
 
     def _rest_of_cell(self, lines: Iterator[str]) -> str:
         parts = []
@@ -88,21 +52,21 @@ class Lines:
             if line.count('"') % 2:
                 self.count += len(parts)
                 return "".join(parts)
-        raise InputError(f"{self.name}, line {self.count}: a quotation mark is never closed")
+        raise InputError(f"{self.source}, line {self.count}: a quotation mark is never closed")
 
 
 @contextmanager
-def reading(file: BinaryIO, name: str) -> Iterator[Lines]:
+def reading(file: BinaryIO, source: str) -> Iterator[Lines]:
     """Within the block, text that cannot be decoded or split is an `InputError`. The file stays open."""
-    lines = Lines(file, name)
+    stream = io.TextIOWrapper(file, encoding="utf-8-sig")
     try:
-        yield lines
+        yield Lines(stream, source)
     except UnicodeError:
-        raise InputError(f"{name}: this is not UTF-8 text. Save it as CSV in UTF-8") from None
+        raise InputError(f"{source}: this is not UTF-8 text. Save it as CSV in UTF-8") from None
     except csv.Error as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(f"{source}: {error}") from None
     finally:
-        lines.stream.detach()
+        stream.detach()
 
 
 @contextmanager
