@@ -60,6 +60,7 @@ def bsmscout_samplers() -> dict[str, str]:
     places = {
         "cover": "cover:Cover",
         "uniform": "uniform:Uniform",
+        "profile": "profile:Profile",
         "random": "random:Random",
         "sobol": "sobol:Sobol",
         "grid": "grid:Grid",

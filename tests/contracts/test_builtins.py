@@ -63,6 +63,7 @@ PARTICULARS = {
     "loglike": {"points": [-3, 1], "chi2": [6, -2]},
     "signed": {"signed": True},
     "signed-log": {"signed": True},
+    "profile": {"likelihood": {"x0": {"value": 0.8, "error": 0.1}}, "most_parameters": 30, "evaluations": 200},
     "grid": {"spends_budget": False, "uses_seed": False},
     "tpe": {"evaluations": 60},
     "nsga2": {"evaluations": 200, "options": {"population": 12}},

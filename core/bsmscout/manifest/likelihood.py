@@ -48,7 +48,7 @@ class _Nuisance(Likelihood):
 
 def sampler_table(source: Source) -> dict[str, Any]:
     """`[sampler]`, with the default of a fit."""
-    return source.table("sampler")
+    return ({"use": "profile"} if source.table("likelihood") else {}) | source.table("sampler")
 
 
 def read_likelihood(

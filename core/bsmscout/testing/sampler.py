@@ -1,6 +1,7 @@
 """The sampler contract, tested through real scans."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,8 @@ class SamplerSuite(OptionsSuite):
     """False if every seed gives the same points."""
     most_parameters = 100
     most_runs = 3
+    likelihood: dict[str, Any] | None = None
+    """The terms of a sampler that needs some, on the columns `x0` and `height`."""
 
     @pytest.fixture
     def scans(self, tmp_path: Path) -> Scans:
@@ -46,6 +49,7 @@ class SamplerSuite(OptionsSuite):
         tables = {
             "sampler": {"use": UNDER_TEST, **self.options},
             "run": {"evaluations": self.evaluations, "seed": 1, "batch": 24},
+            "likelihood": self.likelihood or {},
         }
         return Scans(folder, tables, offering(samplers={UNDER_TEST: plugin}))
 

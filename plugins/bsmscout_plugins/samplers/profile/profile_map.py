@@ -1,0 +1,217 @@
+"""The profile likelihood over one or two columns: which nodes to solve next, and when the map stands."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from bsmscout.plugin import Floats, State, StateFields
+from bsmscout_plugins.samplers.profile.coordinate import FIRST_CELLS, Coordinate
+from bsmscout_plugins.samplers.profile.grid import Grid, Node
+from bsmscout_plugins.samplers.profile.intervals import open_ends
+from bsmscout_plugins.samplers.profile.pool import CHI2, Pool
+from bsmscout_plugins.samplers.profile.settings import BETTER, CHALLENGES, RESTART, SAME, Finished, Key, Order, Task
+
+SKETCH, CHECK = 1, 2
+"""The passes over a grid: with inherited slopes, and on the last grid again with freshly measured ones."""
+NODES_PER_START = 24
+"""One node in so many starts with no slopes. The others inherit them from a neighbour."""
+MOST_GRIDS = 60
+"""A column that has no scale, such as a ratio that diverges, would otherwise be mapped for ever."""
+FEWEST_CELLS = 8
+"""Across the region, even if the budget is short."""
+FIELDS = StateFields(
+    *("grid", "grids", "stage", "limits", "overflow", "sloped", "made_for", "looked_at", "read"),
+    *("running", "challenges", "unbeaten", "complete", "finished", "shown"),
+)
+
+
+class ProfileMap:
+    """Floods a grid from the known good points outwards, and then goes on to a grid that suits the region better."""
+
+    def __init__(self, axes: Sequence[Coordinate], depth: float, resolution: int, dimension: int) -> None:
+        self.axes, self.depth, self.resolution = axes, depth, resolution
+        self.direct = sum(axis.dimension >= 0 for axis in axes) == dimension == len(axes)
+        """Whether its axes are all the parameters, so that there is nothing to minimise."""
+        self.grid, self.grids, self.stage = Grid(axes, [0] * len(axes)), 0, SKETCH
+        self.shown: list[int] = []
+        """The scale of the last complete grid."""
+        self.limits, self.overflow, self.sloped = [0] * len(axes), False, [False] * len(axes)
+        """The region may span so many nodes before the grid is dropped as too fine."""
+        self.made_for = self.looked_at = math.inf
+        """The best chi2 when the first grid was begun, and when `advance` last ran."""
+        self.read = self.running = self.challenges = self.unbeaten = 0
+        self.complete = self.finished = False
+        """Whether the grid covers the region, and whether no node is left to do."""
+
+    def converged(self, best: float) -> bool:
+        highest = best + self.depth
+        standing = self.finished and not self.running and best > self.looked_at - SAME and not self.overflow
+        return standing and self.unchallenged and all(node.held for node in self.relevant(highest).values())
+
+    @property
+    def unchallenged(self) -> bool:
+        return self.direct or self.unbeaten >= CHALLENGES
+
+    def relevant(self, highest: float) -> dict[Key, Node]:
+        """The nodes of the region, those next to it, and those that fix the ends of intervals."""
+        grid, curve = self.grid, len(self.axes) == 1
+        keys = [key for key, node in grid.nodes.items() if node.inside(highest) or (curve and key[1])]
+        keys += [other for key in keys for other in grid.neighbours(key)]
+        return {key: grid.nodes.get(key) or Node() for key in keys}
+
+    def hear(self, result: Finished, best: float) -> tuple[bool, list[Order]]:
+        """Returns whether the node has a new result in this pass, and the orders that follow from it."""
+        grid, key, highest = self.grid, result.key, best + self.depth
+        node = grid.nodes[key]
+        gain, first = node.score - result.score, node.done < self.stage
+        if result.task in (Task.FLOOD, Task.OWN):
+            node.busy = False
+        if result.task == Task.CHALLENGE and result.score < math.inf:
+            self.unbeaten += 1
+        if gain > 0:
+            grid.put(key, result.score, result.row)
+        slack = SAME if self.stage == CHECK else 2 * BETTER
+        if result.task != Task.OWN and not gain > (-slack if first else SAME):
+            node.held |= result.held and gain > -SAME and self.stage == CHECK
+            return False, []
+        exact = self.direct and node.offset < 0.1
+        node.done, node.blockers = CHECK if exact else self.stage, result.blockers
+        node.held = exact or (result.held and self.stage == CHECK)
+        self.sloped = [known or now for known, now in zip(self.sloped, result.sloped, strict=False)]
+        if not first and gain > BETTER and node.score < highest + BETTER:
+            self.unbeaten, self.finished = 0, False
+        if not (node.inside(highest) and result.score < math.inf and (first or gain > BETTER)):
+            return True, []
+        if self.stage == SKETCH and first and len(grid.nodes) % 8 == 0 and len(grid.nodes) > min(self.limits):
+            self._note_overflow(highest)
+        orders = []
+        for other in () if self.overflow else grid.neighbours(key):
+            neighbour = grid.nodes.get(other) or grid.nodes.setdefault(other, Node())
+            if neighbour.done < self.stage and not neighbour.busy:
+                neighbour.busy = True
+                orders.append(Order(Task.FLOOD, other))
+            elif self.stage == CHECK and not self.direct and best + SAME < neighbour.score < math.inf:
+                orders.append(Order(Task.TRY, other, bar=neighbour.score - BETTER))
+        return True, orders
+
+    def _note_overflow(self, highest: float) -> None:
+        self.overflow = any(map(operator.gt, self.grid.counts(highest), self.limits))
+
+    def advance(
+        self, pool: Pool, best: float, spreads: Floats, affordable: float, costs: tuple[float, float]
+    ) -> list[Order]:
+        """What to do when no task is running. `costs` has the evaluations for one node in each pass."""
+        if self.finished and best > self.looked_at - SAME:
+            orders = self._consult(pool, best)
+            if orders or self.finished:
+                return orders
+        self.finished, self.looked_at, highest = False, best, best + self.depth
+        if best < self.made_for - RESTART:
+            scale = [axis.first_scale(spreads[axis.place]) for axis in self.axes]
+            self.made_for, self.grids = best, 0
+            self._begin(scale, [FIRST_CELLS] * len(self.axes))
+        while True:
+            if self.overflow and self.grids < MOST_GRIDS:
+                wide = [count > limit for count, limit in zip(self.grid.counts(highest), self.limits, strict=True)]
+                scale = [each + 2 * too_wide for each, too_wide in zip(self.grid.scale, wide, strict=True)]
+                self._begin(scale, self.limits)
+            if not self.overflow and (orders := self._consult(pool, best) + self._pending(pool, highest)):
+                return orders
+            self.complete, self.shown = True, self.grid.scale
+            if self._refine(highest, affordable, costs):
+                continue
+            if self.stage == SKETCH:
+                self.stage = CHECK
+                continue
+            orders = self._narrow_ends(pool, best) if len(self.axes) == 1 and not self.overflow else []
+            self.finished = not orders
+            return orders
+
+    def _begin(self, scale: Sequence[int], expected: Sequence[int]) -> None:
+        self.grid, self.grids, self.stage = Grid(self.axes, scale), self.grids + 1, SKETCH
+        self.limits = [
+            max(int(1.5 * count) + FIRST_CELLS, axis.steps) for axis, count in zip(self.axes, expected, strict=True)
+        ]
+        self.read = self.unbeaten = 0
+        self.complete = self.overflow = False
+
+    def _consult(self, pool: Pool, best: float) -> list[Order]:
+        """Take in the new points of the pool. One that lies below the map starts a new try at its node."""
+        rows, self.read, grid = pool.since(self.read), pool.added, self.grid
+        orders = []
+        for key, score, row in grid.bin(rows[rows[:, CHI2] <= best + self.depth]) if len(rows) else ():
+            node = grid.nodes.get(key)
+            if node is None or not node.done:
+                if node is None or score < node.score:
+                    grid.put(key, score, row.copy())
+                    self.finished = False
+            elif score < node.score - BETTER or (
+                row[CHI2] < node.chi2 - BETTER
+                and all(row[CHI2] < grid.nodes.get(other, node).chi2 - BETTER for other in grid.neighbours(key))
+                and not self.direct
+                and not node.inside(best + self.depth)
+            ):
+                orders.append(Order(Task.TRY, key, row[pool.unit :].copy()))
+        return orders
+
+    def _pending(self, pool: Pool, highest: float) -> list[Order]:
+        """Starts at a few of the nodes that this pass has not reached."""
+        nodes, orders = self.grid.nodes, []
+        left = sorted(key for key, node in self.relevant(highest).items() if node.done < self.stage)
+        inside = [key for key in left if nodes.setdefault(key, Node()).inside(highest)]
+        few = max(len(inside) // (NODES_PER_START if len(self.axes) == 2 else NODES_PER_START // 4), 1)
+        reached = sum(node.done == self.stage for node in nodes.values())
+        # After a flood, the nodes that are left did not get their best score from a neighbour.
+        for key in inside[len(inside) // few // 2 :: len(inside) // few] if inside and not reached else left:
+            node = nodes[key]
+            near = [node, *(nodes[other] for other in self.grid.neighbours(key) if other in nodes)]
+            row = next(each.row for each in near if each.row is not None)
+            node.busy = True
+            orders.append(Order(Task.OWN, key, row[pool.unit :]))
+        return orders
+
+    def _refine(self, highest: float, affordable: float, costs: tuple[float, float]) -> bool:
+        """Begin a finer grid if the region spans too few nodes, and the budget allows it."""
+        grid, counts, steps = self.grid, self.grid.counts(highest), []
+        rows = [node.row for node in grid.nodes.values() if node.row is not None and node.inside(highest)]
+        for axis, count, spacing, sloped in zip(self.axes, counts, grid.spacing, self.sloped, strict=True):
+            size = max((abs(row.item(axis.place)) for row in rows), default=0.0)
+            wanted = count < self.resolution and (sloped or axis.steps > 0) and axis.can_refine(spacing, size)
+            step = 3 if count <= 2 else 2 if 4 * count < 1.7 * self.resolution else 1
+            steps.append(min(step, round(math.log2(spacing))) if wanted and axis.steps else step * wanted)
+        cost = len(grid.nodes) * (costs[0] if self.stage == SKETCH or self.direct else sum(costs))
+        while len(self.axes) == 2 and cost * 2 ** sum(steps) > affordable:
+            fewer = [
+                step - (step > 0 and count * 2 ** (step - 1) >= FEWEST_CELLS)
+                for step, count in zip(steps, counts, strict=True)
+            ]
+            if fewer == steps:
+                break
+            steps = fewer
+        if not any(steps) or not rows or self.grids >= MOST_GRIDS:
+            return False
+        scale = [each - step for each, step in zip(grid.scale, steps, strict=True)]
+        self._begin(scale, [(count + 1) * 2**step for count, step in zip(counts, steps, strict=True)])
+        return True
+
+    def _narrow_ends(self, pool: Pool, best: float) -> list[Order]:
+        orders = []
+        for key, row in open_ends(self.grid, pool.rows, best).items():
+            self.grid.nodes[key] = Node(busy=True)
+            orders.append(Order(Task.OWN, key, row[pool.unit :].copy()))
+        return orders
+
+    def challenge(self, rng: np.random.Generator, best: float) -> Key:
+        """A node to solve again from far away. Those near the last contour matter most."""
+        keys = list(self.grid.nodes)
+        drawn = [(key, self.grid.nodes[key]) for key in (keys[k] for k in rng.integers(len(keys), size=3))]
+        scores = {key: node.score for key, node in drawn if node.done and best + SAME < node.score < math.inf}
+        return max(scores, key=scores.__getitem__) if scores else drawn[0][0]
+
+    def state(self) -> State:
+        return FIELDS.write(self)
+
+    def restore(self, state: State) -> None:
+        FIELDS.read(self, state)
