@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, interruptible, say
+from bsmscout.errors import InputError
 from bsmscout.wording import status_counts
 
 
@@ -16,6 +17,12 @@ def evaluate(
     settings: Sets = None,
     all_stages: Annotated[bool, typer.Option("--all-stages", help="Run `when` stages for every point.")] = False,
     sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only N of the points, at random.")] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column", metavar="NAME=PLACE", help="Take NAME from this column: its place from 1, or its name."
+        ),
+    ] = None,
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
@@ -30,9 +37,17 @@ def evaluate(
             set=settings or (),
             all_stages=all_stages,
             sample=sample,
+            columns=dict(map(_column, columns or ())),
             workers=workers,
             quiet=quiet,
         )
     if not quiet:
         total = sum(counts.values())
         say(f"Wrote {total:,} point{'s' * (total != 1)} to {out}: {status_counts({'counts': counts})}.")
+
+
+def _column(text: str) -> tuple[str, int | str]:
+    name, _, place = map(str.strip, text.partition("="))
+    if not (name and place):
+        raise InputError(f"--column {text[:60]}: expected NAME=PLACE, as in --column mass=3")
+    return name, int(place) if place.isdecimal() and len(place) < 10 else place

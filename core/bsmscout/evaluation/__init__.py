@@ -1,7 +1,7 @@
 """Running the calculators and constraints on given points."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -28,6 +28,7 @@ def evaluate(
     set: Settings = (),
     all_stages: bool = False,
     sample: int | None = None,
+    columns: Mapping[str, int | str] | None = None,
     workers: int | None = None,
     quiet: bool = False,
     plugins: Iterable[object] = (),
@@ -35,9 +36,10 @@ def evaluate(
     """One row for each of the points (a DataFrame, a CSV or Parquet file, or a scan folder), in their order.
 
     `all_stages` ignores `when`. `sample` takes that many rows at random, always the same ones.
+    `columns` says where a parameter is in the table, by its place from 1 or by the table's own name.
     """
     with open_session(manifest, set, workers, quiet, plugins) as session:
-        return pd.concat(Evaluation(session, all_stages).run(points, sample, list), ignore_index=True)
+        return pd.concat(Evaluation(session, all_stages).run(points, sample, list, columns=columns), ignore_index=True)
 
 
 def evaluate_to_file(
@@ -48,6 +50,7 @@ def evaluate_to_file(
     set: Settings = (),
     all_stages: bool = False,
     sample: int | None = None,
+    columns: Mapping[str, int | str] | None = None,
     workers: int | None = None,
     quiet: bool = False,
 ) -> dict[str, int]:
@@ -64,7 +67,7 @@ def evaluate_to_file(
                 yield frame
 
         with stop_requests() as job.stop_requested:
-            job.run(points, sample, lambda frames: write_table(guarded(frames), out))
+            job.run(points, sample, lambda frames: write_table(guarded(frames), out), columns=columns)
         job.partial.discard()
         return job.counts
 

@@ -31,6 +31,8 @@ def _harmless(key: Key, old: Any, new: Any) -> bool:
         or (key[0] == "run" and key[1] in _FREE_RUN_KEYS)
         or (key[0] in ("parameters", "axes") and key[2:] in (("label",), ("unit",)))
         or (key[0] == "calculators" and key[2:] in (("timeout",), ("verify",)))
+        # A scan from before these options had both in effect, and may need them to go on.
+        or (key[0] == "constraints" and key[2:] in (("sort",), ("may_miss",)) and old is None)
         or MACHINE in (old, new)
     )
 

@@ -33,7 +33,8 @@ def find_columns(
     if required and (missing := [name for name in asked if name not in found]):
         headless = bool(names) and names == [str(place + 1) for place in range(len(names))]
         advice = (
-            f"No line above the numbers names all {len(names)} columns, so they are called 1, 2, ..."
+            f"No line above the numbers names all {len(names)} columns, so they are called 1, 2, ... "
+            f"Add a header, or give `eval` the places, as in --column {missing[0]}=1"
             if headless
             else suggest(missing[0], [repr(name)[1:-1] for name in spare or names])
         )
