@@ -10,6 +10,20 @@ from bsmscout_plugins.samplers.solver import learning, projection, stepping
 
 FAST = {"reassoc", "contract"}
 """Lets sums be vectorised, and leaves NaN and inf their meaning."""
+ENTRIES = ("propose", "learn")
+"""The kernels that Python calls. The others need no code to unpack their many arrays, which is slow to compile."""
+
+
+def _compile(function: FunctionType) -> Any:
+    from numba.types import unliteral
+
+    # They allocate nothing, so numba's reference counting would only cost time.
+    options = {"fastmath": FAST, "_nrt": False, "no_cfunc_wrapper": True}
+    kernel: Any = compiled(**options, no_cpython_wrapper=function.__name__ not in ENTRIES)(function)
+    # numba would compile a kernel anew for each constant, such as 0 or True, that a caller passes.
+    template = kernel.get_call_template
+    kernel.get_call_template = lambda types, keywords: template(tuple(map(unliteral, types)), keywords)
+    return kernel
 
 
 @functools.cache
@@ -27,8 +41,7 @@ def kernels(overrides: tuple[ModuleType, ...], compile: bool) -> dict[str, Calla
             if isinstance(function, FunctionType) and function.__module__ == module.__name__:
                 copy = FunctionType(function.__code__, namespaces[module.__name__], function.__name__)
                 copy.__qualname__ += "".join("_" + each.__name__.rpartition(".")[2] for each in overrides)
-                # They allocate nothing, so numba's reference counting would only cost time.
-                linked[function] = compiled(fastmath=FAST, _nrt=False)(copy) if compile else copy
+                linked[function] = _compile(copy) if compile else copy
     latest = {function.__name__: kernel for function, kernel in linked.items()}
     for namespace in namespaces.values():
         for name, value in namespace.items():
