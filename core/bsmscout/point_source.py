@@ -1,4 +1,4 @@
-"""Points that the user supplies: a scan folder, a table file, a DataFrame or a dict."""
+"""Points that the user supplies: scan folders, a table file, a DataFrame or a dict."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,10 +10,10 @@ import pandas as pd
 
 from bsmscout.errors import InputError, suggest
 from bsmscout.plugin import Axis, Floats, Variable, as_floats
-from bsmscout.result import Result
+from bsmscout.reader import Scan
 from bsmscout.tables import find_columns, numbers, read_table
 
-Points: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Points: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Any]
 
 
 def _dict_frame(points: Mapping[str, Any], variables: Mapping[str, Variable]) -> pd.DataFrame:
@@ -52,17 +52,21 @@ class PointSource:
         `columns` gives new names to columns of the table, each by its place from 1 or by its own name.
         """
         expected = [*expected, *(own for own in (columns or {}).values() if isinstance(own, str))]
-        self._data: Result | pd.DataFrame
+        self._data: Scan | pd.DataFrame
+        if isinstance(points, list | tuple) and points and all(isinstance(each, str | os.PathLike) for each in points):
+            points = points[0] if len(points) == 1 else Scan(points)
         if not isinstance(points, str | os.PathLike | pd.DataFrame):
-            each = [points] if isinstance(points, Mapping) else points
+            each: Any = [points] if isinstance(points, Mapping) else points
             if not (isinstance(each, Sequence) and each and all(isinstance(point, Mapping) for point in each)):
-                raise InputError("give the points as a dict, a list of dicts, a DataFrame, a file or a scan folder")
+                raise InputError("give the points as a dict, a list of dicts, a DataFrame, a file or scan folders")
             points = pd.concat([_dict_frame(point, variables) for point in each], ignore_index=True)
         if isinstance(points, pd.DataFrame):
             self.name, self._data = "the points", points.rename(columns=str)
+        elif isinstance(points, Scan):
+            self.name, self._data = points.name, points
         else:
             self.name, path = os.fspath(points), Path(points)
-            self._data = Result(path) if path.is_dir() and path.suffix != ".parquet" else read_table(path, expected)
+            self._data = Scan(path) if path.is_dir() and path.suffix != ".parquet" else read_table(path, expected)
         if columns:
             self._data = self._renamed(columns)
         self.columns = list(self._data.columns)
@@ -93,7 +97,7 @@ class PointSource:
 
     def frames(self, columns: Sequence[str] | None = None, rows: int = 1 << 16) -> Iterator[pd.DataFrame]:
         """All rows in order, as at least one frame, with at most that many in each."""
-        if isinstance(self._data, Result):
+        if isinstance(self._data, Scan):
             whole = self._data.frames(columns)
         else:
             whole = iter([self._data if columns is None else self._data[list(columns)]])

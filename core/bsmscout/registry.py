@@ -39,6 +39,7 @@ class Registry:
 
     def __init__(self, plugins: Iterable[object] = ()) -> None:
         """`plugins` are further modules or objects with hooks, which need not be installed."""
+        self.plugins = list(plugins)
         self.broken: dict[str, str] = {}
         self.versions: dict[str, str] = {}
         """Of the packages whose plugins have been loaded."""
@@ -52,7 +53,7 @@ class Registry:
             except (Exception, SystemExit) as error:
                 self.broken[package] = f"{type(error).__name__}: {error}"
                 log.warning("The plugin package '%s' is broken and is left out: %s", package, self.broken[package])
-        for plugin in plugins:
+        for plugin in self.plugins:
             self._add(getattr(plugin, "__name__", type(plugin).__name__), plugin)
 
     def _add(self, package: str, module: object) -> None:

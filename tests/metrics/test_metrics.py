@@ -13,6 +13,7 @@ import bsmscout
 from bsmscout import metrics
 from bsmscout.metrics.bootstrap import average
 from bsmscout.metrics.spread import PairDistance, Wasserstein
+from bsmscout.plugin import Axis
 
 MANIFEST = {
     "parameters": {"x": {"range": [0, 2]}, "y": {"range": [1, 100], "map": "log"}, "z": {"range": [0, "x"]}},
@@ -112,7 +113,7 @@ def test_no_valid_point_gives_nulls(tmp_path):
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
 def test_wasserstein_is_within_a_bin(values):
-    measure = Wasserstein(1, 1)
+    measure = Wasserstein(1, [Axis("u")])
     measure.add(np.zeros(len(values), dtype=int), np.array([values]))
     assert measure.distances()[0, 0] == pytest.approx(wasserstein(values), abs=1 / 1024)
 
@@ -122,6 +123,7 @@ def test_sampled_pairs_of_a_drifting_run():
     measure = PairDistance(np.array([300_000.0]))
     for part in np.split(point, 6):
         measure.add(part * 0, part, np.array([part / 300_000]))
+    measure.fold([Axis("u")])
     assert measure.distances()[0] == pytest.approx(1 / 3, rel=0.01)
 
 
@@ -149,3 +151,21 @@ def test_parameters_may_be_taken_a_few_at_a_time(scan, monkeypatch):
 def test_metrics_load_no_heavy_library(scan):
     code = "import sys, bsmscout; bsmscout.load(sys.argv[1]).metrics(); print({'pandas', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, scan.folder], text=True) == "set()\n"
+
+
+def test_discrete_and_periodic_parameters_are_measured_on_their_own_terms(tmp_path):
+    parameters = {
+        "n": {"range": [1, 4], "integer": True},
+        "kind": {"choices": ["a", "b", "c"]},
+        "phase": {"range": [0, 1], "periodic": True},
+    }
+    bounds = {"n": {"max": 2}, "ab": {"on": 'kind == "c"', "max": 0}, "near": {"on": "abs(phase - 0.5)", "min": 0.4}}
+    manifest = {"parameters": parameters, "constraints": bounds, "sampler": {"use": "sobol"}}
+    scan = bsmscout.run(manifest, out=tmp_path, set={"run.evaluations": 4096, "run.seed": 1}, quiet=True)
+    table, valid = metrics.per_run(scan), scan.points(["n", "phase", 'kind == "a"'], status="valid")
+    assert table["wasserstein(n)"][0] == pytest.approx(stats.wasserstein_distance(valid.n / 4, [0.25, 0.5, 0.75, 1]))
+    assert table["wasserstein(kind)"][0] == pytest.approx(1 / 3)
+    assert table["wasserstein(phase)"][0] == pytest.approx(0.2, abs=0.01)  # an arc of 0.2 spreads to both sides
+    around = pdist(valid[["phase"]])
+    squares = pdist(valid[["n"]] / 4) ** 2 + pdist(valid.iloc[:, 2:]) + np.minimum(around, 1 - around) ** 2
+    assert table["pair_distance"][0] == pytest.approx(np.sqrt(squares).mean())

@@ -1,5 +1,6 @@
 """`export`, on scans of a made-up program."""
 
+import json
 import shutil
 
 import pandas as pd
@@ -40,7 +41,7 @@ def entries(folder, entry):
 
 
 def column(result, name, where=None):
-    return result.points(where=where, status="valid").set_index("point")[name].to_dict()
+    return result.points(["point", name], where=where, status="valid").set_index("point")[name].to_dict()
 
 
 def test_tables_hold_the_valid_points_exactly(kept, tmp_path):
@@ -80,8 +81,11 @@ def test_a_uniform_scan_is_exported_with_its_weights(tmp_path, derived, weight):
     pd.testing.assert_frame_equal(read_table(out), expected[["x", weight]])
     export(result, out, columns=[weight, "x"], where=f"{weight} > 0")
     assert read_table(out).to_numpy().tolist() == sample[["weight", "x"]].to_numpy().tolist()
-    (result.folder / "sample.parquet").unlink()  # as while it runs
-    export(result, out)
+    export(result, tmp_path / "cards", where="x < 0.002")
+    assert entries(tmp_path / "cards", "SCANINFO[2]") == column(result, weight, "x < 0.002")
+    (result.folder / "sample.parquet").unlink()
+    (result.folder / "summary.json").write_text(json.dumps(result.summary | {"state": "running"}))
+    export(result.folder, out)
     assert not read_table(out)[weight].any()
 
 
@@ -119,6 +123,7 @@ def test_spectra_are_kept_ones_or_made_again_by_the_same_program(kept, tmp_path)
     script(program, "exit 1")
     export(kept.folder, tmp_path / "kept.slha")
     assert entries(tmp_path / "kept.slha", "MASS[25]") == column(kept, "x")
+    assert entries(tmp_path / "kept.slha", "SCANOBSERVABLES[1]") == column(kept, "mh")
 
     bare = shutil.copytree(kept.folder, tmp_path / "bare", ignore=shutil.ignore_patterns("files"))
     script(program, WRITES_SLHA.replace("$1", "0.5"))
@@ -128,6 +133,9 @@ def test_spectra_are_kept_ones_or_made_again_by_the_same_program(kept, tmp_path)
     with pytest.raises(InputError, match="cannot make it again"):
         export(bare, tmp_path / "made", workers=1)
     assert not list(tmp_path.glob("*made*"))
+    moved = {"calculators.tool.run": [script(tmp_path / "elsewhere", WRITES_SLHA), "{x}"]}
+    export(bare, tmp_path / "moved", pick=2, set=moved, workers=1)
+    assert entries(tmp_path / "moved", "MASS[25]").items() < column(kept, "x").items()
     script(program, WRITES_SLHA)
     export(bare, tmp_path / "made", where="x < 0.4", workers=1)
     assert entries(tmp_path / "made", "MASS[25]") == column(kept, "x", "x < 0.4")

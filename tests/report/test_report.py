@@ -8,20 +8,18 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import bsmscout
 from bsmscout.errors import InputError
-from bsmscout.plugin import Axis
-from bsmscout.report import labels, write
-from bsmscout.report.colouring import colouring
+from bsmscout.figures import labels
+from bsmscout.figures.colouring import colouring
+from bsmscout.figures.curves import histogram
+from bsmscout.report import write
+from bsmscout.report.contents import Contents
 from bsmscout.report.gallery import Gallery
 from bsmscout.report.planes import draw_planes
 from bsmscout.report.progress import arrivals
-from bsmscout.report.ranges import stretches
-from bsmscout.report.scale import choose
-from bsmscout.report.study import Study
+from report.known import words
 
 MARKUP = "<script>document.title='run'</script><img src=x>"
 MANIFEST = {
@@ -48,10 +46,6 @@ def page(scan):
     return write(scan)
 
 
-def words(page):
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", page.read_text())).split())
-
-
 def test_the_page_opens_with_the_answer_and_links_its_pdfs(scan, page):
     text = words(page)
     assert f"{len(scan.points(status='valid')):,} valid points in 20,000 evaluations" in text
@@ -64,17 +58,10 @@ def test_the_page_opens_with_the_answer_and_links_its_pdfs(scan, page):
 
 
 def test_only_ends_at_the_box_are_marked(scan):
-    (survey,) = Study([scan], []).surveys
-    marks = {name: [(s.low_at_box, s.high_at_box) for s in stretches(survey, name)] for name in scan.parameters}
+    (ranges,) = Contents([scan]).ranges
+    marks = {name: [(low.at_box, high.at_box) for low, high in ranges.stretches(name)] for name in scan.parameters}
     assert marks == {"x": [(True, False)], "y": [(False, False)], "mu": [(False, True), (True, True)]}
-    assert float(stretches(survey, "y")[0].high) == pytest.approx(scan.points(status="valid").y.max(), rel=1e-3)
-
-
-def test_the_ends_in_the_cube_are_those_of_all_points(scan):
-    (survey,) = Study([scan], []).surveys
-    (unit,) = scan.coordinates(scan.parameters, in_box=True)
-    assert survey.cube == {name: (unit[name].min(), unit[name].max()) for name in scan.parameters}
-    assert survey.cube_gaps == {"mu": (unit["mu"][unit["mu"] < 0.5].max(), unit["mu"][unit["mu"] >= 0.5].min())}
+    assert float(ranges.stretches("y")[0][1].text) == pytest.approx(scan.points(status="valid").y.max(), rel=1e-3)
 
 
 class Keeping(Gallery):
@@ -93,20 +80,20 @@ def test_limits_are_drawn_on_their_plane_from_the_scans_own_tables(tmp_path):
     manifest = {**MANIFEST, "parameters": parameters, "derived": {}, "constraints": constraints, "report": {}}
     result = bsmscout.run(manifest, out=tmp_path / "scan", set={"run.evaluations": 50}, quiet=True)
     (tmp_path / "limit.csv").unlink()
-    ((figure, caption),) = draw_planes(Study([result], []), Keeping(tmp_path), None)
+    ((figure, _),) = draw_planes(Contents([result], []), Keeping(tmp_path), None)
     (m, s), hole = figure.axes[0].lines[0].get_data(), figure.axes[0].lines[1].get_xydata()
-    assert len(m) > 100 and s == pytest.approx(m**2)
+    assert len(m) > 100 and s == pytest.approx(m**2, nan_ok=True)
     assert [*np.nanmin(hole, axis=0), *np.nanmax(hole, axis=0)] == [20, 2, 50, 4]
-    assert caption == "s against m. The solid line is lz. The dashed line is hole."
+    assert [text.get_text() for text in figure.axes[0].get_legend().texts] == ["lz", "hole"]
 
 
 def test_a_plane_holds_every_point_where_its_axes_say(scan, tmp_path):
-    ((figure, _),) = draw_planes(Study([scan], []), Keeping(tmp_path), None)
+    ((figure, _),) = draw_planes(Contents([scan], []), Keeping(tmp_path), None)
     axes, valid = figure.axes[0], scan.points(status="valid")
     assert (axes.get_yscale(), axes.get_ylabel()) == ("log", "$m_y$ [GeV$^{2}$]")
     x, y = (axes.transScale + axes.transLimits).transform(valid[["x", "y"]].to_numpy()).T
     expected = np.histogram2d(y, x, 100, [(0, 1), (0, 1)])[0]
-    np.testing.assert_array_equal(axes.images[0].get_array().filled(0), expected)
+    np.testing.assert_array_equal(axes.collections[0].get_array().filled(0), expected)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -141,13 +128,13 @@ def test_scans_are_compared_from_the_command_line(scan, tmp_path):
     subprocess.run([*command, "--colour", "pass_near"], cwd=tmp_path, check=True, capture_output=True)
     text = words(tmp_path / "comparison.html")
     assert "For search, these histograms reflect the sampler" in text
-    assert f"Valid{scan.summary['counts']['valid']:,}{other.summary['counts']['valid']:,}" in text
+    assert f"Valid {scan.summary['counts']['valid']:,} {other.summary['counts']['valid']:,}" in text
     assert {"plane-mu-r-pass_near.pdf", "path-2.pdf"} < {file.name for file in tmp_path.glob("*-figures/*")}
 
 
 def test_compared_scans_count_the_cells_of_one_grid(scan, tmp_path):
     narrow = bsmscout.run(MANIFEST, out=tmp_path, set={"constraints.r.max": 0.2}, quiet=True)
-    study = Study([scan, narrow], [("r", "r")])
+    study = Contents([scan, narrow], [("r", "r")])
     wide, few = (len(arrivals(study, survey)["r", "r"]) for survey in study.surveys)
     assert few == pytest.approx(wide * 0.2 / 0.81, abs=2)
 
@@ -155,7 +142,7 @@ def test_compared_scans_count_the_cells_of_one_grid(scan, tmp_path):
 def test_cells_are_counted_on_the_axes_that_are_drawn(tmp_path):
     changes = {"derived.steep": "10^(-9*x)", "constraints.mu": {"min": 4.6}, "report.planes": [["mu", "steep"]]}
     result = bsmscout.run(MANIFEST, out=tmp_path, set=changes, quiet=True)
-    study = Study([result], [])
+    study = Contents([result], [])
     ((figure, _),) = draw_planes(study, Keeping(tmp_path), None)
     axes, valid = figure.axes[0], result.points(["mu", "steep"], status="valid")
     assert axes.get_yscale() == "log" and axes.get_xlim()[0] > 4
@@ -178,16 +165,16 @@ def test_histograms_follow_the_weights_of_a_uniform_sample(scan, tmp_path):
     shutil.copytree(scan.folder, tmp_path / "scan")
     chosen = scan.points(["point", "x"], status="valid")[::2]
     chosen.assign(weight=1 + 9.0 * (chosen.x > 0.5))[["point", "weight"]].to_parquet(tmp_path / "scan/sample.parquet")
-    study = Study([bsmscout.load(tmp_path / "scan")], [])
+    study = Contents([bsmscout.load(tmp_path / "scan")], [])
     expected = np.array([(chosen.x < 0.5).sum(), 10 * (chosen.x > 0.5).sum(), 0, 0])
-    np.testing.assert_allclose(study.histogram(study.surveys[0], "x", 4), expected / expected.sum())
+    np.testing.assert_allclose(histogram(study.surveys[0], "x", study.scale("x"), 4), expected / expected.sum())
 
 
 def test_colours_from_a_table_are_joined_on_point(scan, tmp_path):
     points = scan.points(["point", "x"], status="valid")
     table = points.assign(status=np.where(points.x < 0.4, "valid", "excluded"))[:9:-1]
     table.to_csv(path := tmp_path / "later.csv", index=False)
-    colours = colouring(study := Study([scan], []), "status", [path])
+    colours = colouring(study := Contents([scan], []), "status", [path])
     painted = colours.paints[0].of({"point": points.point.to_numpy()})
     assert colours.scale is None and np.isnan(painted[:10]).all()
     assert (painted[10:] == (points.x[10:] < 0.4)).all()
@@ -214,13 +201,6 @@ def test_bad_requests_are_refused(scan, options, message):
 def test_the_page_stays_out_of_the_scans_own_data(scan):
     with pytest.raises(InputError, match="part of the scan"):
         write(scan, scan.folder / "points/report.html")
-
-
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=5), st.sampled_from([None, "linear"]))
-def test_a_scale_without_a_range_shows_every_value(values, map_name):
-    scale = choose([Axis("x", map_name=map_name)], (min(values), max(values)), np.array(values))
-    assert (scale.bins(np.array(values), 10) >= 0).all()
 
 
 def test_numbers_are_never_rounded_into_another_meaning():

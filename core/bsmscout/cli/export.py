@@ -5,39 +5,51 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.cli.terminal import Quiet, Workers, interruptible, say
+from bsmscout.cli.selecting import Where, all_of, split_columns, split_plane
+from bsmscout.cli.terminal import Quiet, Sets, Workers, interruptible, say
 from bsmscout.errors import InputError
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A scan folder.")],
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="A scan folder, or several of one physics.")],
     out: Annotated[
         Path,
-        typer.Option(metavar="FILE", help="A .csv or .parquet file, or NAME.slha: a folder with a file per point."),
+        typer.Option(metavar="FILE", help="A .csv, .parquet or .tex table, .txt for GetDist, or a folder NAME.slha."),
     ],
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="EXPR", help='Only where this holds: "mC1 < 150". Repeatable.')
-    ] = None,
+    where: Where = None,
     columns: Annotated[
-        list[str] | None, typer.Option(metavar="A,B,...", help="Only these columns of a table. Repeatable.")
+        list[str] | None, typer.Option(metavar="A,B,...", help="Only these columns or expressions. Repeatable.")
     ] = None,
+    pick: Annotated[int | None, typer.Option(metavar="N", help="Only N benchmark points, well apart.")] = None,
+    outline: Annotated[str | None, typer.Option(metavar="X,Y", help="The outline of this plane, not points.")] = None,
     file: Annotated[list[str] | None, typer.Option(metavar="CALCULATOR/FILE", help="The SLHA file to export.")] = None,
+    settings: Sets = None,
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
-    """Write the valid points as CSV, as Parquet, or as one SLHA file each."""
+    """Write the valid points as a table, as a chain for GetDist, or as one SLHA file each."""
     if file and len(file) > 1:
         raise InputError("--file is given more than once. Export each into a folder of its own")
+    plane = split_plane(outline) if outline is not None else None
+    names = [name for text in columns or () for name in split_columns(text)]
     with interruptible():
         from bsmscout import export as exporting
-        from bsmscout.result import Result
+        from bsmscout.reader import Scan
         from bsmscout.tables import SUFFIXES
 
-        names = " ".join(columns or ()).replace(",", " ").split()
-        condition = " and ".join(f"({each})" for each in where) if where and len(where) > 1 else "".join(where or ())
-        spectrum = file[0] if file else None
-        count = exporting.export(folder, out, where=condition, columns=names, file=spectrum, workers=workers)
+        scan = Scan(folders)
+        count = exporting.export(
+            scan,
+            out,
+            where=all_of(where),
+            columns=names,
+            file=file[0] if file else None,
+            pick=pick,
+            outline=plane,
+            set=settings or (),
+            workers=workers,
+        )
     if not quiet:
-        say(f"Wrote {count:,} valid {'point' if count == 1 else 'points'} to {out}.")
-        if (weight := Result(folder).weight_column) and out.suffix.lower() in SUFFIXES:
-            say(f"They are a uniform sample only when weighted by the column '{weight}'.")
+        say(f"Wrote {count:,} {'corner' if plane else 'valid point'}{'s' * (count != 1)} to {out}.")
+        if scan.weight_column and out.suffix.lower() in SUFFIXES and not (pick or plane):
+            say(f"They are a fair sample only when weighted by the column '{scan.weight_column}'.")

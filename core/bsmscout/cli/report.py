@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from bsmscout.cli.selecting import Where, all_of, split_plane
 from bsmscout.cli.terminal import interruptible, say
 
 
@@ -13,11 +14,18 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default DIR/report.html, or comparison.html for several.")
     ] = None,
-    colour: Annotated[
-        str | None, typer.Option("--colour", "--color", metavar="COLUMN", help="Colour the planes by this column.")
-    ] = None,
     plane: Annotated[
-        list[str] | None, typer.Option(metavar="X,Y", help="Show this plane, not the manifest's. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="X,Y", help="Show this plane of columns or expressions, not the manifest's. Repeatable."),
+    ] = None,
+    where: Where = None,
+    kind: Annotated[
+        str | None,
+        typer.Option("--kind", metavar="KIND", help="Draw planes as points, outline, exclusion or contours."),
+    ] = None,
+    colour: Annotated[
+        str | None,
+        typer.Option("--colour", "--color", metavar="COLUMN", help='Colour by this, or by "min(COLUMN)", max or mean.'),
     ] = None,
     table: Annotated[
         list[Path] | None,
@@ -25,9 +33,9 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML page about the scans, and its figures as PDF files."""
+    planes = [split_plane(text) for text in plane or ()]
     with interruptible():
         from bsmscout.report import write
 
-        planes = [pair.replace(",", " ").split() for pair in plane or ()]
-        page = write(folders, out, colour=colour, planes=planes, tables=table or ())
+        page = write(folders, out, colour=colour, planes=planes, tables=table or (), where=all_of(where), kind=kind)
     say(f"Wrote {page}, and its figures as PDF files in {page.with_name(page.stem)}-figures.")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.cli.closing import closing_summary
 from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, interruptible, say
+from bsmscout.closing import closing_summary
 
 
 def run(

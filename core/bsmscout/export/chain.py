@@ -11,11 +11,10 @@ from bsmscout.errors import InputError, ScanError
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Model
 from bsmscout.manifest.planning import make_plan
-from bsmscout.manifest.reading import read_source
+from bsmscout.manifest.reading import Settings, read_source
 from bsmscout.manifest.tables import CalculatorTable, LossTable
 from bsmscout.plugin.interface import Interface
-from bsmscout.registry import Registry
-from bsmscout.result import Block, Result
+from bsmscout.reader import Block, Scan
 from bsmscout.store.folder import MANIFEST
 from bsmscout.store.record import Record
 from bsmscout.workers.pools import Pools
@@ -26,9 +25,9 @@ _TOLERANCE = 1e-6  # programs print 8 or 9 digits, and another machine may diffe
 class Chain(PoolInspector):
     """The scan's calculators, started when first needed. Only those up to the wanted file must be installed."""
 
-    def __init__(self, result: Result, pools: Pools) -> None:
-        super().__init__(pools, Record.read(result.folder))
-        self.result = result
+    def __init__(self, scan: Scan, settings: Settings, pools: Pools) -> None:
+        super().__init__(pools, Record.read(scan.folders[0]))
+        self.scan, self.settings = scan, settings
         self.obstacles: dict[str, InputError] = {}
         self._model: Model | None = None
 
@@ -41,8 +40,8 @@ class Chain(PoolInspector):
     @property
     def model(self) -> Model:
         if self._model is None:
-            registry = Registry()
-            source = read_source(self.result.folder / MANIFEST, {"cluster": False}, registry)
+            registry = self.scan.saved.registry
+            source = read_source(self.scan.folders[0] / MANIFEST, self.settings, registry)
             self._model = make_plan(source, registry, self).model
         return self._model
 
@@ -63,13 +62,19 @@ class Chain(PoolInspector):
         batch = Pipeline(steps_only, self.pools).evaluate(steps_only.from_parameters(stored))
         for row, point in enumerate(stored["point"].tolist()):
             if batch.reason(row) or row not in batch.files.get(file, ()):
-                raise ScanError(f"point {point} was valid, but now gives no {file}. {batch.reason(row)}")
+                raise ScanError(f"point {point:.0f} was valid, but now gives no {file}. {batch.reason(row)}")
         for name in (name for stage in model.stages for name in stage.interface.provides):
-            same = np.isclose(batch[name], stored[name], rtol=_TOLERANCE, atol=0, equal_nan=True)
+            same = np.isclose(
+                batch[name],
+                stored[name],
+                rtol=0 if self.scan.axes[name].kind == "text" else _TOLERANCE,
+                atol=0,
+                equal_nan=True,
+            )
             if not same.all():
                 row = int(same.argmin())
                 raise ScanError(
-                    f"point {stored['point'][row]} had {name} = {stored[name][row]:.9g}, and now has "
+                    f"point {stored['point'][row]:.0f} had {name} = {stored[name][row]:.9g}, and now has "
                     f"{batch[name][row]:.9g}. Use the programs that the scan used, or scan with `keep_files`"
                 )
         return batch.files

@@ -1,13 +1,14 @@
 """One SLHA file for each valid point."""
 
-from collections.abc import Container, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from bsmscout.errors import InputError
 from bsmscout.export.chain import Chain
-from bsmscout.manifest.tables import BOOKKEEPING
-from bsmscout.result import Block, Result
+from bsmscout.manifest.reading import Settings
+from bsmscout.reader import Block, Scan
 from bsmscout.slha import Document, write_card
 from bsmscout.workers.pools import Pools
 
@@ -17,38 +18,42 @@ Files = Iterator[tuple[int, bytes]]
 """Each point, with the contents of its file."""
 
 
-def _batches(result: Result, where: str | None) -> Iterator[Block]:
-    names = ["point", *(name for name in result.columns if name not in BOOKKEEPING)]
-    for block in result.blocks(names, where=where, status="valid"):
+def _batches(scan: Scan, weights: Sequence[str]) -> Iterator[Block]:
+    for block in scan.valid_floats(["point", *scan.axes, *weights]):
         for start in range(0, len(block["point"]), _BATCH):
             yield {name: values[start : start + _BATCH] for name, values in block.items()}
 
 
-def slha_files(result: Result, where: str | None, file: str | None, workers: int | None) -> Files:
-    """The kept spectra; or else spectra made again by the scan's calculators; or else blocks of the columns."""
-    first = next(_batches(result, where), None)
+def slha_files(scan: Scan, weights: Sequence[str], file: str | None, settings: Settings, workers: int | None) -> Files:
+    """The kept spectra, or else those that the scan's calculators make again, with the columns in further blocks.
+
+    `weights` has the name of the column of weights, or is empty.
+    """
+    first = next(_batches(scan, weights), None)
     if first is None:
         return
     first = {name: values[:1] for name, values in first.items()}
-    calculators = result.manifest.get("calculators", {})
+    calculators = scan.manifest.get("calculators", {})
     names = [f"{name}/{kept}" for name, table in calculators.items() for kept in table.get("keep_files", ())]
-    kept = {name: data for name in names if (data := _kept(result, name, first["point"][0])) is not None}
+    kept = {name: data for name in names if (data := scan.kept_file(name, int(first["point"][0]))) is not None}
     chosen = file or _spectrum_among(kept)
     with Pools(workers) as pools:
-        chain = Chain(result, pools)
+        chain = Chain(scan, settings, pools)
         if chosen not in kept:
             chosen = _choose(chain, first, file)
-        for batch in _batches(result, where):
-            points = batch["point"].tolist()
-            if chosen is None:
-                yield from zip(points, _cards(batch, result.manifest["parameters"]), strict=True)
-                continue
-            found = [_kept(result, chosen, point) for point in points]
-            if lacking := [row for row, data in enumerate(found) if data is None]:
+        for batch in _batches(scan, weights):
+            points = batch["point"].astype(np.int64).tolist()
+            found = [scan.kept_file(chosen, point) if chosen else b"" for point in points]
+            if chosen and (lacking := [row for row, data in enumerate(found) if data is None]):
                 made = chain.run({name: values[lacking] for name, values in batch.items()}, chosen)[chosen]
                 for index, row in enumerate(lacking):
                     found[row] = made[index]
-            yield from zip(points, found, strict=True)
+            is_slha = not chosen or _spectrum_among({chosen: found[0] or b""}, None)
+            for point, data, blocks in zip(
+                points, found, _blocks(scan, batch, weights, "SCAN" if chosen else ""), strict=True
+            ):
+                assert data is not None
+                yield point, data + b"\n" * (data[-1:] not in (b"", b"\n")) + blocks if is_slha else data
 
 
 def _choose(chain: Chain, point: Block, file: str | None) -> str | None:
@@ -59,12 +64,6 @@ def _choose(chain: Chain, point: Block, file: str | None) -> str | None:
         return file
     files = {name: rows[0] for name, rows in chain.run(point, chain.files[-1]).items()}
     return _spectrum_among(files) or _spectrum_among(files, None)
-
-
-def _kept(result: Result, name: str, point: int) -> bytes | None:
-    calculator, _, file = name.partition("/")
-    path = result.folder / "files" / calculator / str(point) / file
-    return path.read_bytes() if path.is_file() else None
 
 
 def _spectrum_among(files: Mapping[str, bytes], block: str | None = "MASS") -> str | None:
@@ -79,14 +78,24 @@ def _spectrum_among(files: Mapping[str, bytes], block: str | None = "MASS") -> s
     return None
 
 
-def _cards(batch: Block, parameters: Container[str]) -> Iterator[bytes]:
+def _blocks(scan: Scan, batch: Block, weights: Sequence[str], prefix: str) -> Iterator[bytes]:
     """Each column keeps its index in every file, and has its name as the comment. A missing value has no line."""
-    others = [name for name in batch if name != "point" and name not in parameters]
-    blocks = {"PARAMETERS": [name for name in batch if name in parameters], "OBSERVABLES": others}
+    parameters = scan.saved.space.parameter_axes
+    blocks = {
+        f"{prefix}PARAMETERS": [name for name in scan.axes if name in parameters],
+        f"{prefix}OBSERVABLES": [name for name in scan.axes if name not in parameters],
+        "SCANINFO": ["point", *weights],
+    }
+
+    def entry(name: str, value: float) -> str:
+        plain = int(value) if name == "point" else scan.axes[name].show(value) if name in scan.axes else value
+        word = re.sub(r"[^!-~]|#", "_", plain) or "_" if isinstance(plain, str) else repr(plain)
+        return f"{word}   # {name}"
+
     for row in range(len(batch["point"])):
         lines = {
             block: {
-                (index,): f"{value!r}   # {name}"
+                (index,): entry(name, value)
                 for index, name in enumerate(names, 1)
                 if not np.isnan(value := float(batch[name][row]))
             }

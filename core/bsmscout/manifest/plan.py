@@ -9,6 +9,7 @@ import numpy as np
 
 from bsmscout.manifest.box import Box, Formula
 from bsmscout.manifest.checking import PluginTable
+from bsmscout.manifest.planes import Plane, choose_planes
 from bsmscout.manifest.tables import (
     CalculatorTable,
     ClusterTable,
@@ -147,9 +148,10 @@ class Plan:
     likelihood: list[PluginTable[LikelihoodTable]]
 
     @property
-    def planes(self) -> list[tuple[str, str]]:
-        """Those that the sampler fills."""
-        return [(x, y) for x, y in getattr(self.sampler.options, "planes", None) or self.report.planes]
+    def planes(self) -> list[Plane]:
+        """Those that the sampler fills: by its own option `planes`, or else by `[report]`, or else the default ones."""
+        named = getattr(self.sampler.options, "planes", None) or self.report.planes
+        return choose_planes(named, self.model.box.names, [table.core.on for table in self.constraints], self.axes)
 
     @property
     def budgets(self) -> Ints:

@@ -1,21 +1,15 @@
 """Coverage: the cells of a 100 x 100 grid on a plane that hold a valid point."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bsmscout.manifest.planes import Plane
 from bsmscout.plugin.arrays import Columns, Floats, Ints
-
-if TYPE_CHECKING:
-    from bsmscout.result import Result
+from bsmscout.reader import Scan
 
 SIDE = 100
-MAX_PLANES = 24
-Plane = tuple[str, str]
 _NEVER = np.iinfo(np.int64).max
 _RUNS_APART = 1000
 
@@ -41,29 +35,6 @@ def extent(values: Floats, so_far: tuple[float, float] = (np.inf, -np.inf)) -> t
 def spans_decades(low: float, high: float, share_below: Callable[[float], float]) -> bool:
     """Whether values between these ends need a logarithmic axis."""
     return low > 0 and high > 1e3 * low and share_below(0.02 * high) > 0.2
-
-
-def grid(result: Result, planes: Sequence[Plane], runs: int = 0) -> Cells:
-    """Empty cells that span each axis' range, or where it has none, the valid points."""
-    names = names_of(planes)
-    found = {name: (np.inf, -np.inf) for name in names if not result.axes[name].bounded}
-    for block in result.coordinates(list(found)) if found else ():
-        found = {name: extent(block[name], span) for name, span in found.items()}
-
-    def share_below(name: str, size: float) -> float:
-        counts = [((b[name] < size).sum(), np.isfinite(b[name]).sum()) for b in result.blocks(name, status="valid")]
-        below, total = np.sum(counts, axis=0)
-        return below / total
-
-    free = [name for name, (low, high) in found.items() if low < high and result.axes[name].map_name is None]
-    logarithmic = [name for name in free if spans_decades(*found[name], partial(share_below, name))]
-    return Cells(planes, {name: found.get(name, (0.0, 1.0)) for name in names}, runs, logarithmic)
-
-
-def planes_of(result: Result) -> list[Plane]:
-    """Those that a report shows, and those that the sampler filled."""
-    filled = [(str(x), str(y)) for x, y in result.manifest["sampler"].get("planes") or ()]
-    return list(dict.fromkeys([*(result.planes or result.default_planes[:MAX_PLANES]), *filled]))
 
 
 class Cells:
@@ -113,10 +84,27 @@ def names_of(planes: Sequence[Plane]) -> list[str]:
     return list(dict.fromkeys(name for plane in planes for name in plane))
 
 
-def coverage(result: Result, planes: Sequence[Plane] | None = None) -> dict[Plane, Ints]:
+def grid(scan: Scan, planes: Sequence[Plane], runs: int = 0) -> Cells:
+    """Empty cells that span each axis' range, or where it has none, the valid points."""
+    names = names_of(planes)
+    found = {name: (np.inf, -np.inf) for name in names if not scan.axes[name].bounded}
+    for block in scan.coordinates(list(found)) if found else ():
+        found = {name: extent(block[name], span) for name, span in found.items()}
+
+    def share_below(name: str, size: float) -> float:
+        counts = [((b[name] < size).sum(), np.isfinite(b[name]).sum()) for b in scan.blocks(name, status="valid")]
+        below, total = np.sum(counts, axis=0)
+        return below / total
+
+    free = [name for name, (low, high) in found.items() if low < high and scan.axes[name].map_name is None]
+    logarithmic = [name for name in free if spans_decades(*found[name], partial(share_below, name))]
+    return Cells(planes, {name: found.get(name, (0.0, 1.0)) for name in names}, runs, logarithmic)
+
+
+def coverage(scan: Scan, planes: Sequence[Plane] | None = None) -> dict[Plane, Ints]:
     """Coverage against evaluations: for each plane, entry k is the number of evaluations that filled k + 1 cells."""
-    chosen = [(x, y) for x, y in (planes_of(result) if planes is None else planes)]
-    cells = grid(result, chosen)
-    for block in result.coordinates(names_of(chosen)):
+    chosen = [(x, y) for x, y in (scan.planes if planes is None else planes)]
+    cells = grid(scan, chosen)
+    for block in scan.coordinates(names_of(chosen)):
         cells.add(block)
     return {plane: cells.arrivals(plane) for plane in chosen}

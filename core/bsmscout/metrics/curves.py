@@ -1,17 +1,12 @@
 """Efficiency and loss in a rolling window. They come from the history, which holds every evaluation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bsmscout.metrics.bootstrap import average
 from bsmscout.plugin.arrays import Floats
-
-if TYPE_CHECKING:
-    from bsmscout.result import Result
+from bsmscout.reader import Scan
 
 
 @dataclass(frozen=True)
@@ -24,12 +19,12 @@ class Band:
     high: Floats
 
 
-def rolling(result: Result, window: int = 50, steps: int = 200) -> dict[str, Band]:
+def rolling(scan: Scan, window: int = 50, steps: int = 200) -> dict[str, Band]:
     """The "efficiency" and the "loss" over each run's last `window` evaluations, at up to `steps` places.
 
     A generation that lies partly in the window counts by that part. Unphysical and failed points have no loss.
     """
-    history = result.history_columns()
+    history = scan.history_columns()
     order = np.argsort(history["run"], kind="stable")
     runs = np.split(order, np.flatnonzero(np.diff(history["run"][order])) + 1)
     longest = max(int(history["evaluations"][rows].sum()) for rows in runs)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bsmscout.plugin.arrays import Floats, Ints
+from bsmscout.plugin import Axis, Floats, Ints
 
 _COUNTS, _FEWEST_BINS = 2_000_000, 64
 
@@ -15,7 +15,7 @@ def portions(parameters: Sequence[str], runs: int) -> list[Sequence[str]]:
     return [parameters[start : start + size] for start in range(0, len(parameters), size)]
 
 
-def scrambled(point: Ints) -> Floats:
+def scrambled(point: Ints | Floats) -> Floats:
     """A number in [0, 1) for each point, which looks random and depends on its id alone (splitmix64's finalizer)."""
     z = point.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -24,9 +24,14 @@ def scrambled(point: Ints) -> Floats:
 
 
 class Wasserstein:
-    """W1 = integral of |F(u) - u| du for each run and parameter, with F known at the edges of narrow bins."""
+    """W1 = integral of |F(u) - u| du for each run and parameter, with F known at the edges of narrow bins.
 
-    def __init__(self, runs: int, dimension: int) -> None:
+    A discrete parameter is compared with equal shares for its values. Any two choices are the distance 1 apart, and a
+    periodic parameter's distances go around its circle.
+    """
+
+    def __init__(self, runs: int, axes: Sequence[Axis]) -> None:
+        self.axes, dimension = axes, len(axes)
         self.bins = min(max(_COUNTS // (runs * dimension), _FEWEST_BINS), 1024)
         self.counts = np.zeros((dimension, runs, self.bins), dtype=np.int64)
 
@@ -41,10 +46,18 @@ class Wasserstein:
 
     def distances(self) -> Floats:
         """Shape (runs, dimension); NaN for a run with no points."""
-        edges = np.arange(1, self.bins + 1) / self.bins
-        below = (counts.cumsum(axis=1) for counts in self.counts)
         with np.errstate(invalid="ignore"):
-            return np.stack([np.abs(total / total[:, -1:] - edges).mean(axis=1) for total in below], axis=1)
+            return np.stack(list(map(self._distance, self.axes, self.counts)), axis=1)
+
+    def _distance(self, axis: Axis, counts: Ints) -> Floats:
+        steps = axis.steps if 0 < 2 * axis.steps <= self.bins else self.bins
+        edges, total = np.arange(1, steps + 1) / steps, counts.cumsum(axis=1)
+        excess = total[:, (edges * self.bins).round().astype(np.int64) - 1] / total[:, -1:] - edges
+        if axis.choices:  # the total variation distance
+            return np.abs(np.diff(excess, prepend=0)).sum(axis=1) / 2
+        if axis.periodic:  # the circle is cut where least must be moved, which subtracts the median
+            excess -= np.median(excess, axis=1, keepdims=True)
+        return np.abs(excess).mean(axis=1)
 
 
 class PairDistance:
@@ -65,7 +78,7 @@ class PairDistance:
         rows = np.flatnonzero(key < self.share[run])
         self.kept.append((run[rows], key[rows], np.nan_to_num([u[rows] for u in unit])))
 
-    def fold(self) -> None:
+    def fold(self, axes: Sequence[Axis]) -> None:
         """Finish with the parameters added so far. The same points may then be added with other parameters."""
         kept, self.kept = self.kept, []
         if not any(len(run) for run, _, _ in kept):
@@ -79,13 +92,15 @@ class PairDistance:
         first, step = np.nonzero(np.arange(1, reach + 1) < size[:, None])
         second = start[first] + (first - start[first] + step + 1) % size[first]
         self.run = run[first]
-        for u in unit:
+        for axis, u in zip(axes, unit, strict=True):
             u = u[order]
-            self.squares += (u[first] - u[second]) ** 2
+            apart = np.abs(u[first] - u[second])
+            self.squares += (
+                np.sign(apart) if axis.choices else np.minimum(apart, 1 - apart) if axis.periodic else apart
+            ) ** 2
 
     def distances(self) -> Floats:
         """Shape (runs,); NaN for a run with fewer than two points."""
-        self.fold()
         runs = len(self.share)
         if not len(self.run):
             return np.full(runs, np.nan)

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import matplotlib.style
@@ -17,41 +16,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
-from bsmscout.report.labels import literal
-
-# Okabe and Ito's colours, which stay apart under every common colour blindness.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
-DASHES = ("-", "--", "-.", ":")
-COLUMN_WIDTH, PAGE_WIDTH = 3.4, 7.0
-"""Inches, as in a two-column journal."""
+from bsmscout.figures.labels import literal
+from bsmscout.figures.style import STYLE, legend_columns, pen
 
 _DPI = 200
-_STYLE = {
-    "font.family": ["STIXGeneral", "DejaVu Sans"],
-    "font.size": 10,
-    "mathtext.fontset": "stix",
-    "axes.linewidth": 0.6,
-    "axes.titlesize": 10,
-    "axes.titley": 1.0,  # or else each drawing measures all ticks to place a title
-    "axes.formatter.limits": (-3, 5),
-    "lines.linewidth": 1.2,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-    "xtick.labelsize": 9,
-    "ytick.labelsize": 9,
-    "pdf.fonttype": 42,
-}
-
-
-def pen(place: int) -> dict[str, Any]:
-    """The colour and the dashes of the scan at this place."""
-    return {"color": COLOURS[place % len(COLOURS)], "linestyle": DASHES[(place + place // len(COLOURS)) % len(DASHES)]}
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style, whatever the user's matplotlibrc says."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
@@ -69,7 +43,7 @@ def grid(panels: int) -> tuple[int, int]:
 def legend(figure: Figure, scans: Sequence[str]) -> None:
     """Name the scans above the figure, if there are several."""
     if len(scans) > 1:
-        columns = max(1, int(figure.get_figwidth() / (0.6 + 0.065 * max(len(literal(name)) for name in scans))))
+        columns = legend_columns(list(map(literal, scans)), 0.75 * figure.get_figwidth())
         lines = [Line2D([], [], **pen(place)) for place in range(len(scans))]
         figure.legend(lines, list(map(literal, scans)), loc="outside upper center", ncols=columns)
         figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(scans) // columns))
@@ -77,6 +51,8 @@ def legend(figure: Figure, scans: Sequence[str]) -> None:
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure as the page shows it."""
+
     image: str
     """A PNG file in base 64."""
     link: str

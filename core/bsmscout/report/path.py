@@ -5,24 +5,26 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 
+from bsmscout.figures.scale import NOTHING, choose
+from bsmscout.figures.style import COLUMN_WIDTH, PAGE_WIDTH
+from bsmscout.figures.ticks import apply
 from bsmscout.metrics.cells import extent
-from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas
-from bsmscout.report.scale import choose
-from bsmscout.report.study import Study
-from bsmscout.report.survey import NOTHING
+from bsmscout.report.contents import Contents
+from bsmscout.report.gallery import Gallery, Picture, canvas
 
 _MARKS = 700
 
 
-def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
+def draw_paths(study: Contents, gallery: Gallery) -> Iterator[Picture]:
     """For each scan whose sampler learns: the first run that found a valid point, or else the first of all."""
     for place, survey in enumerate(study.surveys):
-        result = survey.result
-        pairs = [plane for plane in (*study.planes, result.parameters[:2]) if len(plane) == 2]
-        plane = next(((x, y) for x, y in pairs if {x, y} <= set(result.parameters)), None)
-        if plane is None or survey.fair:
+        scan = survey.scan
+        smooth = [name for name in scan.parameters if not (scan.axes[name].steps or scan.axes[name].periodic)]
+        pairs = [plane for plane in (*study.planes, smooth[:2]) if len(plane) == 2]
+        plane = next(((x, y) for x, y in pairs if {x, y} <= set(smooth)), None)
+        if plane is None or survey.fair or scan.condition:
             continue
-        history = result.history_columns()
+        history = scan.history_columns()
         converged = history["run"][history["valid"] > 0]
         run = int(converged.min()) if len(converged) else 0
         own = history["run"] == run
@@ -30,9 +32,9 @@ def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
         steps[history["generation"][own]] = history["step_size"][own]
 
         sums = np.zeros((3, len(steps)))
-        axes = [result.axes[name] for name in plane]
+        axes = [scan.axes[name] for name in plane]
         boxes = [choose([axis], NOTHING, np.empty(0)) for axis in axes]
-        for block in result.blocks(["generation", *plane], where=f"run == {run}"):
+        for block in scan.blocks(["generation", *plane], where=f"run == {run}"):
             shares = np.array([box.share(block[name]) for box, name in zip(boxes, plane, strict=True)])
             known = np.isfinite(shares).all(axis=0) & (block["generation"] < len(steps))
             for total, weights in zip(sums, (None, *shares[:, known]), strict=True):
@@ -42,7 +44,7 @@ def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
             continue
         generations = generations[:: -(-len(generations) // _MARKS)]
         x, y = (
-            box.values(total[generations] / sums[0, generations]) for box, total in zip(boxes, sums[1:], strict=True)
+            box.places(total[generations] / sums[0, generations]) for box, total in zip(boxes, sums[1:], strict=True)
         )
         across, up = (choose([axis], extent(values), values) for axis, values in zip(axes, (x, y), strict=True))
 
@@ -53,8 +55,8 @@ def draw_paths(study: Study, gallery: Gallery) -> Iterator[Picture]:
         figure.set_layout_engine("constrained", wspace=0.06)
         for index, (label, values, colours, norm) in enumerate(panels):
             panel = figure.add_subplot(1, len(panels), index + 1)
-            across.apply(panel, "x")
-            up.apply(panel, "y")
+            apply(across, panel, "x")
+            apply(up, panel, "y")
             panel.plot(x, y, color="#b0b0b0", linewidth=0.4, zorder=1)
             marks = panel.scatter(x, y, c=values, s=7, linewidths=0, cmap=colours, norm=norm)
             figure.colorbar(marks, label=label, pad=0.02, aspect=28)

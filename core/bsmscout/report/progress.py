@@ -6,12 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
+from bsmscout.figures.style import COLUMN_WIDTH, PAGE_WIDTH, pen
+from bsmscout.figures.survey import Survey
+from bsmscout.manifest.planes import Plane
 from bsmscout.metrics import Band, rolling
-from bsmscout.metrics.cells import Cells, Plane, names_of
-from bsmscout.plugin import Ints
-from bsmscout.report.gallery import COLUMN_WIDTH, PAGE_WIDTH, Gallery, Picture, canvas, grid, legend, pen
-from bsmscout.report.study import Study
-from bsmscout.report.survey import Survey
+from bsmscout.metrics.cells import Cells, names_of
+from bsmscout.plugin import Ints, as_floats
+from bsmscout.report.contents import Contents
+from bsmscout.report.gallery import Gallery, Picture, canvas, grid, legend
 
 _STEPS = 200
 
@@ -27,14 +29,14 @@ def _band(axes: Axes, band: Band, place: int) -> None:
     axes.fill_between(band.evaluations, band.low, band.high, color=pen(place)["color"], alpha=0.25, linewidth=0)
 
 
-def draw_search(study: Study, gallery: Gallery) -> Iterator[Picture]:
+def draw_search(study: Contents, gallery: Gallery) -> Iterator[Picture]:
     longest = max(survey.summary["evaluations"] // survey.summary["runs"] for survey in study.surveys)
     if not longest:
         return
     # Wide enough that no evaluation falls between two windows, and wider where few runs leave the mean noisy.
     windows = min(_STEPS, 40 + 2 * min(survey.summary["runs"] for survey in study.surveys))
     window = max(50, -(-longest // windows))
-    curves = [rolling(survey.result, window, _STEPS) for survey in study.surveys]
+    curves = [rolling(survey.scan, window, _STEPS) for survey in study.surveys]
     figure = canvas(PAGE_WIDTH, 2.5)
     for axes, name in zip(figure.subplots(1, 2), ("efficiency", "loss"), strict=True):
         for place, curve in enumerate(curves):
@@ -56,16 +58,17 @@ def draw_search(study: Study, gallery: Gallery) -> Iterator[Picture]:
     yield gallery.add(figure, "search", caption)
 
 
-def arrivals(study: Study, survey: Survey) -> Mapping[Plane, Ints]:
+def arrivals(study: Contents, survey: Survey) -> Mapping[Plane, Ints]:
     """As `metrics.coverage`, but on the axes of the figures, which all scans share."""
     planes = [plane for plane in study.planes if set(plane) <= set(survey.ends)]
     cells = Cells(planes, dict.fromkeys(names_of(planes), (0.0, 1.0)))
-    for block in survey.result.blocks(["point", "run", *cells.ends], status="valid") if planes else ():
-        cells.add(block | {name: study.scale(name).share(block[name].astype(float, copy=False)) for name in cells.ends})
+    for block in survey.scan.blocks(["point", "run", *cells.ends], status="valid") if planes else ():
+        scales = {name: study.scale(name) for name in cells.ends}
+        cells.add(block | {name: scale.share(scale.place(as_floats(block[name]))) for name, scale in scales.items()})
     return {plane: cells.arrivals(plane) for plane in planes}
 
 
-def draw_coverage(study: Study, gallery: Gallery, covered: list[Mapping[Plane, Ints]]) -> Iterator[Picture]:
+def draw_coverage(study: Contents, gallery: Gallery, covered: list[Mapping[Plane, Ints]]) -> Iterator[Picture]:
     planes = [plane for plane in study.planes if any(len(each.get(plane, ())) for each in covered)]
     if not planes:
         return

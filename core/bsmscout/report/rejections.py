@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from bsmscout.report.gallery import PAGE_WIDTH, Gallery, Picture, canvas, legend, pen
-from bsmscout.report.labels import literal, percent
-from bsmscout.report.study import Study
-from bsmscout.report.survey import Survey
+from bsmscout.figures.labels import literal, percent
+from bsmscout.figures.style import PAGE_WIDTH, pen
+from bsmscout.figures.survey import Survey
+from bsmscout.report.contents import Contents
+from bsmscout.report.gallery import Gallery, Picture, canvas, legend
 
 
 def ranked(survey: Survey, by: str = "rejections") -> list[tuple[str, dict[str, Any]]]:
     return sorted(survey.summary["constraints"].items(), key=lambda item: -item[1][by])
 
 
-def draw_rejections(study: Study, gallery: Gallery) -> Iterator[Picture]:
+def draw_rejections(study: Contents, gallery: Gallery) -> Iterator[Picture]:
     scans = len(study.surveys)
     rankings = {}
     for by in ("rejections", "sole_rejections"):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from bsmscout.errors import InputError, ScanError
 from bsmscout.store.commits import saved_scan
-from bsmscout.store.folder import SAMPLE
+from bsmscout.store.folder import RECORD, SAMPLE
 from bsmscout.store.record import Record
 
-_OWN = ("points", "history", "inputs", "state", "files", SAMPLE)
+_OWN = ("points", "history", "inputs", "state", "files", SAMPLE, "cells.parquet")
 
 
 def protect_files(inputs: Iterable[str | os.PathLike[str]], whose: str, out: Path) -> None:
@@ -21,8 +21,11 @@ def protect_files(inputs: Iterable[str | os.PathLike[str]], whose: str, out: Pat
 
 
 def protect_scan(folder: Path, out: Path) -> None:
-    if any(out.resolve().is_relative_to(folder.resolve() / name) for name in _OWN):
-        raise InputError(f"{out} is part of the scan {folder} itself. Choose another --out")
+    """Refuse an output that is an input of this scan, or part of any scan."""
+    place = out.resolve()
+    for scan in (folder.resolve(), *(parent for parent in place.parents if os.access(parent / RECORD, os.F_OK))):
+        if any(place.is_relative_to(scan / name) for name in _OWN):
+            raise InputError(f"{out} is part of the scan {scan} itself. Choose another --out")
     protect_files(_inputs(folder, out), f"the scan {folder}", out)
 
 

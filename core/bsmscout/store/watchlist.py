@@ -88,7 +88,7 @@ def _other_than(files: Iterable[str], names: Iterable[str]) -> list[str]:
     return sorted(name for name in names if os.path.realpath(_file(name)) not in real)
 
 
-def _is_general(package: str) -> bool:
+def is_general(package: str) -> bool:
     """Whether bsmscout itself needs it, as it does NumPy. A new version of such a library is no new physics."""
     needed = ["bsmscout"]
     for name in needed:
@@ -143,7 +143,7 @@ class Watchlist:
         """Returns whether it names a file that no worker has named before. Raises `InputChanged`."""
         known = len(self._stamps) + len(self._outputs)
         for name, now in usage.packages.items():
-            if (before := self.packages.get(name, now)) != now and not _is_general(name):
+            if (before := self.packages.get(name, now)) != now and not is_general(name):
                 raise InputChanged([f"The package {name} was version {before} and is now {now}"], name)
             self.packages[name] = now
         self._outputs.update(usage.outputs)

@@ -41,7 +41,7 @@ def read_table(path: str | Path, expected: Collection[str] = ()) -> pd.DataFrame
     if not Path(path).exists():
         raise InputError(f"{path}: cannot be read: No such file or directory")
     try:
-        frame = pd.read_parquet(path)
+        frame = pd.read_parquet(Path(path).absolute())  # pyarrow takes a relative name with a colon for a URI
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {error}") from None
     frame.attrs = {}

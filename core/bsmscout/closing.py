@@ -10,13 +10,16 @@ from typing import Any
 from bsmscout.wording import command, duration, most_rejecting, reason_lines, status_counts
 
 
-def closing_summary(folder: Path, summary: Mapping[str, Any]) -> str:
-    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+def closing_summary(folder: Path | None, summary: Mapping[str, Any]) -> str:
+    """`folder` is None for several scans together."""
     valid = summary["counts"]["valid"]
     found = f"Found {valid:,} valid point{'s' * (valid > 1)}" if valid else "Found no valid point"
     lines = [f"{found} in {summary['evaluations']:,} evaluations and {duration(summary['seconds'])}."]
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     lines += [textwrap.fill(line, width, initial_indent="  ", subsequent_indent="    ") for line in _details(summary)]
+    if folder is None:
+        return "\n".join(lines)
+    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     lines.append(f"The points are in {folder / 'points'}")
     if summary["state"] == "out of time":
         lines.append(f"Stopped at the time limit. To go on: {command('resume', folder)}")
@@ -38,11 +41,11 @@ def _details(summary: Mapping[str, Any]) -> Iterator[str]:
     if summary["counts"]["failed"]:
         yield "the first failures of each kind are in the scan's folder, under failures/"
         yield "`bsmscout resume --retry-failed` tries them again"
-    yield from summary["remarks"]
+    yield from summary.get("remarks", ())
     yield from summary["findings"]
     if closest := summary["closest"]:
         alone = sorted(((each["sole_rejections"], name) for name, each in summary["constraints"].items()), reverse=True)
-        if alone[0][0]:
+        if alone and alone[0][0]:
             yield "the only obstacle: " + ", ".join(f"{name} at {n:,} points" for n, name in alone[:5] if n)
         missed = sorted(closest["violations"].items(), key=lambda item: -item[1])
         more = f", and {len(missed) - 5} more" if len(missed) > 5 else ""

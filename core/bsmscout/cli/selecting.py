@@ -1,0 +1,40 @@
+"""Options that choose points and columns, as `report` and `export` share them."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from bsmscout.errors import InputError
+
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="EXPR", help='Only valid points where this holds: "mC1 < 150". Repeatable.')
+]
+
+
+def all_of(conditions: Sequence[str] | None) -> str | None:
+    return " and ".join(f"({each})" if len(conditions) > 1 else each for each in conditions) if conditions else None
+
+
+def split_columns(text: str) -> list[str]:
+    """Columns or expressions with commas between them. Plain names may have only spaces between them."""
+    pieces, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if character == "," and not depth:
+            pieces.append("")
+        else:
+            pieces[-1] += character
+    words = (piece.split() for piece in pieces)
+    plain = [all(word.isidentifier() and word not in ("and", "or", "not") for word in each) for each in words]
+    return [
+        name
+        for piece, names in zip(pieces, plain, strict=True)
+        for name in (piece.split() if names else [piece.strip()])
+    ]
+
+
+def split_plane(text: str) -> tuple[str, str]:
+    if len(sides := split_columns(text)) != 2:
+        raise InputError(f"a plane is two columns or expressions, such as mC1,mC2; found '{text}'")
+    return sides[0], sides[1]

@@ -1,0 +1,111 @@
+"""Drawing regions: an outline, an exclusion plot, or the contours of a fit or a posterior. Each gives its caption."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from bsmscout.errors import InputError
+from bsmscout.figures.labels import literal, percent
+from bsmscout.figures.pixels import FINE, Pixels
+from bsmscout.figures.points import draw_points
+from bsmscout.figures.regions import Region, allowed_region, confidence_regions, credible_regions, rounded
+from bsmscout.figures.style import OPEN
+
+# Pale colours that differ in lightness too. Blue belongs to the allowed region.
+_EXCLUDED = ("#F3E5A4", "#F2BFC9", "#A9DBC8", "#CDBFE3", "#F6C9A3", "#C5D17E", "#CDBDA6")
+_OTHERS, _BOX = "#b4b4b4", "#e4e4e4"
+
+
+def fill(axes: Axes, region: Region, **style: Any) -> None:
+    """One path in the axes' own coordinates, so that it is sharp in a PDF file. An empty region draws nothing."""
+    if loops := region.loops():
+        path = Path.make_compound_path(*(Path(loop, closed=True) for loop in loops))
+        axes.add_artist(PathPatch(path, joinstyle="round", **{"linewidth": 0, **style}))
+
+
+def _pen(style: dict[str, Any], opacity: float) -> dict[str, Any]:
+    """The options of a patch with a solid edge and a paler face. The user's own come last."""
+    colour, own = style["color"], {key: value for key, value in style.items() if key != "color"}
+    return {"edgecolor": colour, "facecolor": to_rgba(colour, opacity), "linewidth": 0.9, **own}
+
+
+def draw_outline(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
+    region, gap = allowed_region(pixels)
+    fill(axes, region, **_pen(style, 0.3))
+    return f"The outline holds every valid point, and closes gaps narrower than {percent(round(gap, 2))} of an axis."
+
+
+def draw_exclusion(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
+    """Only the sampler's own verdict makes a cell excluded, and never one that holds a valid point."""
+    if (cells := pixels.cells) is None:
+        cause = (
+            "is for the whole scan, and takes no `where`"
+            if pixels.survey.scan.condition
+            else "needs a plane that the sampler mapped"
+        )
+        raise InputError(f"an exclusion plot {cause}. Draw {', '.join(pixels.plane)} as 'points' or as an 'outline'")
+    # The verdicts are from the scan's last stop, and a live scan has found more points since.
+    reached = np.isin(np.arange(len(cells["state"])), pixels.rows[pixels.counts > 0])
+    unmapped = (pixels.rows < 0) & (pixels.spread(pixels.counts * (pixels.rows < 0), FINE // 4) > 0)
+    allowed = pixels.where(reached | (cells["state"] == "allowed")) | unmapped
+    fill(axes, rounded(pixels, allowed), **{"label": "allowed", "zorder": 1.2, **_pen(style, 0.8), "linewidth": 0.5})
+
+    if pixels.few:  # the cells of a small scan say more than its points show
+        draw_points(axes, pixels, {"color": "#0b2a3d", "s": 1.5, "zorder": 1.3})
+
+    first = np.array([str(names).partition(", ")[0] for names in cells["blocked_by"]])
+    blocked, box = ((cells["state"] == state) & ~reached for state in ("blocked", "box"))
+    areas = np.bincount(pixels.rows.ravel() + 1, minlength=len(first) + 1)[1:] * blocked
+    names = sorted(set(first[areas > 0].tolist()), key=lambda name: (-areas[first == name].sum(), name))[
+        : len(_EXCLUDED)
+    ]
+    # A constraint keeps its colour from plane to plane, as far as the colours go.
+    order, free = list(pixels.survey.summary["constraints"]), list(_EXCLUDED)
+    for name in sorted(names, key=lambda name: order.index(name) if name in order else len(order)):
+        usual = _EXCLUDED[order.index(name) % len(_EXCLUDED)] if name in order else ""
+        free.remove(colour := usual if usual in free else free[0])
+        fill(
+            axes,
+            rounded(pixels, pixels.where(blocked & (first == name))),
+            color=colour,
+            label=literal(name),
+            linewidth=0.3,
+        )
+    fill(axes, rounded(pixels, pixels.where(blocked & ~np.isin(first, names))), color=_OTHERS, label="other bounds")
+    fill(axes, rounded(pixels, pixels.where(box)), color=_BOX, label="beyond the box")
+    edge = pixels.beside(allowed) & ~allowed & ~pixels.where(blocked | box)
+    fill(axes, rounded(pixels, edge), color=OPEN, label="open edge", linewidth=1, zorder=1.1)
+    caption = "An empty cell has the colour of the constraint that blocks it. White cells have no verdict."
+    return caption + " The region may go on beyond an open edge." * bool(edge.any())
+
+
+def draw_contours(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
+    survey, label = pixels.survey, style.get("label")
+    regions, unconverged = (credible_regions(pixels), None) if survey.is_posterior else confidence_regions(pixels)
+    rough = unconverged is None and not survey.is_posterior
+    for level, opacity in (("68", 0.65), ("95", 0.25)):
+        own = {"label": literal(f"{level}%") if label is None else label if level == "68" else None}
+        fill(axes, regions[level], **{"linestyle": "--" if rough else "-", **_pen(style, opacity), **own})
+    if survey.is_posterior:
+        return "The regions of highest posterior density that hold 68% and 95% of the weight."
+    x, y = (scale.place(np.array([survey.best[name]])) for name, scale in zip(pixels.plane, pixels.scales, strict=True))
+    marker: dict[str, Any] = {"markersize": 8, "color": "white", "markeredgecolor": "black", "markeredgewidth": 0.5}
+    axes.plot(x, y, "*", label="best fit", zorder=3, **marker)
+    caption = "Profile likelihood at Δχ² = 2.30 and 6.18: 68% and 95% CL if Wilks' theorem holds."
+    if unconverged is None:
+        axes.plot([], [], "--", color="black", linewidth=0.9, label="not profiled")
+        return f"{caption} This plane was not profiled: the regions come from the stored points, and may be too small."
+    fill(
+        axes,
+        rounded(pixels, unconverged),
+        fill=False,
+        hatch="//////",
+        edgecolor=OPEN,
+        label="not converged",
+        zorder=1.5,
+    )
+    return caption + " In hatched cells the true χ² may be lower." * bool(unconverged.any())

@@ -1,0 +1,44 @@
+"""Several scans, seen on common scales."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bsmscout.errors import InputError
+from bsmscout.figures.scale import MOST_STEPS, Scale, choose
+from bsmscout.figures.survey import Survey
+from bsmscout.text_codes import decode_text
+
+_FILLED = 0.6
+"""A fit or a posterior that fills less than this share of its box is shown close up."""
+
+
+class Study:
+    """The surveys of one figure or report. It gives each column one scale for all of them."""
+
+    def __init__(self, surveys: Sequence[Survey]) -> None:
+        self.surveys = surveys
+        self.axes = {name: axis for survey in reversed(surveys) for name, axis in survey.axes.items()}
+        self._scales: dict[tuple[str, bool], Scale] = {}
+
+    def having(self, *names: str) -> list[tuple[int, Survey]]:
+        """The scans with these columns, each after its place."""
+        return [(place, s) for place, s in enumerate(self.surveys) if all(name in s.ends for name in names)]
+
+    def texts(self, name: str) -> list[float]:
+        """The codes that a text column takes, in the order of their texts."""
+        codes = {code for _, survey in self.having(name) for code in survey.texts.get(name, ())}
+        return sorted(codes, key=lambda code: decode_text(code) or "")
+
+    def scale(self, name: str, likely: bool = False) -> Scale:
+        """With `likely`, for the region of a fit or a posterior, and not for all valid points."""
+        if (name, likely) not in self._scales:
+            surveys = [survey for _, survey in self.having(name)]
+            if len(texts := self.texts(name)) > MOST_STEPS:
+                raise InputError(f"{name} has more than {MOST_STEPS} different texts, which is too many for an axis")
+            each = [s.likely(name) if likely else (s.ends[name], s.sample[name]) for s in surveys]
+            ends = min(low for (low, _), _ in each), max(high for (_, high), _ in each)
+            sample = np.concatenate([sample[:: len(sample) // 5000 + 1] for _, sample in each])
+            options = {"zoom": _FILLED} if likely else {}
+            self._scales[name, likely] = choose([s.axes[name] for s in surveys], ends, sample, texts=texts, **options)
+        return self._scales[name, likely]

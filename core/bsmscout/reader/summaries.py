@@ -1,0 +1,112 @@
+"""The summary of several scans, with the keys of `summary.json`."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bsmscout.reader.pool import Member
+from bsmscout.reader.weights import Weighting
+from bsmscout.store.folder import FORMAT
+
+_SAME_CHI2 = 0.05
+"""Two fits whose minima differ by less have found the same one."""
+_SAME_END = 0.02
+"""Two ends of an interval agree if they differ by less than this share of its width."""
+
+
+def _added(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    total: Counter[str] = Counter()
+    for each in counts:
+        total.update(each)
+    return dict(total)
+
+
+def _renumbered(member: Member, finding: Mapping[str, Any]) -> dict[str, Any]:
+    return {**finding, "point": int(member.renumber(np.array([finding["point"]]))[0])}
+
+
+def _best(found: Iterable[tuple[Member, Any]], *keys: str, sign: int = 1) -> dict[str, Any] | None:
+    """Of findings that each name a point, the one with the least values. That of a repeated point is left out."""
+    known = (_renumbered(member, each) for member, each in found if each and each.get("point") is not None)
+    return min(
+        (each for each in known if each["point"] >= 0),
+        key=lambda each: [sign * each[key] for key in keys],
+        default=None,
+    )
+
+
+def _within(pieces: Sequence[Sequence[float]], others: Sequence[Sequence[float]]) -> bool:
+    slack = _SAME_END * (others[-1][1] - others[0][0]) if others else 0
+    return all(any(start - slack <= low and high <= end + slack for start, end in others) for low, high in pieces)
+
+
+def _fit(members: Sequence[Member]) -> dict[str, Any]:
+    """That of the scan with the lowest minimum. It counts as converged only if no other scan contradicts it."""
+    fits = [(member, member.folder.summary.get("fit")) for member in members]
+    if (best := _best(fits, "chi2_min")) is None:
+        return {}
+    agreed = all(
+        fit["chi2_min"] < best["chi2_min"] + _SAME_CHI2 and _within(levels["95"], best["intervals"][column]["95"])
+        for _, fit in fits
+        if fit
+        for column, levels in fit["intervals"].items()
+        if column in best["intervals"]
+    )
+    return {"fit": {**best, "converged": bool(best.get("converged") and agreed)}}
+
+
+def _ends(members: Sequence[Member], key: str) -> dict[str, Any]:
+    each = [(member, member.folder.summary.get(key, {})) for member in members]
+    found = {
+        column: {
+            end: _best(((member, ends.get(column, {}).get(end)) for member, ends in each), "value", sign=sign)
+            for end, sign in (("low", 1), ("high", -1))
+        }
+        for _, columns in each
+        for column in columns
+    }
+    return {key: found} if found else {}
+
+
+def pooled_summary(members: Sequence[Member], weighting: Weighting, notes: Sequence[str]) -> dict[str, Any]:
+    """Counts are added up. Those of constraints and reasons include repeated points, which were evaluated too."""
+    each = [member.folder.summary for member in members]
+    counts = _added(summary["counts"] for summary in each)
+    counts = {status: n - sum(member.repeated[status] for member in members) for status, n in counts.items()}
+    constraints = {}
+    for name in each[0]["constraints"]:
+        total = _added({**summary["constraints"][name], "pass_rate": 0} for summary in each)
+        constraints[name] = total | {"pass_rate": 1 - total["rejections"] / n if (n := total["evaluated"]) else None}
+    closest = _best(((member, member.folder.summary["closest"]) for member in members), "skipped", "loss")
+    fit = _fit(members)
+    return {
+        "format": FORMAT,
+        "sampler": ", ".join(dict.fromkeys(summary["sampler"] for summary in each)),
+        "seed": None,
+        "keep": "all" if all(summary["keep"] == "all" for summary in each) else "valid",
+        "unbiased": weighting.unbiased,
+        "extendable": False,
+        "versions": {name: version for summary in reversed(each) for name, version in summary["versions"].items()},
+        "citations": list(dict.fromkeys(entry for summary in each for entry in summary["citations"])),
+        "state": next((summary["state"] for summary in each if summary["state"] != "finished"), "finished"),
+        **{key: sum(summary[key] for summary in each) for key in ("budget", "runs", "runs_converged", "seconds")},
+        "evaluations": sum(counts.values()),
+        "counts": counts,
+        "constraints": constraints,
+        "reasons": {status: _added(summary["reasons"][status] for summary in each) for status in each[0]["reasons"]},
+        "closest": None if counts["valid"] else closest,
+        "stage_seconds": _added(summary["stage_seconds"] for summary in each),
+        "remarks": list(dict.fromkeys(line for summary in each for line in summary.get("remarks", ()))),
+        "findings": [*notes, *weighting.lines],
+        "unsettled": any(summary["unsettled"] for summary in each) or not fit.get("fit", {}).get("converged", True),
+        "sources": [
+            {"scan": m.folder.name, "first_point": m.first_point, "first_run": m.first_run, "points": m.evaluations}
+            for m in members
+        ],
+        **weighting.summary,
+        **fit,
+        **_ends(members, "ranges"),
+        **_ends(members, "extremes"),
+    }

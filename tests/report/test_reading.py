@@ -1,0 +1,129 @@
+"""Reading scan folders: damaged ones, and several as one."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+import bsmscout
+from bsmscout.errors import InputError
+from bsmscout.export import export
+from bsmscout.report import write
+from harness import command
+from report import known
+
+DISC = {"constraints": {"disc": {"on": "hypot(x, y)", "max": 0.8}}}
+
+
+@pytest.fixture(scope="module")
+def parted(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bsmscout.store.parts.PART_BYTES", 1)
+        return known.scan(tmp_path_factory.mktemp("parted"), 1000, **DISC)
+
+
+@pytest.mark.parametrize(("part", "size"), [(0, None), (1, None), (3, None), (1, 100), (3, 0)])
+def test_every_reader_names_a_lost_or_cut_part(parted, tmp_path, part, size):
+    folder = shutil.copytree(parted.folder, tmp_path / "scan")
+    opened = bsmscout.load(folder)
+    assert len(opened.points()) == 1000
+    path = folder / f"points/part-{part:06d}.parquet"
+    path.unlink() if size is None else path.write_bytes(path.read_bytes()[:size])
+    readers = [opened.points, opened.metrics, lambda: write(folder), lambda: export(folder, tmp_path / "a.csv")]
+    readers += [lambda: bsmscout.evaluate(folder / "manifest.toml", folder), lambda: bsmscout.load([parted, folder])]
+    for read in readers:
+        with pytest.raises(InputError, match=f"{path.name} is {'missing' if size is None else 'cut short'}"):
+            read()
+    assert not (tmp_path / "a.csv").exists()
+
+
+def test_a_live_scan_may_have_more_rows_than_its_summary(parted, tmp_path):
+    folder = shutil.copytree(parted.folder, tmp_path / "scan")
+    earlier = {"state": "running", "evaluations": 300, "counts": dict.fromkeys(parted.summary["counts"], 75)}
+    (folder / "summary.json").write_text(json.dumps(parted.summary | earlier))
+    assert len(bsmscout.load(folder).points()) == 1000
+
+
+def test_a_relative_name_with_a_colon_works_and_survives_chdir(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = known.scan("run-12:30:00", 200, **DISC)
+    assert export("run-12:30:00", "at-12:31.parquet") == result.summary["counts"]["valid"]
+    assert len(bsmscout.evaluate("run-12:30:00/manifest.toml", "at-12:31.parquet", quiet=True)) > 0
+    monkeypatch.chdir("/")
+    assert len(result.points()) == result.history().evaluations.sum() == 200 and result.parameters == ("x", "y")
+
+
+def test_several_scans_are_one_table_with_points_that_can_be_traced(parted, tmp_path):
+    other = known.scan(tmp_path / "other", 500, seed=2, **DISC)
+    both = bsmscout.load([parted, other.folder])
+    table = both.points()
+    assert table.point.tolist() == list(range(1500)) and table.run.tolist() == [0] * 1000 + [1] * 500
+    theirs = table[table.source_scan == str(other.folder)]
+    assert (theirs.source_point.tolist(), theirs.x.tolist()) == (list(range(500)), other.points().x.tolist())
+    assert both.summary["counts"]["valid"] == len(both.sample()) == (table.status == "valid").sum()
+    assert both.metrics()["efficiency"]["per_run"][1] == other.summary["counts"]["valid"] / 500
+    command("export", parted.folder, other.folder, "--out", tmp_path / "both.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "both.parquet"), both.points(status="valid"))
+    again = bsmscout.evaluate(parted.folder / "manifest.toml", [parted.folder, other], quiet=True)
+    assert again[["point", "status", "source_point"]].equals(table[["point", "status", "source_point"]])
+    assert "1,500 evaluations" in both._repr_html_()
+    with pytest.raises(InputError, match="2 scans, not one folder"):
+        bsmscout.resume(both)
+
+
+def test_a_repeated_seed_counts_once(parted, tmp_path):
+    shorter = known.scan(tmp_path / "shorter", 600, **DISC)
+    assert bsmscout.load([shorter, parted, parted]).points().x.tolist() == parted.points().x.tolist()
+    # A search that has parted from its twin shares only some points with it.
+    split = known.scan(tmp_path / "split", 600, **DISC)
+    path = split.folder / "points/part-000000.parquet"
+    stored = pq.read_table(path)
+    moved = stored["x"].to_numpy() * np.where(np.arange(600) % 3, 1, 0.999)
+    pq.write_table(stored.set_column(stored.column_names.index("x"), stored.schema.field("x"), [moved]), path)
+    both = bsmscout.load([split, parted])
+    table, distinct = both.points(), len({*split.points().x, *parted.points().x})
+    assert table.point.tolist() == list(range(distinct)) and table.x.is_unique and distinct == 1200
+    assert both.summary["counts"]["valid"] == (table.status == "valid").sum()
+
+
+def test_other_physics_is_refused_by_name(parted, tmp_path):
+    tighter = known.scan(tmp_path / "tighter", 50, constraints={"disc": {"on": "hypot(x, y)", "max": 0.7}})
+    with pytest.raises(InputError, match=r"constraints\.disc\.max is 0\.8 in the first, and 0\.7 in the second"):
+        bsmscout.load([parted, tighter])
+    limit, scans = tmp_path / "limit.csv", []
+    for height in (0, 0.5):
+        limit.write_text(f"-1,{height}\n1,{height}\n")
+        curve = {"use": "curve", "on": ["x", "y"], "file": str(limit), "allow": "below"}
+        scans.append(known.scan(tmp_path / str(height), 50, constraints={"lz": curve}))
+    with pytest.raises(InputError, match=r"the file inputs/limit\.csv differs"):
+        bsmscout.load(scans)
+
+
+def test_another_box_widens_the_axes_and_is_no_fair_sample(parted, tmp_path):
+    wider = known.scan(tmp_path, 100, seed=2, parameters=known.SQUARE | {"x": {"range": [0, "pi"]}}, **DISC)
+    both = bsmscout.load([parted, wider])
+    assert both.axes["x"].range == (-1, np.pi) and not both.summary["unbiased"]
+
+
+def test_evidences_and_weights_are_pooled_as_one_larger_sample_would_give_them(tmp_path):
+    small, large = (known.posterior(tmp_path / str(seed), size, seed) for seed, size in ((1, 3000), (2, 9000)))
+    both = bsmscout.load([small, large, small])
+    likelihood = np.exp(-both.points().chi2_total / 2)
+    assert both.summary["log_evidence"] == pytest.approx(np.log(likelihood.mean()))
+    assert both.summary["log_evidence_error"] == pytest.approx(
+        likelihood.std() / likelihood.mean() / 12_000**0.5, rel=0.3
+    )
+    sample = both.sample(["chi2_total"])
+    ratio = sample.weight / np.exp(-sample.chi2_total / 2)
+    assert ratio.min() == pytest.approx(ratio.max(), rel=1e-6)
+
+    mixed = bsmscout.load([small, known.gaussian(tmp_path / "plain", 100, 3)])
+    assert mixed.weight_column is None and "log_evidence" not in mixed.summary
+    with pytest.raises(InputError, match="plain has no weighted sample of the posterior"):
+        mixed.sample()
+    (small.folder / "sample.parquet").unlink()
+    with pytest.raises(InputError, match=r"sample\.parquet is missing"):
+        export(small.folder, tmp_path / "a.csv")
