@@ -67,7 +67,8 @@ def test_several_scans_are_one_table_with_points_that_can_be_traced(parted, tmp_
     assert both.metrics()["efficiency"]["per_run"][1] == other.summary["counts"]["valid"] / 500
     command("export", parted.folder, other.folder, "--out", tmp_path / "both.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "both.parquet"), both.points(status="valid"))
-    again = bsmscout.evaluate(parted.folder / "manifest.toml", [parted.folder, other], quiet=True)
+    command("eval", parted.folder / "manifest.toml", parted.folder, other.folder, "--out", tmp_path / "again.parquet")
+    again = pd.read_parquet(tmp_path / "again.parquet")
     assert again[["point", "status", "source_point"]].equals(table[["point", "status", "source_point"]])
     assert "1,500 evaluations" in both._repr_html_()
     with pytest.raises(InputError, match="2 scans, not one folder"):

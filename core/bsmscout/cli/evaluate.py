@@ -12,7 +12,7 @@ from bsmscout.wording import status_counts
 
 def evaluate(
     manifest: Manifest,
-    points: Annotated[Path, typer.Argument(help="A CSV or Parquet file, or a scan folder.")],
+    points: Annotated[list[Path], typer.Argument(help="A CSV or Parquet file, or one or several scan folders.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")],
     settings: Sets = None,
     all_stages: Annotated[bool, typer.Option("--all-stages", help="Run `when` stages for every point.")] = False,

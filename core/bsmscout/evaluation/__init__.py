@@ -1,7 +1,7 @@
 """Running the calculators and constraints on given points."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -33,7 +33,7 @@ def evaluate(
     quiet: bool = False,
     plugins: Iterable[object] = (),
 ) -> pd.DataFrame:
-    """One row for each of the points (a DataFrame, a CSV or Parquet file, or a scan folder), in their order.
+    """One row for each of the points (a DataFrame, a CSV or Parquet file, or one or several scans), in their order.
 
     `all_stages` ignores `when`. `sample` takes that many rows at random, always the same ones.
     `columns` says where a parameter is in the table, by its place from 1 or by the table's own name.
@@ -44,7 +44,7 @@ def evaluate(
 
 def evaluate_to_file(
     manifest: ManifestLike,
-    points: Path,
+    points: Sequence[Path],
     out: Path,
     *,
     set: Settings = (),
@@ -55,7 +55,9 @@ def evaluate_to_file(
     quiet: bool = False,
 ) -> dict[str, int]:
     """As `evaluate`, in bounded memory. Finished work waits in `OUT.partial` until the end. Returns the counts."""
-    if out.resolve() == points.resolve() or out.resolve().is_relative_to(points.resolve() / "points"):
+    if any(
+        out.resolve() == path or out.resolve().is_relative_to(path / "points") for path in map(Path.resolve, points)
+    ):
         raise InputError(f"{out} would replace or join the input. Choose another --out")
     with open_session(manifest, set, workers, quiet, ()) as session:
         job = Evaluation(session, all_stages, out.with_name(f"{out.name}.partial"))
@@ -72,11 +74,11 @@ def evaluate_to_file(
         return job.counts
 
 
-def _protect_inputs(source: Source, plan: Plan, points: Path, out: Path) -> None:
+def _protect_inputs(source: Source, plan: Plan, points: Sequence[Path], out: Path) -> None:
     """Those of the manifest, and of any scan that the manifest, the points or the seeds come from."""
     inputs, seeds = Inputs(Path(os.devnull)), plan.seeds.sources if plan.seeds else []
     resolve(source, plan, inputs)
     protect_files([*inputs.origins.values(), *seeds], source.name, out)
-    for folder in (points, Path(source.name).parent, *seeds):
+    for folder in (*points, Path(source.name).parent, *seeds):
         if (folder / RECORD).is_file():
             protect_scan(folder, out)
