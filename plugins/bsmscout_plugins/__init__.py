@@ -61,6 +61,7 @@ def bsmscout_samplers() -> dict[str, str]:
         "cover": "cover:Cover",
         "uniform": "uniform:Uniform",
         "profile": "profile:Profile",
+        "posterior": "posterior:Posterior",
         "random": "random:Random",
         "sobol": "sobol:Sobol",
         "grid": "grid:Grid",

@@ -4,6 +4,7 @@ Release 0.1 wrote version 1. Each function here takes a state one version furthe
 know in place, so that the strict `restore` refuses them.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -43,11 +44,53 @@ def _pyod_1(detector: Any, state: State) -> State:
     return state
 
 
+def _uniform_1(sampler: Any, state: State) -> State:
+    """Version 1 had another method. Its plain draws stay, and so does the result of each descent that had arrived."""
+    record, new = state.pop("record")["Record"], sampler.state()
+    spent, failed, tally = record["spent"], record["failed"], record["draws"]["Tally"]
+    told, valid, points = tally["states"], tally["valid"], tally["points"][: tally["listed"]]
+    draws = {
+        "size": told,
+        "asked": told,
+        "told": told,
+        "valid": valid,
+        "failed": math.ceil(failed * told / max(spent, 1)),
+    }
+    draws["log_sums"] = [math.log(valid) if valid else -math.inf] * 2
+    draws |= {"points": {"rows": points}, "chi2": {"rows": np.zeros(len(points))}}
+    descents = [each["Descent"] for each in (*record["finished"], record["current"]) if each]
+    arrived = [each for each in descents if len(each["levels"]) > 1 and np.count_nonzero(each["valid"]) >= 4]
+    earlier = [_uniform_descent_1(each, record["lost"], failed / max(spent - failed, 1)) for each in arrived]
+    new["schedule"] |= {"draws": draws, "earlier": earlier, "learnt": spent}
+    return new | state | {"units": record["scales"], "asked": spent, "told": spent, "failed": failed}
+
+
+def _uniform_descent_1(descent: State, lost: int, failure: float) -> State:
+    """The volume from the valid states of its lowest level, with the error that its families of chains give."""
+    tally, families, valid = descent["tally"]["Tally"], descent["families"]["Families"], descent["valid"]
+    before, after = (np.bincount(families["family"], each, len(families["gain"])) for each in (valid >= 0, valid))
+    before, after = before / before.sum(), after / after.sum()
+    squares = (families["gain"] + (after - before) / np.sqrt(1 - before @ before)) ** 2
+    least = descent["least_variance"] + 1 / tally["valid"] - 1 / tally["states"]
+    points = tally["points"][: tally["listed"]]
+    return {
+        "log": descent["log_volumes"][-1] + math.log(tally["valid"] / tally["states"]),
+        "variance": max(families["squares"] + float(squares.sum()), least),
+        "fourths": families["fourths"] + float(squares @ squares),
+        "cost": descent["cost"],
+        "effective": float(valid.sum() ** 2 / (valid @ valid)),
+        "failure": failure,
+        "parts": [[points, np.ones(len(points)), 1.0]],
+        "doubt": math.log1p(lost / descent["cost"]) / 1.96,
+    }
+
+
 STEPS: dict[tuple[str, int], Callable[[Any, State], State | None]] = {
     ("cmaes", 1): _cmaes_1,
     ("grid", 1): _grid_1,
     ("pycma", 1): _pycma_1,
     ("pyod", 1): _pyod_1,
+    ("uniform", 1): _uniform_1,
 }
 """By plugin and by the version that it reads. A step returns None if the sampler must `learn` the stored rows."""
 

@@ -64,6 +64,7 @@ PARTICULARS = {
     "signed": {"signed": True},
     "signed-log": {"signed": True},
     "profile": {"likelihood": {"x0": {"value": 0.8, "error": 0.1}}, "most_parameters": 30, "evaluations": 200},
+    "posterior": {"likelihood": {"x0": {"value": 0.8, "error": 0.1}}, "most_parameters": 30},
     "grid": {"spends_budget": False, "uses_seed": False},
     "tpe": {"evaluations": 60},
     "nsga2": {"evaluations": 200, "options": {"population": 12}},

@@ -1,14 +1,14 @@
-"""Regions of the unit cube whose volumes are known exactly. Each loss is 0 inside, and NaN where unphysical."""
+"""Regions of the unit cube whose volumes are known exactly.
+
+Each loss is 0 inside, NaN where a point is unphysical, and inf where it fails.
+"""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial.distance import pdist
-
-from bsmscout.plugin import Bound, Feedback, Interval, Options, SamplerContext, Status
-from bsmscout_plugins.samplers.uniform import Uniform
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Region:
     island: Callable[[np.ndarray], np.ndarray] | None = None
     """Which points belong to the smaller island, whose share of the region is `share`."""
     share: float = 0.0
+    kinds: dict = field(default_factory=dict)
+    """`steps`, `unordered` and `periodic` of the sampler's context."""
 
 
 def radius(dimension, log10_volume):
@@ -156,26 +158,39 @@ def scales(dimension, log10_volume):
     return Region(dimension, log10_volume, lambda x: (np.maximum(np.abs(x - 0.4) - half, 0) * factors).T)
 
 
-def explore(region, evaluations, seed, runs=1, restore=False):
-    """The findings of `uniform`, and every point's coordinates. Many seeds are affordable without a scan folder.
+def flavours(dimension, log10_volume, shares, slopes, unordered=True):
+    """The first parameter is a choice. Each value has a ball of its own place, share and slope. The last is watched."""
+    count, shares = len(shares), np.array(shares)
+    sizes = np.array([radius(dimension - 1, log10_volume + math.log10(count * s)) if s else -0.1 for s in shares])
 
-    With `restore`, the state is saved and loaded between every ask and tell.
-    """
-    constraints = len(np.atleast_2d(region.loss(np.full((2, region.dimension), 0.3))))
-    names, bounds = tuple(map(str, range(region.dimension))), [Bound("", (), Interval(None))] * constraints
-    context = SamplerContext(names, np.full(runs, evaluations // runs), np.random.SeedSequence(seed), bounds=bounds)
-    samplers, units, count = [Uniform(Options(), context.for_run(run)) for run in range(runs)], [], 0
-    for sampler in samplers:
-        while n := len(unit := sampler.ask()):
-            if restore:
-                sampler.restore(sampler.state())
-            violations, zeros = np.atleast_2d(region.loss(unit)), np.zeros(n, dtype=int)
-            loss = np.nan_to_num(violations.sum(axis=0), nan=np.inf)
-            status = np.where(np.isinf(loss), Status.UNPHYSICAL, loss > 0).astype(np.int8)
-            sampler.tell(Feedback(unit, zeros, count + np.arange(n), status, loss, violations, zeros, {}, {}))
-            units.append(unit)
-            count += n
-    return Uniform.findings(samplers), np.concatenate(units)
+    def value(x):
+        return np.minimum(x[:, 0] * count, count - 1).astype(int)
+
+    def loss(x):
+        return np.array(slopes)[value(x)] * beyond(x[:, 1:], 0.3 + 0.4 * value(x)[:, None] / count, sizes[value(x)])
+
+    kinds = {"steps": {0: count}, "unordered": frozenset([0] * unordered)}
+    return Region(dimension, log10_volume, loss, lambda x: value(x) == count - 1, shares[-1], kinds)
+
+
+def phases(dimension, log10_volume):
+    """A ball round the point at which all periods end. The part below the end of the first is watched."""
+    size = radius(dimension, log10_volume)
+    kinds = {"periodic": frozenset(range(dimension))}
+    return Region(
+        dimension, log10_volume, lambda x: beyond((x + 0.5) % 1, 0.5, size), lambda x: x[:, 0] > 0.5, 0.5, kinds
+    )
+
+
+def shells(dimension, log10_volume, steepness):
+    """Two thin, curved islands of equal volume, which no mixture fits. The second is the steeper."""
+    half = 10**log10_volume / (4 * dimension * 0.2 ** (dimension - 1)) * radius(dimension, 0) ** dimension
+
+    def loss(x):
+        first, second = (np.maximum(np.abs(np.linalg.norm(x - at, axis=1) - 0.2) - half, 0) for at in (0.25, 0.75))
+        return np.minimum(first, steepness * second)
+
+    return Region(dimension, log10_volume, loss, lambda x: x.mean(axis=1) > 0.5, 0.5)
 
 
 def island_share(region, findings, unit):

@@ -1,22 +1,23 @@
-"""The error of a splitting estimate, from its family tree."""
+"""The error of subset simulation, from the family tree of its chains."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bsmscout.plugin import Floats, Ints
+from bsmscout.plugin import Floats, Ints, StateFields
+from bsmscout_plugins.samplers.integration.saved import Saved
 
 FEWEST = 3.0
-"""Below this effective number of families, the chains found new ones."""
+"""Below this effective number of families, each chain starts a new one."""
 
 
-@dataclass(frozen=True)
-class Families:
-    """The descendants of one starting point are, in effect, one independent replica of the descent.
+@dataclass
+class Families(Saved):
+    """The descendants of one starting point are, in effect, one independent replica of the simulation.
 
     At each level a family gains or loses some share of the population. Chains that mix well win and lose at random,
     while those that mix badly do so level after level. The sum over families of the squared total gain estimates the
-    variance of ln(volume) in either case: compare Chan and Lai, Ann. Statist. 41 (2013) 2877.
+    variance of ln(integral) in either case: compare Chan and Lai, Ann. Statist. 41 (2013) 2877.
     """
 
     family: Ints
@@ -24,27 +25,29 @@ class Families:
     gain: Floats
     """Of each family."""
     squares: float = 0.0
-    """The sum of gain^2 over the families of before."""
+    """The sum of gain^2 over the earlier families."""
     fourths: float = 0.0
 
+    FIELDS = StateFields("family", "gain", "squares", "fourths")
+
     @classmethod
-    def found(cls, chains: int) -> "Families":
+    def separate(cls, chains: int) -> "Families":
         return cls(np.arange(chains), np.zeros(chains))
 
-    def credited(self, hits: Ints) -> "Families":
-        """After a level in which each chain had this many states within the next."""
+    def credited(self, weights: Floats) -> "Families":
+        """After a level in which the states of each chain had this total weight in the next level."""
         before = self._shares()
-        after = np.bincount(self.family, hits, len(self.gain)) / hits.sum()
+        after = np.bincount(self.family, weights, len(self.gain)) / weights.sum()
         # Gains are relative to the population's own mean, which hides this part of their variance.
         return replace(self, gain=self.gain + (after - before) / np.sqrt(1 - before @ before))
 
     def inherited(self, parents: Ints) -> "Families":
-        heirs = replace(self, family=self.family[parents])
-        shares = heirs._shares()
+        children = replace(self, family=self.family[parents])
+        shares = children._shares()
         if shares @ shares < 1 / FEWEST:
-            return heirs
+            return children
         squares, fourths = self.moments()
-        return replace(self.found(len(parents)), squares=squares, fourths=fourths)
+        return replace(self.separate(len(parents)), squares=squares, fourths=fourths)
 
     def moments(self) -> tuple[float, float]:
         """The sums of gain^2, which is the variance, and of gain^4, which says how few families it rests on."""

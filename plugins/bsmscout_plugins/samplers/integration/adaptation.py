@@ -1,0 +1,167 @@
+"""Adaptive importance sampling: each round's mixture is fitted to the points of the rounds before it."""
+
+import math
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from bsmscout.plugin import Bools, Floats, StateFields
+from bsmscout_plugins.samplers.integration import clustering, plan
+from bsmscout_plugins.samplers.integration.estimate import LARGEST_SAMPLE, Estimate, pooled
+from bsmscout_plugins.samplers.integration.importance import TRAINING, ImportanceRound
+from bsmscout_plugins.samplers.integration.laplace import Linearisations
+from bsmscout_plugins.samplers.integration.mixture import Component, Mixture
+from bsmscout_plugins.samplers.integration.population import Population, resampled, thinned
+from bsmscout_plugins.samplers.integration.saved import Saved
+
+FADING = 0.7
+"""Of the weight of the training points, from one round to the next."""
+HEAVIEST_TAIL, FEWEST_EFFECTIVE = 0.25, 50
+"""A round is sound if at most this share of its weight is in the tail, and its effective sample has this size."""
+RARE = 4.0
+"""A point is missed if ln(L / q) there is this much above the usual, and 1/2 more for each dimension."""
+APART = 9.0
+"""Beyond 3 times the usual distance from a component, a point is not at the edge of the sample."""
+MOST_MISSED = 0.05
+"""Importance sampling does not work while it misses more than this share of the points that the search found."""
+MOST_COPIES = 16
+LEAST_LINEAR, MOST_LINEAR = 0.1, 0.8
+"""The range of the share of the draws that the components from slopes get. Below it they are dropped."""
+
+
+class AdaptiveSampling(Saved):
+    """Rounds of importance sampling (Cappe et al., arXiv:0710.4242), and the points that train their mixtures."""
+
+    FIELDS = StateFields(
+        "started", "first", "size", "step_size", "cost", "weights", "shares", "floor", "fitted", "linear", "missed"
+    )
+    PARTS: ClassVar = {
+        "rounds": ImportanceRound,
+        "estimates": Estimate,
+        "training": Population,
+        "latest": Population,
+        "mixture": Mixture,
+    }
+
+    def __init__(self, dimension: int) -> None:
+        self.rounds: list[ImportanceRound] = []
+        """Those with open points. Only the last proposes."""
+        self.estimates: list[Estimate] = []
+        """Of the rounds from the number `first` on. Those before it lacked a part of the region."""
+        self.started = self.first = self.cost = 0
+        self.size, self.step_size = 0.0, 1 / math.sqrt(dimension)
+        self.training, self.weights = Population.unevaluated(0, dimension), np.zeros(0)
+        self.latest, self.shares = Population.unevaluated(0, dimension), np.zeros(0)
+        """The best sample that there is, with each point's share of the integral. The chains start from it."""
+        self.floor = -math.inf
+        """ln of the least integral that subset simulation allows."""
+        self.mixture: Mixture | None = None
+        self.missed = 0.0
+        """The share of the search's valid points that it misses."""
+        self.fitted, self.linear = 0, 0.0
+        """The number of the mixture's fitted components, and the share of the others, which come from slopes."""
+
+    def begin(self, states: Population, shares: Floats, training: Floats, floor: float) -> None:
+        """Start anew with this sample, whose weights for the fit are `training`."""
+        if self.is_hopeless:
+            self.training, self.weights = states[:0], self.weights[:0]
+        self.training, self.weights = Population.joined([states, self.training]), np.append(training, self.weights)
+        self.latest, self.shares, self.floor = states, shares, floor
+        self.estimates, self.first, self.size, self.linear = [], self.started, self.size / 4, MOST_LINEAR
+
+    def fit(self, periodic: Bools, slopes: Linearisations) -> None:
+        self.mixture = clustering.fitted(self.training.unit, self.weights, periodic)
+        self.fitted = len(self.mixture.shares)
+        if len(slopes.unit) and self.linear > LEAST_LINEAR:
+            self.mixture = self.mixture.joined(slopes.mixture(self.mixture.origin), self.linear)
+
+    def misses(self, points: Population) -> tuple[Bools, Bools]:
+        """Which valid points the mixture hardly ever draws, and which of those are not at the edge of the sample.
+
+        A point with a high chi2 does not matter.
+        """
+        if self.mixture is None:
+            return np.ones(len(points), dtype=bool), np.ones(len(points), dtype=bool)
+        some = self.training.unit[:: len(self.training) // 500 + 1]
+        # The solver ends on the faces of the cube, where probits are infinite. So each point moves a little inwards.
+        nearest = some[((some**2).sum(axis=1) / 2 - points.unit @ some.T).argmin(axis=1)]
+        inside = np.where(points.unit % 1 == 0, 0.5 * points.unit + 0.5 * nearest, points.unit)
+        typical, active = self.latest[:: len(self.latest) // 500 + 1], int((~self.mixture.idle).sum(axis=1).max())
+        usual = np.quantile(-typical.chi2 / 2 - self.mixture.weigh(typical.unit)[0], 0.5)
+        excess = -points.chi2 / 2 - self.mixture.weigh(inside)[0] - usual
+        rare = (excess > RARE + active / 2) & (points.chi2 <= self.latest.chi2.max())
+        squares = self.mixture.squares(inside).min(axis=1)
+        return rare, rare & ((squares > APART * (active + 3)) | (excess > 2 * RARE + active))
+
+    def start_round(self, missed: Floats, budget: int, left: int, workers: int, rng: np.random.Generator) -> None:
+        """Some missed points get a copy of a typical component, as islands often have similar shapes."""
+        mixture, dimension = self.mixture, missed.shape[1]
+        assert mixture is not None
+        copies: list[Component] = []
+        for each in resampled(mixture.shares**2, MOST_COPIES, rng)[rng.permutation(MOST_COPIES)]:
+            if len(missed):
+                copies.append(mixture.copied(each, missed[0]))
+                missed = missed[1:][Mixture.of(copies[-1:], mixture.origin).squares(missed[1:])[:, 0] > dimension]
+        if copies:
+            mixture = mixture.joined(Mixture.of(copies, mixture.origin), min(0.1 * len(copies), 0.4))
+        growth = plan.GROWTH[self.works]
+        self.size = max(self.size * growth, min(100 * (dimension + 2), budget / 30), budget / 200)
+        draws, count, length = plan.round_shape(self.size, left, dimension, workers, not self.works)
+        chains = self.latest[resampled(self.shares, count, rng)]
+        self.rounds.append(ImportanceRound(self.started, mixture, draws, chains, length, self.step_size))
+        self.started, self.cost = self.started + 1, self.cost + self.rounds[-1].cost
+
+    def learn_from(self, ended: ImportanceRound, rng: np.random.Generator) -> None:
+        """Take up the points of a round whose last few draws may still be open."""
+        estimate, points, shares = ended.outcome()
+        rows, self.shares = thinned(shares, TRAINING // 2, rng)
+        self.latest, self.step_size = points[rows], ended.step_size
+        if self.mixture and self.fitted < len(self.mixture.shares):
+            parts = self.mixture.weigh(self.latest.unit)[1]
+            self.linear = min(float(self.shares @ parts[:, self.fitted :].sum(axis=1)), MOST_LINEAR)
+        weights = np.append(self.shares * min(estimate.effective, len(rows)), FADING * self.weights)
+        rows, self.weights = thinned(weights * (weights > 1e-3), TRAINING, rng)
+        self.training = Population.joined([self.latest, self.training])[rows]
+
+    def close(self, ended: ImportanceRound, budget: int, rng: np.random.Generator) -> None:
+        self.rounds.remove(ended)
+        if ended.number >= self.first and ended.size >= FEWEST_EFFECTIVE:
+            estimate = ended.outcome()[0]
+            ((points, weights, _),) = estimate.parts
+            rows, weights = thinned(weights, math.ceil(LARGEST_SAMPLE * ended.cost / budget), rng)
+            self.estimates.append(replace(estimate, parts=[(points[rows], weights, 1.0)]))
+
+    def _is_sound(self, each: Estimate) -> bool:
+        return each.doubt <= HEAVIEST_TAIL and each.effective >= FEWEST_EFFECTIVE and each.log > self.floor
+
+    @property
+    def works(self) -> bool:
+        """Whether two of the last three rounds were sound."""
+        return sum(map(self._is_sound, self.estimates[-3:])) >= 2 and self.missed <= MOST_MISSED
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether the draws missed most of the region for some rounds, as for a thin, curved sheet."""
+        lost = sum(each.doubt > 0.95 or each.log < self.floor - 3 for each in self.estimates[-2:]) == 2
+        return lost or sum(each.doubt > 0.6 for each in self.estimates[-4:]) == 4
+
+    @property
+    def efficiency(self) -> float:
+        return self.estimates[-1].effective / self.estimates[-1].cost
+
+    def estimate(self) -> Estimate | None:
+        """From the rounds since the mixture became about as good as it is. A rise among them adds to the error."""
+        if not self.works:
+            return None
+        rounds = [each for each in self.estimates if each.log > self.floor]
+        # A round counts by the best efficiency up to it, as its own is correlated with its result.
+        best = np.maximum.accumulate([each.effective / each.cost for each in rounds])
+        worth = best * [each.cost for each in rounds]
+        first = min(int(np.searchsorted(np.cumsum(worth), 0.1 * worth.sum())), len(rounds) - 2)
+        rounds, worth = rounds[first:], worth[first:]
+        half = int(np.clip(np.searchsorted(np.cumsum(worth), worth.sum() / 2), 1, len(worth) - 1))
+        early, late = pooled(rounds[:half], worth[:half]), pooled(rounds[half:], worth[half:])
+        rise = max(late.log - early.log, 0.0) ** 2 - early.variance - late.variance
+        whole = pooled(rounds, worth)
+        return replace(whole, doubt=math.sqrt(whole.doubt**2 + self.missed**2 + max(rise, 0.0)))

@@ -1,0 +1,264 @@
+"""Which method gets the next evaluations."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from bsmscout.plugin import Bools, Floats, Ints, SamplerContext, StateFields
+from bsmscout_plugins.samplers.integration import plan
+from bsmscout_plugins.samplers.integration.adaptation import AdaptiveSampling
+from bsmscout_plugins.samplers.integration.box import SubBox, outside
+from bsmscout_plugins.samplers.integration.draws import PlainDraws
+from bsmscout_plugins.samplers.integration.estimate import Estimate, summed
+from bsmscout_plugins.samplers.integration.importance import ImportanceRound
+from bsmscout_plugins.samplers.integration.population import Population, log_sum
+from bsmscout_plugins.samplers.integration.saved import Saved
+from bsmscout_plugins.samplers.integration.search import IslandSearch
+from bsmscout_plugins.samplers.integration.strata import Stratum, box_round, categories, separations
+
+TRIES = 3
+"""Simulations of an island or a category before it is given up."""
+VAIN = 4
+MOST_STRATA = 200
+GAP = 1.5
+SURPRISE = 0.3
+"""A valid point in a level that expects fewer may belong to another island."""
+
+
+class Schedule(Saved):
+    """The stages of one run, of which `advance` starts the next. See docs/uniform.md."""
+
+    FIELDS = StateFields("draws", "search", "sampling", "learnt", "fresh", "measured", "missed", "hint")
+    PARTS: ClassVar = {"strata": Stratum, "earlier": Estimate}
+
+    def __init__(self, context: SamplerContext, likelihood: bool) -> None:
+        self.context, self.likelihood = context, likelihood
+        self._kinds = np.array(
+            [np.isin(np.arange(context.dimension), list(kind)) for kind in (context.periodic, context.unordered)]
+        )
+        self.draws, self.search = PlainDraws(), IslandSearch(context, likelihood)
+        self.sampling = AdaptiveSampling(context.dimension)
+        self.strata: list[Stratum] = []
+        """The categories, and then the islands."""
+        self.earlier: list[Estimate] = []
+        """What an earlier release had measured."""
+        self.learnt = self.measured = 0
+        """The stored rows that it heard of, and the cost of the last large simulations."""
+        self.fresh = False
+        """Whether a simulation has ended since importance sampling began."""
+        self.missed, self.hint = 0, -math.inf
+        """The valid points of the search that no sample accounts for, and the largest of their `end_sizes`."""
+
+    @property
+    def budget(self) -> int:
+        return int(self.context.budgets[0]) - self.learnt
+
+    @property
+    def islands(self) -> list[Stratum]:
+        return [each for each in self.strata if each.seed is not None]
+
+    def learn(self, valid: Population, count: int) -> None:
+        self.learnt += count
+        self.search.add(valid[: max(2000 - len(self.search.ends), 10)])
+
+    def tell_draws(self, results: Population, failed: Bools) -> None:
+        self.draws.tell(results, failed)
+        if self.draws.valid <= 20:
+            self.search.add(results[results.valid], -math.log(self.draws.size))
+
+    def tell_stratum(
+        self, index: int, rows: Ints, results: Population, failed: Bools, rng: np.random.Generator
+    ) -> None:
+        stratum = self.strata[index]
+        run = stratum.simulation
+        assert run is not None
+        if run.limits[-1] and not run.moved and results.valid.any():
+            size = run.log_integrals[-1] - math.log(run.steps.sum() + len(rows))
+            self.search.add(results[results.valid][:1], size)
+        run.tell(rows, results, failed, rng)
+        if run.paused:
+            stratum.steer(rng)
+            if stratum.simulation is None and (own := stratum.estimate()):
+                self.fresh |= own.log > max(found.log for each in self.strata if (found := each.estimate())) - 6
+
+    def tell_round(
+        self,
+        own: ImportanceRound,
+        rows: Ints,
+        results: Population,
+        failed: Bools,
+        workers: int,
+        rng: np.random.Generator,
+    ) -> None:
+        own.tell(rows, results, failed, rng)
+        if not own.used and own.has_ended(min(workers, own.size // 4)):
+            own.used = True
+            self.sampling.learn_from(own, rng)
+        if own.has_ended():
+            self.sampling.close(own, self.budget, rng)
+
+    def use_idle_workers(self, count: int) -> bool:
+        """While the chains wait for their slowest, let the search go on."""
+        if not self.strata or self.search.allowance >= plan.WHOLE_SEARCH * self.budget / 2:
+            return False
+        self.search.allowance += count * self.search.solver.slots
+        return True
+
+    def advance(self, left: int, workers: int, rng: np.random.Generator) -> None:
+        """Start the next stage, unless one is under way."""
+        draws, sampling = self.draws, self.sampling
+        if draws.asked < draws.size or any(each.simulation for each in self.strata):
+            return
+        if not all(each.used for each in sampling.rounds):
+            return
+        if not self.strata and self._draw(left, workers):
+            return
+        if (
+            self.search.busy
+            and (self.search.allowance - self.search.cost > workers or not workers)
+            and self.strata[0].lost + len(self.strata[0].guide)
+        ):
+            return
+        if self._scout(left, workers):
+            return
+        if self.fresh:
+            self._begin_sampling()
+        trying = len(sampling.training) and not (sampling.works or sampling.is_hopeless)
+        trying = trying and (sampling.cost < plan.TRIAL * self.budget or len(sampling.estimates) < 3)
+        if not trying and (self._search_further(left) or self._scout_islands(left) or self._measure(left, workers)):
+            return
+        if not len(sampling.training) or left < plan.SMALLEST_ROUND:
+            self._compare_with_search()
+            draws.size += min(left, max(draws.size, 100))
+            return
+        sampling.fit(self._kinds[0], self.search.linearisations)
+        sampling.start_round(rng.permutation(self._compare_with_search()[0]), self.budget, left, workers, rng)
+
+    def _draw(self, left: int, workers: int) -> bool:
+        """Plain draws come first, and go on while the region is large. One that only seemed large is found out."""
+        draws, first = self.draws, plan.first_draws(self.budget)
+        least = max(2, plan.COMMON * draws.told) if draws.size <= first else plan.COMMON / 3 * draws.told
+        if not draws.size or left < plan.SMALLEST_BUDGET - first or (draws.valid >= least and not self.likelihood):
+            draws.size += min(left, max(draws.size, first))
+            return True
+        if 2 * draws.told < draws.size:
+            return True
+        effort = plan.scouting_effort(0, self.context.dimension, 0)
+        self.strata = categories(self.context, int(left / (30 * effort)))
+        return False
+
+    def _start(self, stratum: Stratum, effort: float, allowance: int, workers: int) -> None:
+        holes = [each.box for each in self.islands if each.estimates or each.simulation]
+        if stratum.seed is not None:
+            holes = [
+                each.box for each in self.islands[: self.islands.index(stratum)] if each.estimates or each.simulation
+            ]
+        shape = plan.shape_for(effort, self.context.dimension, workers)
+        stratum.start(shape, allowance, holes, self.likelihood, self._kinds)
+
+    def _scout(self, left: int, workers: int) -> bool:
+        """Find the depth of each category. Try again while nothing else leads to the region."""
+        self.search.allowance = max(self.search.allowance, int(plan.FIRST_SEARCH * self.budget))
+        costs = [each.estimates[-1].cost for each in self.strata if each.estimates]
+        blind = not costs and not (len(self.search.ends) and len(self.islands) < TRIES)
+        wanted = [each for each in self.strata if each.seed is None and not each.estimates]
+        wanted = [each for each in wanted if each.failures < (math.inf if blind else 2 if costs else 1)]
+        for each in wanted:
+            share = len(wanted)
+            effort = plan.scouting_effort(left // share, self.context.dimension, workers // share, each.failures)
+            allowance = (left if not costs else min(left // 5, 8 * max(costs) * share)) // share
+            self._start(each, effort, allowance, workers // share)
+        return bool(wanted)
+
+    def _begin_sampling(self) -> None:
+        """Each stratum counts for the fit, even one that seems small: its box may hold only a part of its island."""
+        known = [(each.states, found) for each in self.strata if (found := each.estimate()) and len(each.states)]
+        total = log_sum([found.log for _, found in known])
+        shares = [np.full(len(states), math.exp(found.log - total) / len(states)) for states, found in known]
+        training = [np.full(len(states), min(found.effective / len(states), 1.0)) for states, found in known]
+        self.fresh = False
+        if known:
+            states = Population.joined([states for states, _ in known])
+            floor = total - 3 * summed([found for _, found in known]).error
+            self.sampling.begin(states, np.concatenate(shares), np.concatenate(training), floor)
+
+    def _search_further(self, left: int) -> bool:
+        """Spend on the search what a large enough sample leaves of the budget."""
+        if self.sampling.works:
+            spare = left - plan.ENOUGH / self.sampling.efficiency - plan.ISLANDS * self.budget
+            wanted = min(plan.WHOLE_SEARCH * self.budget, self.search.cost + spare)
+            if wanted > 1.2 * self.search.allowance:
+                self.search.allowance = int(wanted)
+                return self.search.busy
+        return False
+
+    def _compare_with_search(self) -> tuple[Floats, Population]:
+        """The search's points that the mixture misses, and those of them that lie in a separate region."""
+        found, sampling = self.search.found, self.sampling
+        rare, apart = sampling.misses(found)
+        unmeasured = outside([each.box for each in self.islands if each.estimates], found.unit)
+        sampling.missed = float(np.count_nonzero(rare & unmeasured) / max(len(found), 1))
+        rows = np.flatnonzero(apart & unmeasured)
+        ends = [each.ends.unit for each in self.strata if len(each.ends) > 1]
+        if ends and len(rows) and not sampling.works:
+            # A poor mixture misses much of the known region. The gaps between the chains then say what is far.
+            own = max(ends, key=len)[:: max(map(len, ends)) // 300 + 1]
+            gaps = np.sort(separations(own, own, self._idle, self.context), axis=1)[:, 1]
+            nearest = separations(found.unit[rows], self._known, self._idle, self.context).min(axis=1)
+            rows = rows[nearest > GAP * np.quantile(gaps, 0.9)]
+        self.missed = len(rows)
+        self.hint = float(np.max((self.search.end_sizes.rows - found.chi2 / 2)[rows], initial=-math.inf))
+        return found.unit[rare], found[rows]
+
+    @property
+    def _idle(self) -> Bools:
+        """The dimensions in which the sample is uniform, unless that is all of them."""
+        mixture = self.sampling.mixture
+        idle = mixture.shares @ mixture.idle > 0.7 if mixture else np.zeros(self.context.dimension, dtype=bool)
+        return np.asarray(idle & ~idle.all())
+
+    @property
+    def _known(self) -> Floats:
+        known = np.concatenate([self.sampling.latest.unit, *(each.ends.unit for each in self.strata)])
+        return known[:: len(known) // 1500 + 1]
+
+    def _scout_islands(self, left: int) -> bool:
+        """Measure a box round each separate point. It ends half way to the sample, so its loss leads to the point."""
+        missed, islands = self._compare_with_search()[1], self.islands
+        found = [own.log for each in self.strata if (own := each.estimate())]
+        spent = sum(each.lost + (each.estimates[0].cost if each.estimates else 0) for each in islands)
+        useful = sum(own.log > max(found) - 4 for each in islands if (own := each.estimate()))
+        room = min(plan.ISLANDS * self.budget - spent, left / 2) if found else left
+        effort = plan.scouting_effort(min(self.budget, 100_000), self.context.dimension, 0)
+        most = min(
+            2 + 2 * useful, room // (15 * effort), VAIN + 3 * useful - len(islands), MOST_STRATA - len(self.strata)
+        )
+        started: list[SubBox] = []
+        missed = missed[np.argsort(missed.chi2, kind="stable")[:500]]
+        gaps = separations(missed.unit, self._known, self._idle, self.context).min(axis=1, initial=0.5)
+        for each in np.argsort(missed.chi2 - 2 * np.count_nonzero(~self._idle) * np.log(gaps + 1e-13), kind="stable"):
+            seed = missed.unit[each]
+            tries = sum(island.box.holds(seed[None])[0] for island in islands)
+            if len(started) < most and tries < TRIES and outside(started, seed[None])[0]:
+                started.append(box_round(seed, max(gaps[each] / 2 / 4**tries, 1e-13), self._idle, self.context))
+                self.strata.append(Stratum(started[-1], seed))
+        for island in self.strata[len(self.strata) - len(started) :]:
+            self._start(island, effort, int(room / len(started)), 0)
+        return bool(started)
+
+    def _measure(self, left: int, workers: int) -> bool:
+        """Where importance sampling fails, spend the budget on larger simulations. The larger strata get more."""
+        known = [(each, found) for each in self.strata if (found := each.estimate())]
+        if self.sampling.works or not known or left < 0.7 * max(self.measured, sum(each.cost for _, each in known)):
+            return False
+        if self.likelihood and not self.sampling.is_hopeless:
+            return False
+        self.measured = left if self.sampling.is_hopeless and not self.likelihood else int(0.7 * left)
+        total = log_sum([found.log for _, found in known])
+        shares = np.array([math.exp((found.log - total) * 0.7) * len(each.guide) for each, found in known])
+        shares /= shares.sum()
+        for (each, found), share in zip(known, shares, strict=True):
+            if (allowance := int(share * self.measured)) > 0.5 * found.cost:
+                self._start(each, plan.effort_for(allowance, len(each.guide) - 1), allowance, int(share * workers))
+        return any(each.simulation for each in self.strata)
