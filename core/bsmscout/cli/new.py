@@ -15,11 +15,16 @@ new = typer.Typer(
 
 
 @new.command()
-def manifest(file: Annotated[Path, typer.Argument(metavar="FILE", help="Such as scan.toml.")]) -> None:
-    """Write a commented scan, and the small Python function that it calls. It runs as it is."""
+def manifest(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Such as scan.toml.")],
+    card: Annotated[
+        Path | None, typer.Option("--from", metavar="CARD", help="A LesHouches.in, for a scan of SPheno.")
+    ] = None,
+) -> None:
+    """Write a commented scan that runs as it is: of a small Python function, or of SPheno from its input card."""
     from bsmscout import kit
 
-    written = kit.new_manifest(file)
+    written = kit.new_manifest(file, card)
     say(f"Wrote {' and '.join(map(str, written))}. Next:\n  {command('run', written[0])}")
 
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from bsmscout.errors import InputError
+from bsmscout.kit.from_card import manifest_words
 from bsmscout.registry import Registry
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -28,10 +29,14 @@ def _write(files: dict[Path, str]) -> None:
         raise InputError(f"cannot write {error.filename}: {error.strerror}") from error
 
 
-def new_manifest(file: Path) -> list[Path]:
-    """Write a scan and its function side by side. Returns the two files."""
+def new_manifest(file: Path, card: Path | None = None) -> list[Path]:
+    """Write a scan and its function side by side, or a scan of SPheno that starts from `card`. Returns the files."""
     if file.suffix not in ("", ".toml") or file.name in ("", ".."):
         raise InputError(f"a manifest's name ends in .toml, as in scan.toml. Found '{file}'")
+    if card:
+        text = _filled(TEMPLATES / "manifest/card.toml.in", manifest_words(card, file))
+        _write({file.with_suffix(".toml"): text})
+        return [file.with_suffix(".toml")]
     # The suffix keeps the function's file from hiding a module, as random.py would.
     manifest, module = file.with_suffix(".toml"), re.sub(r"\W", "_", file.stem, flags=re.ASCII) + "_model"
     files = {manifest: "scan.toml.in", file.with_name(f"{module}.py"): "model.py.in"}
