@@ -20,6 +20,7 @@ from bsmscout.plugin import CalculatorContext
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.command import Command
 from bsmscout_plugins.calculators.micromegas import MicrOMEGAs
+from bsmscout_plugins.calculators.micromegas.spectrum import MARKER
 from bsmscout_plugins.calculators.spheno import CARD, SPECTRUM, SPheno
 
 MANIFEST = tomllib.loads((Path(__file__).parents[2] / "manifests/cmssm/higgs.toml").read_text())
@@ -58,9 +59,19 @@ def overhead(scratch):
         (scratch / name).write_bytes(made[name])
     given = {"inputs": {"in": scratch / SPECTRUM}, "read": "out.slha", "outputs": {"mh": "MASS[25]"}}
     command = started(Command, scratch, run=["cp", "-S{m0}", "in", "out.slha"], **given)
+    variables = {"MHX": "m0 / 5", "MH3": "m0 / 5 + 1", "MHC": "m0 / 5 + 1", "Mh": 125}
+    inert = started(MicrOMEGAs, scratch, model="IDM", variables=variables, outputs=["Omega", "BR[25, 5, -5]"])
+    (scratch / "marked").write_bytes(MARKER + made[SPECTRUM])
     cases = {
         "spheno": (lambda: spectra.evaluate_point(POINT), [spectra.program, CARD, SPECTRUM]),
-        "micromegas": (lambda: relic.evaluate_point({FILE: made[SPECTRUM]}), relic.command),
+        "micromegas": (
+            lambda: relic.evaluate_point({FILE: made[SPECTRUM]}),
+            [word.replace(SPECTRUM, "marked") for word in relic.command],
+        ),
+        "micromegas (IDM)": (
+            lambda: inert.evaluate_point(POINT),
+            [*inert.command, "MHX=600", "MH3=601", "MHC=601", "Mh=125"],
+        ),
         "command (cp)": (lambda: command.evaluate_point(POINT), ["cp", SPECTRUM, "out.slha"]),
     }
     for name, (ours, arguments) in cases.items():

@@ -16,8 +16,7 @@ RECORDED = TOOLS / "recorded_susy"
 needs_records = pytest.mark.skipif(not RECORDED.is_dir(), reason="no recorded runs")
 needs_spheno = pytest.mark.skipif(not os.environ.get("BSMSCOUT_SPHENO"), reason="BSMSCOUT_SPHENO is not set")
 needs_sarah = pytest.mark.skipif(
-    not os.environ.get("BSMSCOUT_TEST_SARAH"),
-    reason="BSMSCOUT_TEST_SARAH does not name SPheno with the model Scotogenic",
+    not Path(os.environ.get("BSMSCOUT_SPHENO", ""), "bin/SPhenoScotogenic").exists(), reason="no SARAH model Scotogenic"
 )
 needs_micromegas = pytest.mark.skipif(
     not os.environ.get("BSMSCOUT_MICROMEGAS"), reason="BSMSCOUT_MICROMEGAS is not set"

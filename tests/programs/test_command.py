@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import bsmscout
-from bsmscout.plugin import InputError, Status
+from bsmscout.plugin import InputError, PointFailed, Status
 from bsmscout.plugin.presence import Presence
+from bsmscout.slha import Document
 from bsmscout_plugins.calculators.command import Command
 from bsmscout_plugins.calculators.command.template import Template
 from programs.fixtures import script, started
@@ -57,6 +58,21 @@ def test_template_forms():
     assert template.fill({"a": 0.5, "n": 3.0}) == '{"a": 0.5, "n": 3, "f": 5.00E-01} {a} {1, 2} {} ${HOME}'
     with pytest.raises(InputError, match="no format"):
         Template("{a:s}")
+
+
+def test_every_kind_of_value_in_a_template():
+    point = {"n": 3, "order": "IO", "z": 1 - 2j, "v": np.array([1.0, 2.5]), "Y": np.array([[1, 2j], [3, 4]])}
+    filled = {
+        "{n} {n:.1f} {order} {z} {z.imag:d} {{z.real}}": "3 3.0 IO (1.0,-2.0) -2 {z.real}",
+        "{v} {v:list} {v:.1E}": "1.0 2.5 [1.0, 2.5] 1.0E+00 2.5E+00",
+        "{Y.real:d}": "1 0\n3 4",
+    }
+    assert {text: Template(text).fill(point) for text in filled} == filled
+    card = Document(Template("BLOCK Y\n{Y.real:slha}\nBLOCK IMY\n{Y.imag:slha}\n").fill(point).encode())
+    assert [card["Y[2, 1]"], card["Y[1, 2]"], card["IMY[1, 2]"]] == [3, 0, 2]
+    for text in ("{order:d}", "{Y:slha}"):
+        with pytest.raises(PointFailed):
+            Template(text).fill(point)
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,9 @@ def test_the_real_programs_echo_in_each_of_its_models(tmp_path, model, minpar, e
 def test_a_real_sarah_model(own, blocks, m2, status, reason):
     """With lambda3 = 0, the mass of the charged scalar is the root of mEt2 at tree level."""
     outputs = {"m": "MASS[1003]", "M3": "MASS[1016]", "mt": "MASS[6]"}
-    calculator = own(os.environ["BSMSCOUT_TEST_SARAH"], blocks={"MINPAR": {"6": "m2"}, **blocks}, outputs=outputs)
+    calculator = own(
+        os.environ["BSMSCOUT_SPHENO"], model="Scotogenic", blocks={"MINPAR": {"6": "m2"}, **blocks}, outputs=outputs
+    )
     found = verdict(calculator, m2=m2)
     assert found[0] == status and reason in found[1]
     assert status != Status.VALID or found[2] == [300, 3000, 173.5]
@@ -174,4 +176,8 @@ def test_a_real_sarah_model(own, blocks, m2, status, reason):
 @needs_sarah
 def test_a_real_sarah_model_shows_which_blocks_it_reads(own):
     with pytest.raises(InputError, match=r"does not read the block YN, LAMBDAIN\."):
-        own(os.environ["BSMSCOUT_TEST_SARAH"], blocks={"YN": {"1,1": 1}, "HDMIN": {"1": 1}, "LAMBDAIN": {"1": 1}})
+        own(
+            os.environ["BSMSCOUT_SPHENO"],
+            model="Scotogenic",
+            blocks={"YN": {"1,1": 1}, "HDMIN": {"1": 1}, "LAMBDAIN": {"1": 1}},
+        )

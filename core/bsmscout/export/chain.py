@@ -43,6 +43,9 @@ class Chain(PoolInspector):
             registry = self.scan.saved.registry
             source = read_source(self.scan.folders[0] / MANIFEST, self.settings, registry)
             self._model = make_plan(source, registry, self).model
+            for stage in self._model.stages:  # a file that is to be kept is made whole, with its decay tables
+                kept = stage.table.core.model_copy(update={"keep_files": list(stage.interface.provides_files)})
+                stage.table = replace(stage.table, core=kept)
         return self._model
 
     @property

@@ -1,5 +1,6 @@
 """A value that a program gets: a number, a column, or an expression on columns."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,6 +35,12 @@ class InputValue:
             elif np.iscomplexobj(value):
                 raise PointFailed(f'{name} is complex in "{self.given}". Use {name} alone, or its _abs and _arg')
         return self.expression(values)
+
+    def real_number(self, point: Mapping[str, Any]) -> float:
+        value = self(point)
+        if isinstance(value, str | complex) or np.ndim(value) or not math.isfinite(value):
+            raise PointFailed(f"{self.given} is not one finite, real number")
+        return float(value)
 
     def _check_text(self, expression: Expression, name: str) -> None:
         try:

@@ -66,6 +66,6 @@ def executable(word: str) -> str:
     if found := shutil.which(word):
         return str(Path(found).absolute())
     advice = (
-        "Give each argument as an item of the list" if " " in word else f'Write "./{word}" if it is by the manifest'
+        "Give each argument as an item of the list" if " " in word else f'Install it, or write "./{word}" if it is here'
     )
     raise OptionError("run", f"there is no program '{word}' on the PATH", advice)

@@ -1,4 +1,4 @@
-"""micrOMEGAs (arXiv:1801.03509): the relic density and direct-detection cross sections of a spectrum."""
+"""micrOMEGAs (arXiv:1801.03509) with any of its models: the relic density, and the searches for dark matter."""
 
 import math
 import re
@@ -7,46 +7,37 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field, model_validator
 
-from bsmscout.plugin import (
-    CalculatorContext,
-    InputError,
-    MachinePath,
-    OptionError,
-    Options,
-    PointFailed,
-    Unphysical,
-    suggest,
-)
+from bsmscout.plugin import CalculatorContext, InputError, MachinePath, OptionError, PointFailed, Unphysical, Variable
 from bsmscout.slha import Document
-from bsmscout_plugins.calculators.micromegas import build
-from bsmscout_plugins.calculators.outputs import named_outputs
+from bsmscout_plugins.calculators.inputs import InputValue
+from bsmscout_plugins.calculators.micromegas import build, quantities, spectrum
+from bsmscout_plugins.calculators.micromegas.model import Model
+from bsmscout_plugins.calculators.outputs import OutputColumns, OutputOptions
 from bsmscout_plugins.calculators.programs import ProgramCalculator
 from bsmscout_plugins.calculators.workplace import Workplace, describe_exit
 
 _MARK = b"@bsmscout "
 _NO_LIBRARY = re.compile(rb"Can not (?:compile|load)")  # micrOMEGAs carries on without that channel
 _VIRTUAL_BELOW = {False: 0.0, "light": 110.0, True: math.inf}  # GeV; at 108, W W, Z Z and Z h are all open
-_CM2_PER_PB = 1e-36
-_CROSS_SECTIONS = [f"{kind}_{nucleon}" for kind in ("si", "sd") for nucleon in ("proton", "neutron")]
-_RELIC = ["Omega", "Xf", "dm_pdg", "dm_mass"]
-QUANTITIES = [*_RELIC, *(f"{name}_{unit}" for name in _CROSS_SECTIONS for unit in ("pb", "cm2"))]
 
 
-class MicrOMEGAsOptions(Options):
+class MicrOMEGAsOptions(OutputOptions):
+    """The model, how it gets the point, and what to calculate."""
+
     path: MachinePath | None = None
     """The folder of micrOMEGAs, or of its model. By default, the environment variable BSMSCOUT_MICROMEGAS."""
     model: str = "MSSM"
     """The model's folder in the installation."""
-    spectrum: str = Field("spheno/SPheno.spc", pattern=r"^[^/]+/[^/]+$")
-    """The SLHA file to read, as "calculator/file"."""
+    variables: dict[str, float | str] = Field(default_factory=dict)
+    """For variables of the model, a number, a column or an expression. The others keep the model's own values."""
+    spectrum: str | None = Field(None, pattern=r"^[^/]+/[^/]+$")
+    """The SLHA file to read, as "calculator/file". Without `variables`, it is "spheno/SPheno.spc" by default."""
     read_as: str | None = Field(None, pattern=r"^[^/]+$")
-    """The name under which a model from SARAH looks for the spectrum, such as "SPheno.spc.BLSSM"."""
-    outputs: Annotated[dict[str, str], BeforeValidator(named_outputs)] = Field(
-        default={name: name for name in ("Omega", "dm_pdg", "dm_mass")}
-    )
-    """For each new column: Omega, Xf, dm_pdg, dm_mass, or (si|sd)_(proton|neutron)_(pb|cm2)."""
+    """The name under which the model looks for the spectrum. By default, the one in the model's files."""
+    outputs: dict[str, str] = Field(default={name: name for name in ("Omega", "dm_pdg", "dm_mass")})
+    """For each new column, a quantity such as Omega, sigma_v, si_proton_cm2, dd_pvalue or BR[25, 35, 35]."""
     lsp: Literal["neutral"] | Annotated[list[int], Field(min_length=1)] = "neutral"
     """Which candidate is physical: any without charge or colour, or such a one among these PDG codes."""
     fast: bool = True
@@ -59,9 +50,20 @@ class MicrOMEGAsOptions(Options):
     slha_widths: bool = False
     """Take widths from the spectrum's decay tables (useSLHAwidth), so that Omega depends on whether it has any."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _source_of_the_point(cls, table: Any) -> Any:
+        """`false` drops an inherited variable."""
+        if not isinstance(table, dict):
+            return table
+        if isinstance(variables := table.get("variables"), dict):
+            variables = {name: value for name, value in variables.items() if value is not False}
+            table = {**table, "variables": variables}
+        return table if variables else {"spectrum": "spheno/SPheno.spc", **table}
+
 
 class MicrOMEGAs(ProgramCalculator):
-    """The relic density, the dark-matter candidate and its cross sections on nucleons, from micrOMEGAs."""
+    """Dark matter from micrOMEGAs, in any model, from a spectrum or from the model's variables."""
 
     options_model = MicrOMEGAsOptions
     default_timeout = 120.0
@@ -76,45 +78,90 @@ class MicrOMEGAs(ProgramCalculator):
 
     def __init__(self, options: MicrOMEGAsOptions, context: CalculatorContext) -> None:
         super().__init__(options, context)
-        for column, quantity in options.outputs.items():
-            if quantity not in QUANTITIES:
-                raise OptionError(f"outputs.{column}", f"there is no '{quantity}'", suggest(quantity, QUANTITIES))
-        self.needs_files = [options.spectrum]
+        self.quantities = {column: name for column, name in options.outputs.items() if name in quantities.TASKS}
+        entries = {column: text for column, text in options.outputs.items() if column not in self.quantities}
+        # The library lists every decay that it finds open.
+        closed = {column: 0.0 for column, text in entries.items() if text.strip().upper().startswith("BR")}
+        self.columns: OutputColumns = OutputColumns(entries, closed | options.absent, quantities.parse_entry)
+        self.inputs = {name: InputValue(f"variables.{name}", given) for name, given in options.variables.items()}
+        self.needs = list(dict.fromkeys(column for value in self.inputs.values() for column in value.columns))
+        self.needs_files = [options.spectrum] if options.spectrum else []
         self.provides = list(options.outputs)
-        self.file = options.read_as or options.spectrum.partition("/")[2]
+        self.variables = [
+            Variable(column, "text") for column, name in self.quantities.items() if name in quantities.TEXTS
+        ]
+        if not self.needs and not self.needs_files:
+            raise OptionError("variables", "every point would be the same", 'Name a column, as in MHX = "m"')
 
     def setup(self) -> Mapping[str, str]:
         options = self.options
-        model = build.model_folder(options.path, options.model)
-        direct = any(quantity not in _RELIC for quantity in options.outputs.values())
-        virtual_below = _VIRTUAL_BELOW[options.virtual_bosons]
-        settings = [int(options.fast), options.beps, virtual_below, int(options.slha_widths), int(direct)]
-        candidates = [] if options.lsp == "neutral" else options.lsp
-        self.command = [str(word) for word in (build.driver(model, self.context), self.file, *settings, *candidates)]
-        self.depends_on = sorted(model.glob("work/models/*.mdl"))
-        return {"micrOMEGAs": build.version(model)}
+        self.model = model = Model(build.model_folder(options.path, options.model))
+        self._check_options(model)
+        self.file = options.read_as or model.spectrum_file or (options.spectrum or "").partition("/")[2]
+        self.needs_whole_files = options.slha_widths or not model.is_mssm  # SARAH writes couplings with the decays
+        self.command = [str(build.driver(model, self.context)), *self._settings(), "--"]
+        self.depends_on = sorted(model.folder.glob("work/models/*.mdl"))
+        return {"micrOMEGAs": build.version(model.folder)}
+
+    def _check_options(self, model: Model) -> None:
+        for name in self.inputs:
+            model.check_variable(name)
+        for column, entry in self.columns.entries.items():
+            model.check_particles(f"outputs.{column}", entry.indices)
+        if (model.is_mssm or model.spectrum_file) and not self.options.spectrum:
+            raise OptionError("spectrum", f"the model {model.name} needs one", 'Write, say, "spheno/SPheno.spc"')
+        if (file := model.spectrum_file or "").startswith(("/", "..")):
+            raise OptionError("model", f"{model.name} reads {file} at every point", "Leave only the name in func1.mdl")
+        if model.sectors > 2:
+            raise OptionError("model", f"{model.name} has {model.sectors} dark sectors", "Two are supported")
+        for column, name in self.quantities.items():
+            if name in (quantities.OF_ONE_SECTOR if model.sectors == 2 else quantities.OF_TWO_SECTORS):
+                sectors = "one dark sector" if model.sectors == 2 else "two dark sectors"
+                raise OptionError(f"outputs.{column}", f"{name} needs a model with {sectors}")
+            if name == "dd_pvalue_lz" and "LZ5Tmedian " not in build.header(model.folder):
+                raise OptionError(f"outputs.{column}", "the limit of LZ needs micrOMEGAs 6")
+
+    def _settings(self) -> list[str]:
+        """The driver's arguments that are the same at every point."""
+        options, entries = self.options, self.columns.entries.values()
+        parents = [entry.indices[0] for entry in entries if entry.needs_decays]
+        settings = {
+            "fast": int(options.fast),
+            "beps": options.beps,
+            "virtual_below": _VIRTUAL_BELOW[options.virtual_bosons],
+            "slha_widths": int(options.slha_widths),
+            "spectrum": self.file if options.spectrum else None,
+            "lsp": None if options.lsp == "neutral" else _codes(options.lsp),
+            "decays": _codes(parents) if parents else None,
+            "sectors": 2 if self.model.sectors == 2 else None,
+            "slha": 1 if entries else None,
+        }
+        tasks = dict.fromkeys(task for name in self.quantities.values() for task in quantities.TASKS[name])
+        return [*(f"{name}={value}" for name, value in settings.items() if value is not None), *tasks]
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
-        data = point[self.options.spectrum]
-        with Workplace(self.context.scratch, {self.file: data}) as place:
+        variables = [f"{name}={value.real_number(point)!r}" for name, value in self.inputs.items()]
+        data = point[self.options.spectrum] if self.options.spectrum else None
+        with Workplace(self.context.scratch, {} if data is None else {self.file: spectrum.MARKER + data}) as place:
             try:
-                spectrum = Document(data, self.file)
-                if problems := spectrum.texts("SPINFO", 4):
-                    raise Unphysical(problems[0] or "the spectrum has SPINFO 4")
-                values = _values(place, self._run(place))
-                given = spectrum[f"MASS[{values['dm_pdg']:.0f}]"]
+                if given := None if data is None else Document(data, self.file):
+                    spectrum.check_before(given, self.model, self.options.lsp)
+                said = self._run(place, variables)
+                _check_run(place, said)
+                values = quantities.values_of(said)
+                if given:
+                    spectrum.check_after(given, float(values["dm_pdg"]), float(values["dm_mass"]))
+                entries = self.columns.read(quantities.particle_tables(said)) if self.columns.entries else {}
             except InputError as error:
                 raise PointFailed(str(error)) from error
-            if given is None or not math.isclose(abs(given), values["dm_mass"], rel_tol=1e-4):
-                raise PointFailed("the candidate's mass is not that of the spectrum. Does the model read this file?")
-        return {column: values[quantity] for column, quantity in self.options.outputs.items()}
+        return entries | {column: values[name] for column, name in self.quantities.items() if name in values}
 
-    def _run(self, place: Workplace) -> dict[str, str]:
+    def _run(self, place: Workplace, variables: list[str]) -> dict[str, str]:
         """The driver's own lines, by their first word. The clock stops while it compiles a process."""
-        said, printed = {}, []
+        said, printed = {"slha": ""}, []
         with (
             subprocess.Popen(
-                self.command,
+                [*self.command, *variables],
                 cwd=place.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -126,7 +173,7 @@ class MicrOMEGAs(ProgramCalculator):
                 printed.append(line)
                 if line.startswith(_MARK):
                     word, _, rest = line.removeprefix(_MARK).decode(errors="replace").strip().partition(" ")
-                    said[word] = rest
+                    said[word] = f"{said[word]}{rest}\n" if word == "slha" else rest
                     pause.close()
                     if word == "compiling":
                         pause.enter_context(self.context.preparing("micrOMEGAs is compiling a process for first use"))
@@ -134,18 +181,17 @@ class MicrOMEGAs(ProgramCalculator):
         return said
 
 
-def _values(place: Workplace, said: dict[str, str]) -> dict[str, float]:
+def _codes(codes: list[int]) -> str:
+    return "".join(f",{abs(code)}" for code in codes) + ","
+
+
+def _check_run(place: Workplace, said: dict[str, str]) -> None:
     if _NO_LIBRARY.search(place.stdout):
         raise PointFailed("micrOMEGAs could not compile a process. It needs a C compiler and a writable installation")
     if place.code:
         raise PointFailed(f"micrOMEGAs {describe_exit(place.code)}")
     if "unphysical" in said:
-        raise Unphysical(said["unphysical"])
+        own = place.read("spectr")  # The NMSSM model runs NMSSMTools itself if it gets no spectrum.
+        raise Unphysical((own and Document(own).problems()) or said["unphysical"])
     if "done" not in said:
         raise PointFailed(f"micrOMEGAs: {said.get('failed', 'stopped without a result')}")
-    values = {name: float(text) for name, text in said.items() if name in QUANTITIES}
-    if not 0 <= values["Omega"] < math.inf:  # one of darkOmega's failures leaves its error code at 0
-        raise PointFailed("micrOMEGAs: the relic density is negative or not a number")
-    for name in _CROSS_SECTIONS:
-        values[f"{name}_cm2"] = values.get(f"{name}_pb", math.nan) * _CM2_PER_PB
-    return values

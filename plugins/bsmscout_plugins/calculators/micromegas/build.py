@@ -7,10 +7,11 @@ import uuid
 from pathlib import Path
 
 from bsmscout.plugin import CalculatorContext, OptionError, suggest
+from bsmscout_plugins.calculators.micromegas.model import Model
 from bsmscout_plugins.calculators.programs import installation, is_program
 
 _ADVICE = (
-    "Install micrOMEGAs 5 or later from https://lapth.cnrs.fr/micromegas, and set BSMSCOUT_MICROMEGAS to its folder"
+    "Install micrOMEGAs 5.2 or later from https://lapth.cnrs.fr/micromegas, and set BSMSCOUT_MICROMEGAS to its folder"
 )
 
 
@@ -37,11 +38,20 @@ def version(model: Path) -> str:
     return f"{max(manuals)} or later" if manuals else "unknown"
 
 
-def driver(model: Path, context: CalculatorContext) -> Path:
+def header(model: Path) -> str:
+    return (model.parent / "include/micromegas.h").read_text(errors="replace")
+
+
+def driver(description: Model, context: CalculatorContext) -> Path:
     """The driver, compiled if need be. Its name changes with its source and with the libraries that it is made of."""
-    source = Path(__file__).with_name("driver.c").read_bytes()
-    if any(b"lesHinput" in header.read_bytes() for header in model.glob("lib/pmodel.h")):
-        source = b"#define HAS_LESHINPUT\n" + source
+    model = description.folder
+    features = {
+        "HAS_LESHINPUT": description.is_mssm,
+        "HAS_READSLHA": description.is_nmssm,
+        "DARKOMEGA2_HAS_ERROR": re.search(r"darkOmega2\([^)]*\*", header(model)),
+    }
+    source = "".join(f"#define {name}\n" for name, present in features.items() if present).encode()
+    source += Path(__file__).with_name("driver.c").read_bytes()
     libraries = [*model.glob("lib/*.a"), *model.glob("work/*.a"), *model.parent.glob("lib/*.a")]
     state = sorted((str(library), library.stat().st_mtime_ns) for library in libraries)
     program = model / f"bsmscout_{hashlib.sha256(source + repr(state).encode()).hexdigest()[:12]}"

@@ -27,7 +27,7 @@ def find(path: Path | None, model: str | None, sarah_card: bool) -> Path:
     programs = {file.name.removeprefix("SPheno"): file for file in files if is_program(file) and not file.suffix}
     models = [name for name in programs if name]
     if model is not None and model not in programs:
-        advice = f"Copy SARAH's output into SPheno's folder, and run make Model={model}"
+        advice = f"To install it, copy SARAH's output into SPheno's folder, and run make Model={model}"
         raise OptionError("model", f"{place} has no bin/SPheno{model}", f"{suggest(model, models)} {advice}".strip())
     if not programs:
         raise OptionError("path", f"{place} is not an executable, and holds no bin/SPheno", _ADVICE)
