@@ -80,12 +80,14 @@ class CheckPoints:
         valid, other = (self._random.sample(each := self.candidates[kind], len(each)) for kind in ("valid", "other"))
         references = self._random.sample(each := self.all_references(), len(each))
         references.sort(key=lambda sample: sample.status != Status.VALID)
-        return _in_turn(
-            [(sample, "valid") for sample in valid],
-            [(sample, None) for sample in references],
-            [(sample, "other") for sample in (*other[:1], *self._worst[1], *other[1:])],
-            first=[(sample, "notable") for sample in self.candidates["notable"]],
+        notable = self.candidates["notable"]
+        valid = [each for each in valid if not any(np.array_equal(each.values, it.values, True) for it in notable)]
+        new = list(
+            _in_turn([(each, "valid") for each in valid], [(each, "other") for each in (*self._worst[1], *other)])
         )
+        new, old = [*((each, "notable") for each in notable), *new], [(each, None) for each in references]
+        first = max(len(notable), 1)  # then every third point is a reference
+        return itertools.chain(new[:first], _in_turn(old, new[first::2], new[first + 1 :: 2]))
 
     def start_afresh(self) -> None:
         self.candidates = {kind: [] for kind in _KINDS}
@@ -105,6 +107,5 @@ class CheckPoints:
             self._keep(self.references[kind], sample, REFERENCES)
 
 
-def _in_turn(*groups: list, first: Collection = ()) -> Iterator:
-    mixed = itertools.chain.from_iterable(itertools.zip_longest(*groups))
-    return itertools.chain(first, (each for each in mixed if each is not None))
+def _in_turn(*groups: list) -> Iterator:
+    return (each for each in itertools.chain.from_iterable(itertools.zip_longest(*groups)) if each is not None)

@@ -18,8 +18,10 @@ from bsmscout.plugin import State
 from bsmscout.store.watchlist import Watchlist
 from bsmscout.workers.dispatch import PATIENCE
 
-FREE_SECONDS, SHARE = 0.08, 0.01
-"""Checks may take this long, and this share of the scan's time besides."""
+SHARE = 0.01
+"""Of the scan's time, what checks may take."""
+LEAST_SECONDS = 0.06
+"""What a check spends on points in any case, if it has enough of them. That is about a hundred cheap ones."""
 FIRST_AFTER, PAUSE = 0.5, 2.0
 """Seconds before the first check, and at least between two."""
 REPEATS = 5
@@ -90,10 +92,14 @@ class Verifier:
     def active(self) -> bool:
         return self._check is not None
 
+    @property
+    def _seconds_per_point(self) -> float:
+        return sum(queue.cost or 0.0 for queue in self._reference.dispatcher.queues)
+
     def _credit(self) -> float:
         """Seconds that checks may still take. One that runs beside other workers is measured against them all."""
         work = sum(self.main.seconds.values()) - self._earlier_work if self.main.dispatcher.spread else 0.0
-        return FREE_SECONDS + SHARE * max(time.monotonic() - self._began, work) - self._spent
+        return SHARE * max(time.monotonic() - self._began, work) - self._spent
 
     def step(self) -> None:
         """Start a check if one is due, and take the running one further. Raises `Irreproducible` or `Outage`."""
@@ -113,7 +119,8 @@ class Verifier:
         yield from self._check or ()
         self._check = None
         if self.points.waiting:
-            yield from self._run(fresh=self._credit() > self._least)
+            yield from self._run(fresh=self._credit() > self._least, last=True)
+        self.alone = False
 
     def check_references(self) -> Waiting[None]:
         """Before a resume: at least one, and as many as time allows."""
@@ -123,18 +130,20 @@ class Verifier:
                 self.comparison.set_scale(references)
             yield from self._examine(sample, None)
             self._spent *= place > 0  # loading the calculators does not count
-            if self._spent > 2 * FREE_SECONDS:
+            if max(self._spent, self._seconds_per_point) > 2 * LEAST_SECONDS:
                 break
         self.alone = False
         self._reference.pools.restart()
 
-    def _run(self, fresh: bool) -> Waiting[None]:
+    def _run(self, fresh: bool, last: bool = False) -> Waiting[None]:
         # A second process is safe only where the scan itself already runs several.
         self.alone = not self.main.dispatcher.spread
         while self.alone and self.main.inside:
             yield
-        chosen, spent = list(self.points.next_check()), self._spent
-        least = len(self.points.candidates["notable"]) + 1 + bool(self.points.all_references())
+        chosen, spent, notable = list(self.points.next_check()), self._spent, len(self.points.candidates["notable"])
+        # A check that comes early, for a point that used a new file, need not look for changed physics as well.
+        whole = last or not self.checks or self._credit() >= self._least
+        least = max(notable, 1) + (whole and bool(self.points.all_references()))
         self.points.start_afresh()
         self.comparison.set_scale([sample for sample, _ in chosen])
         if fresh:
@@ -142,11 +151,14 @@ class Verifier:
         for place, (sample, kind) in enumerate(chosen, 1):
             if (yield from self._examine(sample, kind)) and kind:
                 self.points.passed(sample, kind)
-            if place == least and fresh:
-                self._least = 2 * (self._spent - spent)  # so that loading never takes more than half of a check
-            if place >= least and self._credit() < 0:
+            if place == 1:
+                first = self._spent - spent  # with the loading
+            costly = (self._seconds_per_point > LEAST_SECONDS) or self._spent - spent - first > LEAST_SECONDS
+            if place >= least and costly and self._credit() < 0:
                 break
-        self.checks += 1
+        if fresh:
+            self._least = 2 * first  # loading should take at most half of a check
+        self.checks += whole
 
     def _evaluate(self, sample: Sample, fresh: bool = False, nudge: float = 1.0) -> Waiting[Sample]:
         while self.alone and self.main.inside:

@@ -1,0 +1,104 @@
+"""Failures of the machine are never stored as failures of the points."""
+
+import errno
+import fcntl
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bsmscout
+from bsmscout.engine import slow_points
+from bsmscout.store import folder
+from harness import RADIUS, command, write_scan
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def scan(model, *settings, out="out", **options):
+    return bsmscout.run(write_scan(Path(), model), out, set=settings, quiet=True, **options)
+
+
+def with_outage(symptom, end="None"):
+    """From its 300th call until `end`, unless the file `mended` exists."""
+    return f"""
+        import os
+        CALLS = [0]
+        def f(x, y):
+            CALLS[0] += 1
+            if y > 0.9 or (300 < CALLS[0] < ({end} or 1e9) and not os.path.exists("mended")):
+                {symptom}
+            return {{"r": x}}
+    """
+
+
+@pytest.mark.parametrize("order", ["fixed", "arrival"])
+@pytest.mark.parametrize("symptom", ["raise OSError('no licence')", "x = float('nan')"])
+def test_an_outage_stops_the_scan_and_none_of_its_failures_is_stored(symptom, order):
+    settings = (f"run.order={order}", "sampler.use=cmaes", "run.runs=8", "run.evaluations=2000")
+    with pytest.raises(bsmscout.ScanError, match=r"(?s)has worked before now fails.*bsmscout resume out"):
+        scan(with_outage(symptom), *settings, workers=1)
+    assert 0 < bsmscout.load("out").stored() <= 300
+    Path("mended").touch()
+    points = bsmscout.resume("out", quiet=True).points()
+    assert len(points) == 2000
+    assert ((points.status == "failed") == (points.y > 0.9)).all()
+
+
+def test_the_failures_of_an_outage_that_has_passed_are_tried_again():
+    points = scan(with_outage("raise ValueError(y > 0.9)", end=320), workers=1).points()
+    assert ((points.status == "failed") == (points.y > 0.9)).all()
+
+
+def test_a_calculator_that_fails_at_random_is_no_outage():
+    model = "import random\ndef f(x, y):\n    return {'r': x / (random.random() < 0.7)}"
+    assert scan(model, "run.evaluations=3000", "run.batch=8").stored() == 3000
+
+
+def test_failed_points_can_be_tried_again():
+    model = "import os\ndef f(x, y):\n    return {'r': x / (y < 0.5 or (y < 0.9 and os.path.exists('mended')))}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bsmscout.store.parts.PART_BYTES", 1)
+        first = scan(model).summary["counts"]["failed"]
+        Path("mended").touch()
+        retried = bsmscout.resume("out", retry_failed=True, quiet=True)
+    whole = scan(model, out="whole")
+    assert 0 < retried.summary["counts"]["failed"] < first
+    pd.testing.assert_frame_equal(retried.points(), whole.points())
+    pd.testing.assert_frame_equal(*(each.history().drop(columns=["seconds", "mean_loss"]) for each in (retried, whole)))
+    for key in ("counts", "constraints", "reasons"):
+        assert retried.summary[key] == whole.summary[key]
+
+
+def test_a_point_that_hangs_is_named_and_fails_by_default(monkeypatch, capsys):
+    from bsmscout_plugins.calculators.python import PythonCalculator
+
+    assert PythonCalculator.default_timeout == 3600
+    monkeypatch.setattr(PythonCalculator, "default_timeout", 2.5)
+    monkeypatch.setattr(slow_points, "SLOW", 0.2)
+    model = "import time\ndef f(x, y):\n    time.sleep(1000 * (y > 0.98))\n    return {'r': x}"
+    points = scan(model, "run.evaluations=60").points()
+    (hung,) = points[points.y > 0.98].itertuples()
+    assert list(points.point[points.status == "failed"]) == [hung.point]
+    assert f"model has been at the point x = {hung.x:.9g}, y = {hung.y:.9g}" in capsys.readouterr().err
+
+
+def test_an_error_text_that_is_not_utf8_is_stored():
+    model = "import os\ndef f(x, y):\n    assert y < 0.9, os.fsdecode(b'caf\\xe9')\n    return {'r': x}"
+    assert "AssertionError: caf" in command("run", write_scan(Path(), model), "--out", "scan-12:30:00")
+    points = bsmscout.load("scan-12:30:00").points()
+    assert ((points.status == "failed") == (points.y >= 0.9)).all()
+
+
+def test_a_file_system_without_locks_still_keeps_a_second_scan_out(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    scan(RADIUS)
+    with folder.locked(Path("out")), pytest.raises(bsmscout.InputError, match="another scan is running"):
+        bsmscout.resume("out", quiet=True)
+    assert bsmscout.resume("out", set=["run.evaluations=700"], quiet=True).stored() == 700
