@@ -79,9 +79,9 @@ def test_a_point_that_hangs_is_named_and_fails_by_default(monkeypatch, capsys):
     assert PythonCalculator.default_timeout == 3600
     monkeypatch.setattr(PythonCalculator, "default_timeout", 2.5)
     monkeypatch.setattr(slow_points, "SLOW", 0.2)
-    model = "import time\ndef f(x, y):\n    time.sleep(1000 * (y > 0.98))\n    return {'r': x}"
-    points = scan(model, "run.evaluations=60").points()
-    (hung,) = points[points.y > 0.98].itertuples()
+    model = "import time\ndef f(x, y):\n    time.sleep(1000 * (x + y > 1.4))\n    return {'r': x}"
+    points = scan(model, "sampler.use=grid", "run.evaluations=16").points()
+    (hung,) = points[points.x + points.y > 1.4].itertuples()
     assert list(points.point[points.status == "failed"]) == [hung.point]
     assert f"model has been at the point x = {hung.x:.9g}, y = {hung.y:.9g}" in capsys.readouterr().err
 

@@ -46,10 +46,10 @@ class Counting(StreamSampler):
         tags = np.arange(self.asked, self.asked + count)
         self.asked += count
         self.most_open = max(self.most_open, self.asked - len(self.heard))
-        return np.column_stack([tags / 1024, tags * 0.618 % 1]), tags
+        return np.column_stack([tags / 256, tags * 0.618 % 1]), tags
 
     def tell(self, feedback):
-        assert np.array_equal(feedback.columns["x"], feedback.tag / 512 - 1)
+        assert np.array_equal(feedback.columns["x"], feedback.tag / 128 - 1)
         self.heard += feedback.tag.tolist()
 
     def state(self):
@@ -93,7 +93,7 @@ def test_a_streaming_sampler_hears_each_point_once_as_it_arrives_also_across_a_r
     assert [sorted(each) for each in heard] == [list(range(151)), list(range(150))]
     assert heard[0] != sorted(heard[0])
     assert list(points.point) == list(range(301))
-    assert list(points.x[points.run == 0]) == [tag / 512 - 1 for tag in heard[0]]
+    assert list(points.x[points.run == 0]) == [tag / 128 - 1 for tag in heard[0]]
     assert points.t.dropna().to_numpy() == pytest.approx((np.hypot(points.x, points.y) * points.x)[points.t.notna()])
 
 

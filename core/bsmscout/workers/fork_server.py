@@ -58,7 +58,7 @@ class ForkServer:
             if self._process is None:
                 self._start()
             try:
-                socket.send_fds(self._socket, [request.to_bytes(8)], descriptors)
+                socket.send_fds(self._socket, [request.to_bytes(8, signed=True)], descriptors)
                 return json.loads(self._answers.readline())
             except (OSError, ValueError) as error:
                 raise ScanError("the process that starts the workers has ended") from error
@@ -70,9 +70,12 @@ class ForkServer:
             pid, home = self._ask(0, [theirs.fileno()])
         return pid, Connection(ours.detach()), Path(home)
 
-    def end(self, pid: int) -> tuple[int, str]:
-        """Kill a worker and all that it started. Returns its exit code and its last output."""
-        code, output = self._ask(pid, [])
+    def end(self, pid: int, last: bool = True) -> tuple[int, str]:
+        """Kill a worker and all that it started. Returns its exit code and its last output.
+
+        Programs that have left its process group take long to find, so that waits for the `last` of several workers.
+        """
+        code, output = self._ask(pid if last else -pid, [])
         return code, output
 
     def close(self) -> None:
@@ -84,16 +87,19 @@ class ForkServer:
             self._process = None
 
 
-def _kill(pids: list[int], spared: set[int]) -> list[int]:
-    """Kill these workers and all that they started. Returns their exit codes."""
-    import psutil
-
+def _kill(pids: list[int]) -> list[int]:
+    """Kill these workers with their process groups. Returns their exit codes."""
     for pid in pids:
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
         os.kill(pid, signal.SIGKILL)
-    codes = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
-    # As the subreaper, the server inherits whatever a worker's programs left behind, even in other sessions.
+    return [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
+
+
+def _kill_orphans(spared: set[int]) -> None:
+    """As the subreaper, the server inherits whatever a worker's programs left behind, even in other sessions."""
+    import psutil
+
     family = []
     for orphan in psutil.Process().children():
         with suppress(psutil.Error, OSError):
@@ -105,7 +111,6 @@ def _kill(pids: list[int], spared: set[int]) -> list[int]:
     for process in family:
         with suppress(ChildProcessError):
             os.waitpid(process.pid, 0)
-    return codes
 
 
 def _fork(control: socket.socket, descriptor: int, home: Path) -> int:
@@ -156,9 +161,11 @@ def main(descriptor: int) -> None:
     try:
         while (message := socket.recv_fds(control, 8, 1))[0]:
             answer: Any
-            if pid := int.from_bytes(message[0]):
-                home = homes.pop(pid)
-                answer = (*_kill([pid], set(homes)), clear(home))
+            if pid := int.from_bytes(message[0], signed=True):
+                home, (code,) = homes.pop(abs(pid)), _kill([abs(pid)])
+                if pid > 0:
+                    _kill_orphans(set(homes))
+                answer = (code, clear(home))
             else:
                 home = Path(tempfile.mkdtemp(prefix="bsmscout-"))
                 pid = _fork(control, message[1][0], home)
@@ -167,7 +174,8 @@ def main(descriptor: int) -> None:
     except ConnectionError:
         pass
     finally:
-        _kill(list(homes), set())
+        _kill(list(homes))
+        _kill_orphans(set())
         for home in homes.values():
             clear(home)
         os._exit(0)  # nothing is left to tidy, and the driver is waiting

@@ -181,9 +181,9 @@ class ProcessPool:
             self._said.add(message)
             log.info("%s", message)
 
-    def _end(self, worker: _Process) -> tuple[int, str]:
+    def _end(self, worker: _Process, last: bool = True) -> tuple[int, str]:
         try:
-            return self.server.end(worker.pid)
+            return self.server.end(worker.pid, last)
         finally:
             worker.connection.close()
 
@@ -194,4 +194,4 @@ class ProcessPool:
             self._idle.append(worker)
         while self._idle:
             with suppress(ScanError):
-                self._end(self._idle.pop())
+                self._end(self._idle.pop(), last=not self._idle)
