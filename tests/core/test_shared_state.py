@@ -173,10 +173,10 @@ WRITERS = {
     """,
     "compiled code": """
         libc = ctypes.CDLL(None)
-        libc.write(file := libc.creat(b"out.dat", 0o600), f"{x:25}".encode(), 25)
+        libc.write(file := libc.creat(b"work/out.dat", 0o600), f"{x:25}".encode(), 25)
         libc.close(file)
         time.sleep(0.02)
-        libc.read(file := libc.open(b"out.dat", 0), text := ctypes.create_string_buffer(26), 25)
+        libc.read(file := libc.open(b"work/out.dat", 0), text := ctypes.create_string_buffer(26), 25)
         libc.close(file)
         r = float(text.value) + float(Path("../shift").read_text())
     """,

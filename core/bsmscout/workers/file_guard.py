@@ -8,8 +8,12 @@ from pathlib import Path
 
 from bsmscout.workers.file_locks import FileLocks
 from bsmscout.workers.messages import FilePolicy
-from bsmscout.workers.private_folder import PrivateFolder
+from bsmscout.workers.private_folder import PrivateFolder, may_be_written
 
+CLOCK_TICK = 10_000_000
+"""Nanoseconds by which the time stamps of files may lag behind the clock."""
+_MOST_LOOKED_AT = 500
+"""Files, after which no further subfolder is looked at."""
 _LOOK_SHARE = 0.005
 """Of a worker's time, the most that it spends looking for files that compiled code has written."""
 
@@ -54,7 +58,7 @@ class FileGuard:
         if self.folder or Path(name).is_absolute() or not Path.cwd().is_relative_to(self.start):
             return
         if self.loading and self.policy.checking:
-            self.folder = PrivateFolder(Path.cwd(), Path(os.fspath(self._home), str(time.time_ns())), keep=False)
+            self.folder = PrivateFolder(Path.cwd(), self._home / str(time.time_ns()), keep=False)
             os.chdir(self.folder.path)
         elif self.policy.private and not self.loading:
             self._must_move = True
@@ -89,16 +93,19 @@ class FileGuard:
         return True
 
     def _has_changed(self) -> bool:
-        """Whether a file in the working directory was written since the last look, by whomever."""
+        """Whether a file in or just below the working directory was written since the last look, by whomever."""
         if (began := time.monotonic()) < self._next_look:
             return False
         since, self._looked = self._looked, time.time_ns()
-        changed = False
-        with suppress(OSError), os.scandir(self.start) as entries:
-            changed = any(entry.is_file() and entry.stat().st_ctime_ns >= since - CLOCK_TICK for entry in entries)
+        changed, folders, seen = False, [self.start], 0
+        for folder in folders:
+            with suppress(OSError):
+                entries = list(os.scandir(folder))
+                changed |= any(each.is_file() and each.stat().st_ctime_ns >= since - CLOCK_TICK for each in entries)
+                inner = [Path(each.path) for each in entries if each.is_dir(follow_symlinks=False)]
+                folders += filter(may_be_written, inner)
+                seen += len(entries)
+            if changed or seen > _MOST_LOOKED_AT:
+                break
         self._next_look = began + (time.monotonic() - began) / _LOOK_SHARE
         return changed
-
-
-CLOCK_TICK = 10_000_000
-"""Nanoseconds by which the time stamps of files may lag behind the clock."""

@@ -25,9 +25,9 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
     return []
 
 
-def _may_be_written(folder: Path) -> bool:
+def may_be_written(folder: Path) -> bool:
     """Hidden folders, environments and scans hold no scratch files of the user's code."""
-    marks = ("pyvenv.cfg", "state/record.json")
+    marks = ("pyvenv.cfg", "state/lock")
     return not folder.name.startswith((".", "bsmscout-", "__")) and not any((folder / m).exists() for m in marks)
 
 
@@ -59,7 +59,7 @@ class PrivateFolder:
             for entry in waiting.popleft():
                 copy = self._copy_of(entry.path)
                 with suppress(OSError):
-                    if entry.is_dir(follow_symlinks=False) and _may_be_written(Path(entry.path)):
+                    if entry.is_dir(follow_symlinks=False) and may_be_written(Path(entry.path)):
                         if places > 0 and len(inside := _entries(Path(entry.path))) < places:
                             copy.mkdir()
                             waiting.append(inside)
