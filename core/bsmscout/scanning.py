@@ -29,9 +29,11 @@ from bsmscout.session import Session, open_session
 from bsmscout.store import folder as folders
 from bsmscout.store.commits import replace_file, saved_scan
 from bsmscout.store.inputs import Inputs
+from bsmscout.store.migrations import upgrade_parameters
 from bsmscout.store.parquet import write_parquet
 from bsmscout.store.record import Record
 from bsmscout.store.watchlist import Watchlist
+from bsmscout.text_codes import number_texts
 from bsmscout.wording import command
 from bsmscout.workers.pools import Isolation
 
@@ -64,14 +66,16 @@ def run(
             folders.refuse_if_taken(folder)
             inputs = Inputs(folder)
             tables = resolve(session.source, plan, inputs)
-            outputs = {stage.name: list(stage.interface.provides) for stage in plan.model.stages}
-            record = Record(folder, resolve(session.source, plan, Inputs(folder, MACHINE)), {}, outputs)
+            record = Record(folder, resolve(session.source, plan, Inputs(folder, MACHINE)))
+            for stage in plan.model.stages:
+                record.add_outputs(stage.name, stage.interface.provides, stage.outputs)
             text = to_toml(tables)
             inputs.copy()
             for name, origin in inputs.origins.items():
                 record.add_input(name, str(origin))
             if search.seeds is not None:
-                replace_file(folder / SEEDS, functools.partial(write_parquet, columns=search.seeds))
+                texts = {name: number_texts(x) for name, x in search.seeds.items() if plan.axes[name].kind == "text"}
+                replace_file(folder / SEEDS, functools.partial(write_parquet, columns={**search.seeds, **texts}))
                 record.add_input(SEEDS)
             record.write(text)
             session.pools.use_copies(calculator_options(tables, folder), record.origins)
@@ -106,6 +110,7 @@ def resume(
             Watchlist.resumed(earlier["watchlist"], accepted, copied, saved_inputs, moved) if earlier else Watchlist()
         )
         with open_session(folder / folders.MANIFEST, set, workers, quiet, plugins) as session:
+            upgrade_parameters(session.source.table("parameters"), folders.read_json(folder, folders.RECORD)["format"])
             session.pools.restart(Isolation(**record.isolation))
             source, plan = session.source, session.plan(replace(record, inputs={}) if saved_inputs else record)
             search, inputs = session.search(plan), Inputs(folder)

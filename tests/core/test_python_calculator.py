@@ -213,7 +213,7 @@ def test_numbas_cache_does_not_mix_the_function_with_its_edited_form(tmp_path):
                 os._exit(1)
             return {"r": g(x)}
     """
-    first = scan(tmp_path, model, "run.evaluations=20").points()[1:]
+    first = scan(tmp_path, model, "run.evaluations=20", "calculators.model.outputs={r={}}").points()[1:]
     second = bsmscout.run(tmp_path / "scan.toml", tmp_path / "second", quiet=True).points()
     assert (first.r == 2.5 * first.x).all()
     assert (second.r == 3 * second.x).all()

@@ -1,6 +1,7 @@
 """Comparing two evaluations of one point, and telling noise from a fault."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,15 @@ import numpy as np
 from bsmscout.engine.absent_outputs import judging_columns
 from bsmscout.engine.batch import Batch
 from bsmscout.manifest.plan import Model
-from bsmscout.plugin import Bools, Floats, State, Status
+from bsmscout.plugin import Bools, Floats, State, Status, decode_text
 from bsmscout.status import STATUS_NAMES
 
 TOLERANCE = 1e-5
 """Relative. Another processor, or a solver that starts from its last solution, may change later digits."""
 FLOOR = 1e-9
 """Of a column's typical size, the difference that cancellation may leave in a small value."""
+ENTRY = 1e-4
+"""The least typical size of an entry, as a share of its array's largest. With `FLOOR`, that is 500 roundings."""
 NOISE_REACH = 8.0
 """A noisy value may be this many of its standard deviations off, or this many times the range of its repeats."""
 STATUS = "status"
@@ -56,6 +59,10 @@ class Comparison:
         self._rows = np.array([model.rows[name] for name in self.names], dtype=np.int64)
         given = [self.stages[stage].table.core.verify for stage in self.stage_of.values()]
         self._tolerance = np.array([TOLERANCE if each is True else each for each in given], dtype=float)
+        self._tolerance[[model.stored[name] is str for name in self.names]] = 0.0
+        phases = {name for output in model.outputs if output.kind == "complex" for name in output.columns[1::2]}
+        self._phases = np.flatnonzero([name in phases for name in self.names])
+        """Each follows the size of its complex number."""
         self._judging = np.isin(self.names, list(judging_columns(model)))
         self._floor = np.zeros(len(self.names))
         self.noise = np.zeros((3, len(self.names)))
@@ -65,11 +72,22 @@ class Comparison:
         sizes = np.abs([sample.values[self._rows] for sample in samples])
         known = np.isfinite(sizes).sum(axis=0)
         middle = np.take_along_axis(np.sort(sizes, axis=0), np.maximum(known - 1, 0)[None] // 2, axis=0)[0]
-        self._floor = FLOOR * np.where(known, middle, 0.0)
+        typical = np.where(known, middle, 0.0)
+        for output in self.model.outputs:  # an entry that should vanish has the rounding of the array's largest
+            entries = np.isin(self.names, output.columns[:: 2 if output.kind == "complex" else 1])
+            typical[entries] = (
+                0.0
+                if output.kind == "text"
+                else np.maximum(typical[entries], ENTRY * typical[entries].max(initial=0.0))
+            )
+        self._floor = FLOOR * typical
 
     def _apart(self, first: Floats, second: Floats) -> Bools:
         with np.errstate(all="ignore"):
             close = abs(first - second) <= self._tolerance * abs(second) + self._floor
+            if len(phases := self._phases):  # -pi is next to pi, and the phase of a vanishing number is arbitrary
+                size, chord = second[..., phases - 1], 2 * abs(np.sin((first - second)[..., phases] / 2))
+                close[..., phases] = size * chord <= self._tolerance[phases] * size + self._floor[phases - 1]
         return ~((close & np.isfinite(second)) | (first == second) | (np.isnan(first) & np.isnan(second)))
 
     def differing(self, first: Sample, second: Sample) -> list[str]:
@@ -146,7 +164,10 @@ class Comparison:
     def show(self, column: str, sample: Sample) -> str:
         if column == STATUS:
             return STATUS_NAMES[sample.status] + (f" ({sample.reason})" if sample.reason else "")
-        return f"{sample.values[self.model.rows[column]]:.9g}"
+        value = sample.values[self.model.rows[column]]
+        with suppress(KeyError):  # a text from before a resume may be known by its code alone
+            return repr(decode_text(value)) if self.model.stored[column] is str else f"{value:.9g}"
+        return "another text"
 
     def summary(self) -> State:
         """The standard deviation of each noisy output, as it is and relative to the value."""

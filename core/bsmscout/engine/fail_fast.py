@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from bsmscout.engine.batch import Batch
 from bsmscout.errors import ScanError
 from bsmscout.plugin import Outcome, Status
+from bsmscout.plugin.output_reader import WRONG_OUTPUT
 from bsmscout.status import kind_of
 
 ENOUGH = 200
@@ -27,10 +28,10 @@ class AllFailed(ScanError):
     """No point has got through a calculator, or through the whole model."""
 
     def __init__(self, count: int, reason: str, evidence: Mapping[str, bytes]) -> None:
-        hint = "If that is expected in most of the box, set run.fail_fast = false."
-        super().__init__(
-            "\n".join([f"the first {count:,} points all failed: {reason}", *show_evidence(evidence), hint])
-        )
+        lines = [f"the first {count:,} points all failed: {reason}", *show_evidence(evidence)]
+        if not reason.partition(": ")[2].startswith(WRONG_OUTPUT):
+            lines.append("If that is expected in most of the box, set run.fail_fast = false.")
+        super().__init__("\n".join(lines))
         self.reason, self.evidence = reason, evidence
 
 

@@ -1,7 +1,6 @@
 """Asking the calculators about themselves while a manifest is checked."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from bsmscout.errors import InputError, OptionError
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.tables import CalculatorTable, ClusterTable, LossTable
-from bsmscout.plugin import Status
+from bsmscout.plugin import Discovery, Status
 from bsmscout.plugin.interface import Interface
 from bsmscout.store.record import Record
 from bsmscout.workers.messages import Spec
@@ -22,6 +21,8 @@ from bsmscout.workers.pools import Pools
 
 _TRIAL_SIZES = (4, 16, 64, 256, *[1024] * 20)
 _TRIAL_SECONDS = 60.0
+_SHORT_TRIAL_SECONDS = 5.0
+"""Once the names of the outputs are known, the scan can start without more, and take them for real numbers."""
 
 
 class PoolInspector:
@@ -30,8 +31,7 @@ class PoolInspector:
     def __init__(self, pools: Pools, earlier: Record | None = None) -> None:
         self.pools, self.workers = pools, pools.width
         self.origins = earlier.origins if earlier else {}
-        self.outputs = earlier.outputs if earlier else {}
-        """Those that were discovered before the resume."""
+        self.earlier = earlier
 
     def describe(self, table: PluginTable[CalculatorTable]) -> tuple[Interface, InputError | None]:
         timeout = table.core.timeout or table.plugin.default_timeout
@@ -42,13 +42,14 @@ class PoolInspector:
 
         check_cluster(table)
 
-    def discover(self, before: Model, stage: Stage) -> Sequence[str]:
-        if stage.name in self.outputs:
-            return self.outputs[stage.name]
+    def discover(self, before: Model, stage: Stage) -> Discovery | str:
+        if self.earlier and stage.name in self.earlier.outputs:
+            return self.earlier.discovery(stage.name)
         steps, executor = Steps(before, LossTable(), gating=False), self.pools.local[stage.name]
         pipeline, segment = Pipeline(steps, self.pools), Segment(steps, [], stage, singly=False)
         rng, began = np.random.default_rng(0), time.monotonic()
         tried, status, reason, evidence = 0, Status.UNPHYSICAL, "no point got this far", {}
+        found: Discovery | None = None
         for size in _TRIAL_SIZES:
             batch = pipeline.evaluate(steps.from_unit(rng.random((size, len(before.box.names)))))
             points, task = segment.enter(batch)
@@ -57,12 +58,16 @@ class PoolInspector:
                 while not (ended := executor.collect(0.05)):
                     pass
                 self.pools.unseen += filter(None, [(reply := ended[0][1]).usage])
-                if not reply.lost:
-                    return reply.discovered
-                (status, reason), evidence = reply.outcomes[0].rejected[0], reply.outcomes[0].evidence.get(0, {})
-                tried += len(points)
-            if time.monotonic() - began > _TRIAL_SECONDS or (status == Status.FAILED and tried > ENOUGH):
+                found, tried = reply.discovered or found, tried + len(points)
+                if reply.lost:
+                    (status, reason), evidence = reply.outcomes[0].rejected[0], reply.outcomes[0].evidence.get(0, {})
+            patience = _TRIAL_SECONDS if stage.interface.discovers and not found else _SHORT_TRIAL_SECONDS
+            if (found and found.final) or time.monotonic() - began > patience:
                 break
+            if status == Status.FAILED and tried > ENOUGH:
+                break
+        if found or not stage.interface.discovers:
+            return found or reason
         if status == Status.FAILED:
             raise AllFailed(tried, f"{stage.name}: {reason}", evidence)
         raise OptionError("outputs", f"its outputs did not show at {tried:,} trial points ({reason})", "List them.")

@@ -79,7 +79,8 @@ class Recorder:
         rows = np.union1d(batch.failed, np.array(list(batch.evidence), dtype=np.int64))
         for row in rows[np.isin(batch.cause[rows], wanted)].tolist():
             if self.failures.wants(reason := batch.reason(row)):
-                inputs = {step.name: float(batch[step.name][row]) for step in self.plan.model.box.steps}
+                axes = (self.plan.axes[step.name] for step in self.plan.model.box.steps)
+                inputs: dict[str, Any] = {axis.name: axis.show(batch[axis.name][row]) for axis in axes}
                 self.failures.keep(reason, point[row], inputs, batch.evidence.get(row, {}))
 
     def keep_files(self, batch: Batch, point: Ints) -> None:

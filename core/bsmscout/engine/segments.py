@@ -1,5 +1,6 @@
 """The stretches of a model that one task computes: a calculator, or a chain of the user's per-point functions."""
 
+import functools
 import pickle
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from bsmscout.engine.steps import Steps
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Stage
 from bsmscout.plugin import Bound, Ints, Outcome, Status
+from bsmscout.text_codes import number_texts
 from bsmscout.workers.messages import Call, Task
 from bsmscout.workers.pools import Pools
 
@@ -52,6 +54,10 @@ class Segment:
     def name(self) -> str:
         return "+".join(stage.name for stage in self.stages)
 
+    @functools.cached_property
+    def _text_rows(self) -> list[int]:
+        return [row for row, name in enumerate(self.names) if self.steps.model.stored.get(name) is str]
+
     def extend(self, between: list[Formula], stage: Stage) -> bool:
         """Chain another stage to these, unless it needs something that only the driver can compute."""
         bounds = gate.bounds.values() if (gate := self.steps.gates.get(stage.name)) else ()
@@ -83,7 +89,8 @@ class Segment:
         needed = dict.fromkeys(name for call in self.calls for name in call.needs_files)
         files = {name: [batch.files.get(name, {}).get(row, b"") for row in rows.tolist()] for name in needed}
         inputs = inputs if len(rows) == batch.n else np.take(inputs, rows, axis=1)
-        return rows, Task(tuple(self.calls), tuple(self.names), inputs, files)
+        texts = number_texts(inputs[self._text_rows])[1] if self._text_rows else ()
+        return rows, Task(tuple(self.calls), tuple(self.names), inputs, files, texts=tuple(texts))
 
     def _admit(self, stage: Stage, batch: Batch, lacking: bool) -> None:
         """Apply its gate. A point that lacks an input fails here."""
@@ -119,6 +126,10 @@ class Segment:
 
 def _call(stage: Stage, **more: object) -> Call:
     interface = stage.interface
+    more |= {
+        "arguments": () if all(each.plain for each in stage.arguments) else stage.arguments,
+        "outputs": stage.outputs,
+    }
     return Call(stage.name, interface.needs, interface.provides, interface.needs_files, **more)  # type: ignore[arg-type]
 
 

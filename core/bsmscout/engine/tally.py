@@ -44,7 +44,7 @@ class Tally:
 
     def __init__(self, plan: Plan) -> None:
         self.names = [bound.name for bound in plan.model.bounds]
-        self.parameters = plan.model.box.names
+        self.parameters = [plan.axes[name] for name in plan.model.box.names]
         self.counts = np.zeros(len(Status), dtype=np.int64)
         self.checks = np.zeros((3, len(self.names)), dtype=np.int64)
         """For each bound: points evaluated, rejected, and rejected by it alone."""
@@ -103,7 +103,7 @@ class Tally:
                     "point": self.evaluations + row,
                     "skipped": skipped,
                     "loss": loss,
-                    "parameters": {name: float(batch[name][row]) for name in self.parameters},
+                    "parameters": {axis.name: axis.show(batch[axis.name][row]) for axis in self.parameters},
                     "violations": {
                         n: v for n, v in zip(self.names, batch.violations[:, row].tolist(), strict=True) if v > 0
                     },

@@ -21,7 +21,6 @@ from bsmscout.point_source import Points, PointSource
 from bsmscout.session import Session
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.watchlist import InputChanged
-from bsmscout.tables import numbers
 
 log = logging.getLogger("bsmscout")
 
@@ -51,7 +50,9 @@ class Evaluation:
         def attempt(evaluator: Evaluator) -> T:
             self._evaluator, self.counts = evaluator, dict.fromkeys(STATUS_NAMES, 0)
             try:
-                return consume(self._frames(PointSource(points, self.model.box.names, **reading), sample))
+                return consume(
+                    self._frames(PointSource(points, self.model.box.names, self.model.variables, **reading), sample)
+                )
             except (Irreproducible, InputChanged) as error:
                 self.partial.discard()
                 if isinstance(error, InputChanged):
@@ -70,6 +71,7 @@ class Evaluation:
             self._total, chosen = sample, np.sort(np.random.default_rng(0).choice(self._total, sample, replace=False))
         with_files = any(stage.interface.provides_files for stage in model.stages)
         size = _BATCH_WITH_FILES if with_files else max(_BATCH_WITH_FILES, _BATCH_CELLS // (len(model.rows) + 8))
+        axes = [self.plan.axes[name] for name in model.box.names]
         stop, unused = 0, dict[str, None]()
         for given in source.frames(rows=size):
             start, stop = stop, stop + len(given)
@@ -77,7 +79,9 @@ class Evaluation:
             if chosen is not None:
                 position = chosen[np.searchsorted(chosen, start) : np.searchsorted(chosen, stop)]
                 given = given.iloc[position - start]
-            batch = self._evaluate(np.array([numbers(given, found[name], source.name) for name in model.box.names]))
+            batch = self._evaluate(
+                np.array([source.floats(given, found[axis.name], axis, strict=True) for axis in axes])
+            )
             unused.update(dict.fromkeys(overridden(model, batch, given, found)))
             yield output_rows(model, batch, given, found, position)
             self._attend()

@@ -8,7 +8,7 @@ import numpy as np
 
 from bsmscout.expression import Expression
 from bsmscout.manifest.special_maps import Choices
-from bsmscout.plugin import Bools, BoxMap, Columns, Floats, Variable
+from bsmscout.plugin import Bools, BoxMap, Columns, Floats, Variable, as_floats
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Box:
 
     def to_unit(self, parameters: Columns) -> Floats:
         """Shape (dimension, n), from the free parameters. Outside the box it is outside [0, 1], or NaN."""
-        columns: dict[str, Any] = {name: parameters[name] for name in self.names}
+        columns: dict[str, Any] = {name: as_floats(parameters[name]) for name in self.names}
         unit = np.empty((len(self.names), len(columns[self.names[0]])))
         with np.errstate(all="ignore"):
             for step in self.steps:

@@ -58,11 +58,13 @@ def check_table_names(source: Source) -> None:
             source.refuse_if_mistaken()
 
 
-def check_column_name(source: Source, key: Key, name: str) -> None:
+def check_column_name(source: Source, key: Key, name: str, hint: str = "") -> None:
     if name in RESERVED:
-        source.blame(key, f"the name '{name}' is reserved", "Choose another.")
+        source.blame(key, f"the name '{name}' is reserved", hint or "Choose another.")
     elif not NAME.fullmatch(name):
-        source.blame(key, f"'{name}' cannot name a column", "Use letters, digits and _, and start with a letter.")
+        source.blame(
+            key, f"'{name}' cannot name a column", hint or "Use letters, digits and _, and start with a letter."
+        )
 
 
 def _keys(annotation: Any, path: Key = ()) -> list[str]:

@@ -2,19 +2,21 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from bsmscout.errors import InputError, suggest
+from bsmscout.expression import plain_name
 from bsmscout.manifest.box import Formula, Free
-from bsmscout.manifest.checking import PluginTable, blaming, check_column_name, plugin_table
+from bsmscout.manifest.checking import RESERVED, PluginTable, blaming, check_column_name, plugin_table
 from bsmscout.manifest.origins import Origins
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.source import Source, dotted
 from bsmscout.manifest.space import Space, find_cycle
 from bsmscout.manifest.tables import CalculatorTable, ClusterTable
+from bsmscout.plugin import Discovery, FunctionCalculator
 from bsmscout.plugin.interface import Interface
+from bsmscout.plugin.variables import variables_of
 from bsmscout.registry import Registry
 
 
@@ -28,14 +30,26 @@ class Inspector(Protocol):
     def describe(self, table: PluginTable[CalculatorTable]) -> tuple[Interface, InputError | None]:
         """Its interface, and what stands in the way of running it."""
 
-    def discover(self, before: Model, stage: Stage) -> Sequence[str]:
-        """The outputs of a stage that shows them only in a trial."""
+    def discover(self, before: Model, stage: Stage) -> Discovery | str:
+        """The outputs of a stage, from a trial. If only their kinds were sought in vain, the reason."""
 
     def check_cluster(self, table: ClusterTable) -> None:
         """Raise `InputError` if Dask would not take it."""
 
 
+def _needs_trial(stage: Stage) -> bool:
+    unusual = any(argument.shape or argument.kind in ("complex", "text") for argument in stage.arguments)
+    interface = stage.interface
+    return (
+        interface.discovers
+        or interface.discovers_kinds
+        or (unusual and issubclass(stage.table.plugin, FunctionCalculator))
+    )
+
+
 class Ordering:
+    """Reads the calculators, and orders them and the formulas that need their outputs."""
+
     def __init__(
         self, source: Source, registry: Registry, space: Space, origins: Origins, inspector: Inspector
     ) -> None:
@@ -54,7 +68,7 @@ class Ordering:
             for name in self._optional_needs(stage):
                 home = dotted(self.origins.home(name) or ())
                 cause = f"it may take '{name}', which was found only by a trial of {home}"
-                self.source.blame(stage.table.key, cause, "List that calculator's outputs.")
+                self.source.blame(stage.table.key, cause, "List or describe that calculator's outputs.")
         for step in self.space.later:
             key = self.origins[step.name]
             if key[0] == "parameters":
@@ -77,8 +91,12 @@ class Ordering:
         stage.interface = replace(stage.interface, needs=tuple(columns))
 
     def _claim_outputs(self, stage: Stage) -> None:
-        for name in stage.interface.provides:
-            check_column_name(self.source, stage.table.key, name)
+        for name in (variable.name for variable in variables_of(stage.interface.provides, stage.outputs)):
+            column = f"{name}_out" if name in RESERVED else plain_name(name)
+            rename = f'Name its column in this table, as in outputs = {{ {column} = "{name}" }}.'
+            check_column_name(
+                self.source, stage.table.key, name, rename if issubclass(stage.table.plugin, FunctionCalculator) else ""
+            )
         for variable in stage.outputs:
             if variable.name not in variable.columns:
                 self.origins.refuse_taken(stage.table.key, variable.name)
@@ -95,7 +113,9 @@ class Ordering:
         if table := plugin_table(self.source, self.registry, key, CalculatorTable, given):
             with blaming(self.source, key):
                 interface, obstacle = self.inspector.describe(table)
-                stage = Stage(name, table, interface, (*interface.needs, *interface.may_need))
+                stage = Stage(
+                    name, table, interface, (*interface.needs, *interface.may_need), outputs=interface.variables
+                )
                 if obstacle:
                     raise obstacle
         if stage is None:
@@ -107,6 +127,7 @@ class Ordering:
                 self.source.blame((*key, "keep_files"), f"it gives no file '{file}'", hint)
         if not stage.interface.discovers:
             self._claim_outputs(stage)
+            self.origins.untried.update(dict.fromkeys(interface.provides if interface.discovers_kinds else (), ""))
         return stage
 
     def _order(self, waiting: list[Formula | Stage]) -> None:
@@ -127,7 +148,7 @@ class Ordering:
             given = [(step := waiting[place]).name]
             if isinstance(step, Stage):
                 self._settle_arguments(step)
-                if step.interface.discovers:
+                if _needs_trial(step):
                     self._discover(step)
                 given = [*step.gives, *(variable.name for variable in step.outputs)]
             self.steps.append(step)
@@ -155,14 +176,23 @@ class Ordering:
             self.source.blame(key, f"a cycle: {' needs '.join(cycle)}", "Define one of them without the others.")
 
     def _discover(self, stage: Stage) -> None:
-        provides: Sequence[str] | None = None
+        found: Discovery | str = ""
         if not any(
             mistake.key.startswith(("parameters", "derived", "calculators")) for mistake in self.source.mistakes
         ):
             with blaming(self.source, stage.table.key):
-                provides = self.inspector.discover(
-                    Model(self.space.box, self.origins.columns(), list(self.steps)), stage
-                )
-        self.origins.complete &= provides is not None
-        stage.interface = replace(stage.interface, provides=tuple(provides or ()))
-        self._claim_outputs(stage)
+                found = self.inspector.discover(Model(self.space.box, self.origins.columns(), list(self.steps)), stage)
+        names = stage.interface.provides
+        if isinstance(found, str):
+            self.origins.complete &= not stage.interface.discovers
+            self.origins.untried.update(dict.fromkeys(self.origins.untried.keys() & names, found))
+            return
+        stage.interface, stage.outputs = replace(stage.interface, provides=found.columns), found.variables
+        if stage.interface.discovers:
+            self._claim_outputs(stage)
+        for name in names:
+            self.origins.untried.pop(name, None)
+        for output in () if stage.interface.discovers else stage.outputs:
+            if output.name in self.origins and output.name not in output.columns:
+                self.origins.split(output.name, output.columns)
+            self.origins.declare(output)

@@ -1,10 +1,12 @@
 """Where each column and file of a manifest comes from."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from bsmscout.errors import suggest
 from bsmscout.manifest.source import Key, Source, dotted
 from bsmscout.plugin import Variable
+from bsmscout.plugin.variables import is_entry
 
 _ORDER = ("parameters", "calculators", "derived", "likelihood", "constraints")
 
@@ -17,6 +19,8 @@ class Origins(dict[str, Key]):
         self.source = source
         self.variables: dict[str, Variable] = {}
         """All that a calculator can ask for and that is not one real number, with the entries of such arrays."""
+        self.untried: dict[str, str] = {}
+        """Outputs that may yet be arrays or complex, with why no trial showed it. Empty if a mistake prevented one."""
         for variable in variables:
             self.declare(variable)
         self.complete = all(name.lower() not in ("calculator", "parameter") for name in source.data)
@@ -28,7 +32,7 @@ class Origins(dict[str, Key]):
 
     def declare(self, variable: Variable) -> None:
         if variable.kind in ("integer", "text"):
-            self.variables.update((name, Variable(name, variable.kind)) for name in variable.columns)
+            self.variables.update((name, replace(variable, name=name, shape=())) for name in variable.columns)
         self.variables[variable.name] = variable
 
     def variable(self, name: str) -> Variable:
@@ -46,10 +50,24 @@ class Origins(dict[str, Key]):
         self.refuse_taken(key, name)
         self.setdefault(name, key)
 
+    def split(self, name: str, columns: Sequence[str]) -> None:
+        """Put the columns of an array or a complex number in the place of its name."""
+        key, earlier = self[name], list(self.items())
+        for column in columns:
+            self.refuse_taken(key, column)
+        self.clear()
+        for each, home in earlier:
+            self.update(dict.fromkeys(columns if each == name else [each], home))
+
     def require(self, key: Key, names: Sequence[str]) -> bool:
         """Whether all these exist. Those that do not are mistakes at this key."""
         unknown = [name for name in names if name not in self]
         for name in unknown if self.complete else ():
+            if whole := next((each for each in self.untried if is_entry(name, each)), None):
+                if reason := self.untried[whole]:
+                    cause = f"there is no column '{name}', as no trial point gave a value of {whole} ({reason})"
+                    self.source.blame(key, cause, f"Mend that, or describe {whole} in the `outputs` of its calculator.")
+                continue
             kind = "file" if "/" in name else "column"
             alike = [known for known in self if ("/" in known) == ("/" in name)]
             hint = suggest(name, alike)

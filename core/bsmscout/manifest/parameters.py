@@ -129,7 +129,10 @@ def _constant(name: str, value: Any, option: str = "value") -> Parameter:
     kind = _kind(option, flat)
     # A matrix such as [[1, 0], [0, 1]] is meant as real: NumPy would truncate what is assigned to an integer one.
     variable = Variable(
-        name, "real" if kind == "integer" and entries.shape and option == "value" else kind, entries.shape
+        name,
+        "real" if kind == "integer" and entries.shape and option == "value" else kind,
+        entries.shape,
+        constant=True,
     )
     columns: list[tuple[Free | Formula, Axis]] = [
         (Formula(column, Expression(repr(number))), Axis(column, kind=variable.kind))  # type: ignore[arg-type]

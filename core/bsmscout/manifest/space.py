@@ -1,7 +1,6 @@
 """Checking `[parameters]`, `[derived]` and `[axes]`: the part of a manifest that needs no calculator."""
 
 import graphlib
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,13 +21,12 @@ from bsmscout.manifest.source import Key, Source
 from bsmscout.manifest.special_maps import WholeNumbers
 from bsmscout.manifest.tables import AxisTable, ParameterTable
 from bsmscout.plugin import Axis, Variable
-from bsmscout.plugin.variables import MAX_ENTRIES
+from bsmscout.plugin.variables import MAX_ENTRIES, is_entry
 from bsmscout.registry import Registry
 
 MAX_COLUMNS = 2 * MAX_ENTRIES
 """Of all parameters together."""
 _DEFINING = {"range", "choices", "normal", "value"}
-_SUFFIX = re.compile(r"(_[0-9]+)*(_abs|_arg)?")
 
 
 @dataclass
@@ -99,7 +97,7 @@ def _check_entry(source: Source, parameters: Mapping[str, Parameter], name: str)
     """A parameter that is named like an entry of an array replaces that entry, so it must fit there."""
     stems = (name[:place] for place, letter in enumerate(name) if letter == "_")
     for whole in (parameters[stem].variable for stem in stems if stem in parameters):
-        if whole.columns == (whole.name,) or not _SUFFIX.fullmatch(name, len(whole.name)):
+        if whole.columns == (whole.name,) or not is_entry(name, whole.name):
             continue
         entry, key = parameters[name], ("parameters", name)
         allowed = {"text": ("text",), "integer": ("integer",)}.get(whole.kind, ("real", "integer"))
@@ -137,7 +135,7 @@ def read_space(source: Source, registry: Registry) -> Space:
             steps[name] = Formula(name, read_expression(value))
 
     ready = _order(source, steps, keys, axes)
-    variables = {name: each.variable for name, each in parameters.items() if each.variable != Variable(name)}
+    variables = {name: each.variable for name, each in parameters.items() if not each.variable.plain}
     later = [step for name, step in steps.items() if name not in ready]
     entries = {column for name, each in variables.items() for column in each.columns if column != name}
     arguments = [name for name in parameters if name not in entries]

@@ -1,7 +1,7 @@
 """The plugin contracts: all that a plugin imports from the core. See docs/plugins.md."""
 
 from bsmscout.errors import InputError, OptionError, PointFailed, Unphysical, require, suggest
-from bsmscout.expression import Expression
+from bsmscout.expression import Expression, plain_name
 from bsmscout.plugin.arrays import Bools, Columns, Floats, Ints, State
 from bsmscout.plugin.axis import Axis
 from bsmscout.plugin.boxmap import BoxMap
@@ -10,15 +10,16 @@ from bsmscout.plugin.compiling import compiled
 from bsmscout.plugin.constraint import Bound, Combination, Constraint, Interval
 from bsmscout.plugin.detector import Detector, DetectorContext
 from bsmscout.plugin.feedback import Feedback
-from bsmscout.plugin.function_calculator import FunctionCalculator
+from bsmscout.plugin.function_calculator import Discovery, FunctionCalculator
 from bsmscout.plugin.hooks import hookimpl
 from bsmscout.plugin.likelihood import CHI2_TOTAL, Likelihood, Term, residuals_of
 from bsmscout.plugin.loss import Loss
 from bsmscout.plugin.options import Column, Duration, InputFile, MachinePath, Number, Options, Saver, locate
+from bsmscout.plugin.output_reader import OutputReader
 from bsmscout.plugin.sampler import Findings, Proposal, RunSampler, Sampler, StreamSampler
 from bsmscout.plugin.sampler_context import SamplerContext, Seeds
 from bsmscout.plugin.state import StateFields
-from bsmscout.plugin.variables import Variable
+from bsmscout.plugin.variables import Shape, Variable
 from bsmscout.status import Status
 from bsmscout.text_codes import as_floats, as_texts, decode_text, encode_text
 
@@ -36,6 +37,7 @@ __all__ = [
     "Constraint",
     "Detector",
     "DetectorContext",
+    "Discovery",
     "Duration",
     "Expression",
     "Feedback",
@@ -53,6 +55,7 @@ __all__ = [
     "OptionError",
     "Options",
     "Outcome",
+    "OutputReader",
     "PointCalculator",
     "PointFailed",
     "Proposal",
@@ -61,6 +64,7 @@ __all__ = [
     "SamplerContext",
     "Saver",
     "Seeds",
+    "Shape",
     "State",
     "StateFields",
     "Status",
@@ -75,6 +79,7 @@ __all__ = [
     "encode_text",
     "hookimpl",
     "locate",
+    "plain_name",
     "require",
     "residuals_of",
     "suggest",

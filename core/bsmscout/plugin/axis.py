@@ -8,7 +8,7 @@ import numpy as np
 from bsmscout.errors import InputError
 from bsmscout.plugin.arrays import Floats
 from bsmscout.plugin.boxmap import BoxMap
-from bsmscout.text_codes import decode_text
+from bsmscout.text_codes import as_floats, decode_text
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Axis:
 
     def coordinates(self, values: Floats) -> Floats:
         """The values on this axis: 0 to 1 across its range; without a range, themselves, or their log10."""
+        values = as_floats(values)
         with np.errstate(all="ignore"):
             if self.range is not None and self.map is not None:
                 return self.map.to_unit(values, np.asarray(self.range[0]), np.asarray(self.range[1]))
@@ -54,8 +55,8 @@ class Axis:
         if self.kind == "text" and not self.steps:
             raise InputError(f'{self.name} is text. Make a number of it under [derived], such as {self.name} == "..."')
 
-    def show(self, value: float) -> int | float | str | None:
-        """One float of the column as a user writes it. Missing text is None."""
+    def show(self, value: float | str) -> int | float | str | None:
+        """One value of the column as a user writes it. Missing text is None."""
         if self.kind == "text":
-            return decode_text(value)
+            return value if isinstance(value, str) else decode_text(value)
         return int(value) if self.kind == "integer" and float(value).is_integer() else float(value)

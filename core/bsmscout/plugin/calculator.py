@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,7 +15,9 @@ import numpy as np
 from bsmscout.errors import PointFailed, Unphysical
 from bsmscout.plugin.arrays import Columns, Floats
 from bsmscout.plugin.options import Options
+from bsmscout.plugin.output_reader import OutputReader
 from bsmscout.plugin.presence import Presence
+from bsmscout.plugin.variables import Variable, variables_of
 from bsmscout.status import Status
 
 
@@ -31,7 +34,7 @@ class Outcome:
     evidence: dict[int, dict[str, bytes]] = field(default_factory=dict)
     """By row, files that explain a rejection. The first few of each kind go into `failures/`."""
     texts: list[str] = field(default_factory=list)
-    """The words whose codes occur in `values`."""
+    """The words whose codes occur in `values`. The core fills this in."""
     presence: dict[str, Presence] = field(default_factory=dict)
     """By column, how often the program's output had its entry. The core reports one that has never occurred."""
     paths: dict[str, str] = field(default_factory=dict)
@@ -114,8 +117,13 @@ class Calculator(ABC):
     """BibTeX entries for the report."""
 
     needs: Sequence[str] = ()
-    """Columns. A point at which one of them is missing fails before it gets here."""
+    """Columns, or whole arrays. A point at which one of them is missing fails before it gets here."""
     provides: Sequence[str] = ()
+    """Columns. An array or a complex number stands here as its `Variable.columns`."""
+    variables: Sequence[Variable] = ()
+    """Those of its outputs that are not one real number."""
+    arguments: Mapping[str, Variable] = MappingProxyType({})
+    """Those of `needs` that are not one real number. The core sets this, and passes each as `Variable.gather` does."""
     needs_files: Sequence[str] = ()
     """Files of other calculators, each as "calculator/file". They arrive among the columns, as arrays of bytes."""
     provides_files: Sequence[str] = ()
@@ -130,6 +138,14 @@ class Calculator(ABC):
     def setup(self) -> Mapping[str, str]:
         """Get ready, once in each worker and with no timeout. Returns program versions for the summary."""
         return {}
+
+    def output_readers(self, advice: str = "") -> list[OutputReader]:
+        """For each output, in the order of `provides`."""
+        return [OutputReader(variable, advice) for variable in variables_of(self.provides, self.variables)]
+
+    def each_point(self, columns: Columns, name: str) -> Sequence[Any]:
+        """One of `needs` or `needs_files`, as a Python value or an array for each point."""
+        return self.arguments[name].each_point(columns[name]) if name in self.arguments else columns[name].tolist()
 
     @abstractmethod
     def evaluate(self, columns: Columns, n: int) -> Outcome:
@@ -146,18 +162,23 @@ class PointCalculator(Calculator):
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         """From floats (and the bytes of needed files) by name, to floats (and the bytes of provided files) by name.
 
+        Each of `arguments` and `variables` is an int, a str, a complex number or an array instead.
         A name left out is a missing value. Raise `Unphysical` or `PointFailed` to reject the point.
         """
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         names = [*self.needs, *self.needs_files]
-        inputs = {name: columns[name].tolist() for name in names}
+        inputs = {name: self.each_point(columns, name) for name in names}
+        readers = self.output_readers() if self.variables else []
         values = np.full((n, len(self.provides)), np.nan)
         outcome, row = Outcome(values.T), -1
         for row in self.context.rows(n):
             try:
                 result = self.evaluate_point({name: column[row] for name, column in inputs.items()})
-                values[row] = [float(result.get(name, np.nan)) for name in self.provides]
+                if readers:
+                    values[row] = [x for each in readers for x in each.at_point(result.get(each.variable.name))]
+                else:
+                    values[row] = [float(result.get(name, np.nan)) for name in self.provides]
                 if self.provides_files:
                     outcome.files[row] = {name: result[name] for name in self.provides_files if name in result}
             except (Exception, SystemExit) as error:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from bsmscout.plugin.variables import Variable
+
 
 @dataclass(frozen=True)
 class Interface:
@@ -18,3 +20,5 @@ class Interface:
     versions: Mapping[str, str]
     by_point: bool = False
     """Whether it has a `point_function`."""
+    discovers_kinds: bool = False
+    variables: tuple[Variable, ...] = ()

@@ -1,22 +1,26 @@
 """Values that are not one real number: whole numbers, text, complex numbers and arrays, and their columns."""
 
+import cmath
 import functools
 import itertools
 import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, WithJsonSchema
 
 from bsmscout.plugin.arrays import Columns, Floats
-from bsmscout.text_codes import as_floats, as_texts
+from bsmscout.text_codes import as_floats, as_texts, decode_text
 
 Kind = Literal["real", "integer", "text", "complex"]
 MAX_ENTRIES = 5000
 """Of one array."""
 MAX_INDICES = 8
+_SUFFIX = re.compile(r"(_[0-9]+)*(_abs|_arg)?")
 
 
 def _shape(value: Any) -> Any:
@@ -28,7 +32,8 @@ def _shape(value: Any) -> Any:
     return sizes
 
 
-Shape = Annotated[tuple[int, ...], BeforeValidator(_shape)]
+_SHAPE_SCHEMA = WithJsonSchema({"type": ["integer", "array"], "minimum": 1, "items": {"type": "integer", "minimum": 1}})
+Shape = Annotated[tuple[int, ...], BeforeValidator(_shape), _SHAPE_SCHEMA]
 """The option that gives an array's shape."""
 
 
@@ -42,6 +47,8 @@ class Variable:
     name: str
     kind: Kind = "real"
     shape: tuple[int, ...] = ()
+    constant: bool = False
+    """True for a parameter that the manifest fixes."""
 
     @functools.cached_property
     def indices(self) -> list[tuple[int, ...]]:
@@ -53,9 +60,16 @@ class Variable:
         parts = ("_abs", "_arg") if self.kind == "complex" else ("",)
         return tuple("_".join([self.name, *map(str, index)]) + part for index in self.indices for part in parts)
 
+    @property
+    def plain(self) -> bool:
+        """Whether it is one real number."""
+        return self.kind == "real" and not self.shape
+
     def gather(self, columns: Columns) -> NDArray[Any]:
         """Its values at n points, with shape (n, *shape). Whole numbers stay floats, and text becomes `str`."""
-        values: NDArray[Any] = np.stack([columns[name] for name in self.columns], axis=1)
+        if not self.shape and self.kind in ("real", "integer"):
+            return columns[self.name]
+        values: NDArray[Any] = np.array([columns[name] for name in self.columns]).T.copy()
         if self.kind == "complex":
             size, phase = values[:, 0::2], values[:, 1::2]
             values = np.empty(size.shape, dtype=complex)
@@ -64,9 +78,36 @@ class Variable:
             values = as_texts(values)
         return values.reshape(len(values), *self.shape)
 
+    def each_point(self, values: NDArray[Any]) -> Sequence[Any]:
+        """What `gather` gave, as one `float`, `int`, `str`, `complex` or array for each point."""
+        values = values.astype(np.int64) if self.kind == "integer" else values
+        return list(values) if self.shape else values.tolist()
+
+    def at_point(self, point: Mapping[str, float]) -> Any:
+        """The same from the floats of one point."""
+        entries: list[Any] = [point[name] for name in self.columns]
+        if self.kind == "complex":
+            entries = list(map(cmath.rect, entries[0::2], entries[1::2]))
+        elif self.kind != "real":
+            entries = list(map(decode_text if self.kind == "text" else int, entries))
+        if not self.shape:
+            return entries[0]
+        return np.array(entries, dtype=object if self.kind == "text" else None).reshape(self.shape)
+
     def split(self, values: NDArray[Any]) -> Floats:
         """The inverse of `gather`: its columns, with shape (len(columns), n)."""
         entries = values.reshape(len(values), len(self.indices)).T
         if self.kind == "complex":
             return np.stack([np.abs(entries), np.angle(entries)], axis=1).reshape(len(self.columns), len(values))
         return as_floats(entries)
+
+
+def is_entry(name: str, whole: str) -> bool:
+    """Whether `name` looks like a column of an array or a complex number called `whole`."""
+    return name != whole and name.startswith(whole) and _SUFFIX.fullmatch(name, len(whole)) is not None
+
+
+def variables_of(columns: Sequence[str], special: Iterable[Variable]) -> list[Variable]:
+    """The variables that make up these columns: those of `special`, and one real number for each other column."""
+    owners = {column: variable for variable in special for column in variable.columns}
+    return list(dict.fromkeys(owners.get(column) or Variable(column) for column in columns))

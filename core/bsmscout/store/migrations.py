@@ -15,7 +15,13 @@ from bsmscout.store.folder import FORMAT
 
 
 def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
-    return {**record, "isolation": {}} if record["format"] == 1 else record
+    return {"isolation": {}, "variables": {}, **record}
+
+
+def upgrade_parameters(parameters: dict[str, Any], written_format: int) -> None:
+    """Under format 1, a constant such as `v = 246` reached the calculators as a float. It goes on doing so."""
+    if written_format == 1:
+        parameters.update((name, float(value)) for name, value in list(parameters.items()) if type(value) is int)
 
 
 def upgrade_checkpoint(checkpoint: State) -> State:

@@ -2,12 +2,14 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bsmscout.errors import InputError
+from bsmscout.plugin import Discovery, Variable
+from bsmscout.plugin.variables import variables_of
 from bsmscout.store.commits import replace_file
 from bsmscout.store.folder import FORMAT, MANIFEST, RECORD, read_json
 from bsmscout.store.inputs import digest
@@ -27,11 +29,13 @@ class Record:
     """Each calculator's columns."""
     isolation: dict[str, Any] = field(default_factory=dict)
     """What the scan does about calculators whose results depend on more than the point."""
+    variables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """Each calculator's outputs that are not one real number, as the fields of a `Variable`."""
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
         saved = upgrade_record(read_json(folder, RECORD))
-        return cls(folder, saved["manifest"], saved["inputs"], saved["outputs"], saved["isolation"])
+        return cls(folder, saved["manifest"], saved["inputs"], saved["outputs"], saved["isolation"], saved["variables"])
 
     def write(self, manifest_text: str) -> None:
         saved = {"format": FORMAT, **asdict(self)}
@@ -40,6 +44,16 @@ class Record:
         # Whichever write a kill cuts off, the folder resumes: the manifest marks a new scan, and leads an extension.
         for name, text in files if (self.folder / MANIFEST).exists() else reversed(files):
             replace_file(self.folder / name, text.encode())
+
+    def add_outputs(self, calculator: str, columns: Sequence[str], variables: Sequence[Variable]) -> None:
+        self.outputs[calculator], self.variables[calculator] = list(columns), list(map(asdict, variables))
+
+    def discovery(self, calculator: str) -> Discovery:
+        """The outputs that a calculator had when the scan started."""
+        special = (
+            Variable(each["name"], each["kind"], tuple(each["shape"])) for each in self.variables.get(calculator, ())
+        )
+        return Discovery(tuple(variables_of(self.outputs[calculator], special)))
 
     def add_input(self, name: str, origin: str = "") -> None:
         self.inputs[name] = {"origin": origin, "sha256": digest(self.folder / name)}

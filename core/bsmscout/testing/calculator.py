@@ -10,11 +10,13 @@ import pytest
 
 from bsmscout.evaluation import evaluate
 from bsmscout.manifest.reading import ManifestLike, read_source
+from bsmscout.manifest.space import read_space
 from bsmscout.manifest.tables import CalculatorTable
-from bsmscout.plugin import Calculator, CalculatorContext, FunctionCalculator, Outcome, Status
+from bsmscout.plugin import Calculator, CalculatorContext, FunctionCalculator, Outcome, Status, Variable, as_floats
 from bsmscout.registry import Registry
 from bsmscout.result import Result
 from bsmscout.scanning import run
+from bsmscout.store.record import Record
 from bsmscout.testing.common import OptionsSuite, leaving_alone
 
 
@@ -68,7 +70,9 @@ class CalculatorSuite(OptionsSuite):
         assert len(rows), f"every point was rejected: {scan.points('reason')['reason'].unique()}"
         calculator = self._make(scan, tmp_path)
         assert calculator.provides or calculator.provides_files or getattr(calculator, "discovers", False)
-        assert not calculator.provides or rows[list(calculator.provides)].notna().to_numpy().any()
+        assert (
+            not calculator.provides or rows[Record.read(scan.folder).outputs[str(self.name)]].notna().to_numpy().any()
+        )
 
     def test_a_scan_folder_repeats_it_in_another_order(self, scan: Result, tmp_path: Path) -> None:
         """The options survive being saved, and no result depends on chance or on earlier points."""
@@ -85,10 +89,17 @@ class CalculatorSuite(OptionsSuite):
             pytest.skip("it needs another calculator's files")
         monkeypatch.chdir(tmp_path)
         assert all(isinstance(text, str) for pair in calculator.setup().items() for text in pair)
-        rows = scan.points(status=["valid", "unphysical"]).dropna(subset=list(calculator.needs)).head(8)
-        columns = {name: rows[name].to_numpy(dtype=float, copy=True) for name in calculator.needs}
-        if isinstance(calculator, FunctionCalculator) and calculator.discovers:
-            calculator.provides = calculator.discover(columns, len(rows))
+        registry = Registry(self.plugins)
+        special = read_space(read_source(scan.folder / "manifest.toml", (), registry), registry).box.variables
+        calculator.arguments = {name: special[name] for name in calculator.needs if name in special}
+        arguments = [special.get(name, Variable(name)) for name in calculator.needs]
+        names = list(dict.fromkeys(name for argument in arguments for name in argument.columns))
+        rows = scan.points(status=["valid", "unphysical"]).dropna(subset=names).head(8)
+        given = {each.name: each.gather({name: as_floats(rows[name]) for name in names}) for each in arguments}
+        columns = {name: column.copy() for name, column in given.items()}
+        if isinstance(calculator, FunctionCalculator) and (calculator.discovers or calculator.discovers_kinds):
+            found = calculator.discover(columns, len(rows))
+            calculator.provides, calculator.variables = found.columns, found.variables
         together = _values(calculator.evaluate(columns, len(rows)), len(calculator.provides), len(rows))
         for row in reversed(range(len(rows))):
             point = {name: column[row : row + 1] for name, column in columns.items()}
@@ -96,7 +107,7 @@ class CalculatorSuite(OptionsSuite):
                 alone = _values(calculator.evaluate(point, 1), len(calculator.provides), 1)
             np.testing.assert_allclose(alone[:, 0], together[:, row], rtol=0 if calculator.block is None else 1e-9)
         for name, column in columns.items():
-            np.testing.assert_array_equal(column, rows[name], err_msg="it changed a column that it was given")
+            np.testing.assert_array_equal(column, given[name], err_msg="it changed a column that it was given")
 
 
 def _values(outcome: Outcome, outputs: int, n: int) -> Any:

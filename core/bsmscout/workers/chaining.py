@@ -48,6 +48,7 @@ class _Link:
     def __init__(self, call: Call, calculator: FunctionCalculator) -> None:
         self.function: Any = calculator.point_function()
         self.needs, self.files, self.provides = call.needs, call.needs_files, call.provides or ()
+        self.arguments = call.arguments
         self.formulas = [(name, _expression(text)) for name, text in call.formulas]
         self.gate = [bound for bound in map(_bound, call.gate) if bound]
         self.blank = [math.nan] * len(self.provides)
@@ -61,6 +62,8 @@ class _Link:
         arguments = [point[name] for name in self.needs]
         if any(map(math.isnan, arguments)) or (self.gate and not all(_holds(each, point) for each in self.gate)):
             return None
+        if self.arguments:
+            arguments = [argument.at_point(point) for argument in self.arguments]
         began = time.perf_counter()
         try:
             values = self.function(*arguments, *[point[name] for name in self.files])

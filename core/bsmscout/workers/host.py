@@ -10,6 +10,7 @@ import numpy as np
 from bsmscout.errors import BsmscoutError, InputError
 from bsmscout.plugin import CalculatorContext, FunctionCalculator, Outcome
 from bsmscout.plugin.interface import Interface
+from bsmscout.text_codes import encode_text, number_texts
 from bsmscout.workers.chaining import run_chain
 from bsmscout.workers.messages import Call, Reply, Spec, Task, lost_task
 
@@ -52,18 +53,32 @@ class Host:
             block=calculator.block,
             versions=dict(versions or {}),
             by_point=isinstance(calculator, FunctionCalculator) and calculator.point_function() is not None,
+            discovers_kinds=getattr(calculator, "discovers_kinds", False),
+            variables=tuple(calculator.variables),
         ), obstacle
 
     def _prepared(self, call: Call) -> Any:
         """The calculator, with the columns that the plan has settled for it."""
         calculator = self._calculators[call.name]
         if getattr(calculator, "may_need", ()):
-            calculator.needs = call.needs
-        if getattr(calculator, "discovers", False):
-            calculator.provides = call.provides or ()
+            calculator.needs = tuple(argument.name for argument in call.arguments) or call.needs
+        if call.arguments:
+            calculator.arguments = {argument.name: argument for argument in call.arguments if not argument.plain}
+        if isinstance(calculator, FunctionCalculator) and call.provides is not None:
+            calculator.provides, calculator.variables = call.provides, call.outputs
         return calculator
 
     def run(self, task: Task) -> Reply:
+        for text in task.texts:
+            encode_text(text)
+        reply = self._run(task)
+        for call, outcome in zip(task.calls, reply.outcomes, strict=False):
+            if call.outputs and call.provides and not reply.lost:
+                texts = {column for output in call.outputs if output.kind == "text" for column in output.columns}
+                outcome.texts = number_texts(outcome.values[[name in texts for name in call.provides]])[1]
+        return reply
+
+    def _run(self, task: Task) -> Reply:
         calculators = [self._prepared(call) for call in task.calls]
         if len(calculators) > 1:
             return run_chain(task, calculators)
@@ -72,7 +87,7 @@ class Host:
         outcomes: list[Outcome] = []
         try:
             if call.provides is None:
-                return Reply([Outcome(np.empty((0, n)))], discovered=tuple(calculator.discover(_columns(task), n)))
+                return Reply([Outcome(np.empty((0, n)))], discovered=calculator.discover(_columns(task), n))
             for start in range(task.start, task.stop, block):
                 outcomes.append(_evaluate(calculator, task.part(start, min(start + block, task.stop))))
                 if outcomes[-1].values.shape[1] < block or calculator.context.row[1]:
@@ -85,7 +100,8 @@ class Host:
 
 def _columns(task: Task) -> dict[str, Any]:
     files = {name: np.array(contents, dtype=object) for name, contents in task.files.items()}
-    return dict(zip(task.names, task.inputs, strict=True)) | files
+    columns = dict(zip(task.names, task.inputs, strict=True))
+    return columns | {argument.name: argument.gather(columns) for argument in task.calls[0].arguments} | files
 
 
 def _evaluate(calculator: Any, task: Task) -> Outcome:
@@ -105,7 +121,6 @@ def _joined(outcomes: list[Outcome], block: int) -> Outcome:
         whole.shares_files |= outcome.shares_files
         whole.paths |= outcome.paths
         whole.warnings = list(dict.fromkeys([*whole.warnings, *outcome.warnings]))
-        whole.texts = list(dict.fromkeys([*whole.texts, *outcome.texts]))
         for name, counts in outcome.presence.items():
             whole.presence[name] = whole.presence[name] + counts if name in whole.presence else counts
         for name in ("rejected", "files", "evidence"):

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bsmscout.plugin import Calculator, Floats, Outcome
+from bsmscout.plugin import Calculator, Discovery, Floats, Outcome, Variable
 from bsmscout.store.watchlist import Usage
 
 
@@ -48,6 +48,10 @@ class Call:
     """In a chain: the name and the expression of each column that must be computed before this call."""
     gate: tuple[bytes, ...] = ()
     """In a chain: the pickled bounds that a point must pass to reach this call."""
+    arguments: tuple[Variable, ...] = ()
+    """What the calculator gets of the columns in `needs`. Empty if each is one real number."""
+    outputs: tuple[Variable, ...] = ()
+    """Those that are not one real number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +64,8 @@ class Task:
     """Shape (len(names), n)."""
     files: dict[str, list[bytes]]
     start: int = 0
+    texts: tuple[str, ...] = ()
+    """The words whose codes occur in `inputs`."""
 
     @property
     def stop(self) -> int:
@@ -68,7 +74,7 @@ class Task:
     def part(self, start: int, stop: int) -> "Task":
         rows = slice(start - self.start, stop - self.start)
         files = {name: each[rows] for name, each in self.files.items()}
-        return Task(self.calls, self.names, self.inputs[:, rows], files, start)
+        return Task(self.calls, self.names, self.inputs[:, rows], files, start, self.texts)
 
 
 @dataclass
@@ -87,7 +93,7 @@ class Reply:
     """The call to blame."""
     retry: bool = False
     """The cause may lie outside the calculator: the worker was killed."""
-    discovered: tuple[str, ...] = ()
+    discovered: Discovery | None = None
     printed: str = ""
     usage: Usage | None = None
 

@@ -5,9 +5,8 @@ import importlib
 import inspect
 import keyword
 import operator
-import time
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +15,12 @@ import numpy as np
 from bsmscout.plugin import (
     CalculatorContext,
     Columns,
-    Floats,
+    Discovery,
     FunctionCalculator,
     OptionError,
     Outcome,
-    Status,
     Unphysical,
+    Variable,
     suggest,
 )
 from bsmscout_plugins.calculators.python.loading import (
@@ -32,12 +31,13 @@ from bsmscout_plugins.calculators.python.loading import (
     keep_caches_apart,
 )
 from bsmscout_plugins.calculators.python.options import PythonOptions
-from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, as_array, as_mapping, as_number
+from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, Outputs, as_mapping
+from bsmscout_plugins.calculators.python.real_outputs import surely_real
+from bsmscout_plugins.calculators.python.trial import Trial
+from bsmscout_plugins.calculators.python.vectorized import Readers, VectorizedCall
 from bsmscout_plugins.calculators.python.written import possible_names, written_names
 
-_TRIAL_POINTS, _TRIAL_SECONDS = 16, 1.0
-_ENOUGH_ALIKE = 64
-_MOST_UNFORESEEN = 20
+_ADVICE = "If that is meant, describe it under `outputs`"
 _PLAIN = frozenset((float, int, bool, np.float64, np.int64, np.bool_))
 """Numbers that cannot change once they are returned, as an array of one number can."""
 
@@ -83,55 +83,85 @@ class PythonCalculator(FunctionCalculator):
         self.function = _load(options, context)
         parameters = inspect.signature(self.function).parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        self._arguments = {_column_of(p.name): p.name for p in named}
+        takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters)
+        self._spellings = {_column_of(p.name): p.name for p in named}
         self._positional = [_column_of(p.name) for p in named if p.kind != p.KEYWORD_ONLY]
+        for name in options.takes:
+            if name not in self._spellings and not takes_all:
+                raise OptionError("takes", f"the function has no argument '{name}'", suggest(name, self._spellings))
+        named = [p for p in named if p.name not in options.takes]
         self.needs = [_column_of(p.name) for p in named if p.default is p.empty]
-        self.may_need = [_column_of(p.name) for p in named if p.default is not p.empty]
-        self.may_need += ["*" for p in parameters if p.kind == p.VAR_KEYWORD]
-        written = written_names(self.function)
-        for name in options.outputs or ():
-            if written is not None and name not in (*written, UNPHYSICAL):
-                raise OptionError("outputs", f"the function never returns '{name}'", suggest(name, written))
-        provides = options.outputs or written
-        self.provides, self.discovers = [name for name in provides or () if name != UNPHYSICAL], provides is None
+        self.may_need = [_column_of(p.name) for p in named if p.default is not p.empty] + ["*"] * takes_all
+        self.needs_files = list(options.takes.values())
         self.block = options.block if options.vectorized else None
-        self._unforeseen: dict[str, None] = {}
-        self._constants: dict[str, float] = {}
+
+        self._outputs = outputs = Outputs(options, written_names(self.function))
+        known = Discovery(tuple(outputs.declared.get(name, Variable(name)) for name in outputs.known))
+        self.provides, self.variables = known.columns, known.variables
+        self.discovers = not outputs.complete
+        self._undescribed = [key for name, key in outputs.known.items() if name not in outputs.declared]
+        unsure = bool(self._undescribed) and not surely_real(self.function, self._undescribed, options.takes)
+        self.discovers_kinds = outputs.complete and unsure
+        self._settled: tuple[Any, ...] = ()
+        self._trial: Trial | None = None
 
     @classmethod
     def source_file(cls, options: PythonOptions) -> Path | None:
         return options.path
 
     def _caller(self) -> Callable[..., Any]:
-        """The function, taking `needs` in order."""
-        if list(self.needs) == self._positional[: len(self.needs)]:
+        """The function, taking `needs` and then the contents of `needs_files`, in order."""
+        if not self.needs_files and list(self.needs) == self._positional[: len(self.needs)]:
             return self.function
-        names = [self._arguments.get(name, name) for name in self.needs]
-        return lambda *values: self.function(**dict(zip(names, values, strict=True)))
+        names = [*(self._spellings.get(name, name) for name in self.needs), *self.options.takes]
 
-    def _points(self, columns: Columns, n: int) -> Iterable[tuple[float, ...]]:
-        return zip(*(columns[name].data for name in self.needs), strict=True) if self.needs else [()] * n
+        def call(*values: Any) -> Any:
+            given = dict(zip(names, values, strict=True))
+            for place, (name, file) in enumerate(self.options.takes.items()):
+                contents = given[name] if self.options.vectorized else [given[name]]
+                paths = [self._write(f"{place}-{row}", file, content) for row, content in enumerate(contents)]
+                given[name] = paths if self.options.vectorized else paths[0]
+            return self.function(**given)
 
-    def discover(self, columns: Columns, n: int) -> Sequence[str]:
-        names: dict[str, None] = {}
+        return call
+
+    def _write(self, folder: str, file: str, content: bytes) -> Path:
+        path = self.context.scratch / "takes" / folder / file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return path
+
+    def _points(self, columns: Columns, n: int) -> Iterable[tuple[Any, ...]]:
+        each = [self.each_point(columns, name) for name in (*self.needs, *self.needs_files)]
+        return zip(*each, strict=True) if each else [()] * n
+
+    def _arrays(self, columns: Columns) -> list[Any]:
+        """The arguments of a vectorized call. A constant such as 246 stays a float, whose powers cannot overflow."""
+        whole = {name for name, each in self.arguments.items() if each.kind == "integer" and not each.constant}
+        return [
+            columns[name].astype(np.int64) if name in whole else columns[name]
+            for name in (*self.needs, *self.needs_files)
+        ]
+
+    def discover(self, columns: Columns, n: int) -> Discovery:
+        if not (self.discovers or self._undescribed):
+            return super().discover(columns, n)
+        trial = self._trial = self._trial or Trial(self._outputs)
+        call, arrays = self._caller(), self._arrays(columns)
         error: BaseException = Unphysical()
-        began, answers = time.monotonic(), 0
-        for row, point in zip(self.context.rows(n), self._points(columns, n), strict=False):
+        for row, point in zip(trial.rows(self.context.rows(n)), self._points(columns, n), strict=False):
+            copies = 2 + trial.answers % 2 if self.options.vectorized else 0  # two sizes tell the points' index
             try:
-                arguments = [np.array([value, value]) for value in point] if self.options.vectorized else point
-                found = [str(name) for name in as_mapping(self._caller()(*arguments)) if name != UNPHYSICAL]
-                names.update(dict.fromkeys(found))
-                answers += bool(found)
-            except (Exception, SystemExit) as raised:
+                trial.see(as_mapping(call(*([each[[row] * copies] for each in arrays] if copies else point))), copies)
+            except (Exception, SystemExit, KeyboardInterrupt) as raised:
                 error = raised if row == 0 or isinstance(raised, Unphysical) else error
-            if answers and (answers >= _TRIAL_POINTS or time.monotonic() - began > _TRIAL_SECONDS):
-                break
-        if not names:
-            raise error
-        return list(names | dict.fromkeys(possible_names(self.function)))
+        if not trial.answers:
+            raise error if isinstance(error, Exception) else RuntimeError(repr(error))
+        return Discovery(tuple(trial.variables(possible_names(self.function))), trial.over)
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
-        outcome = self._together(columns, n) if self.options.vectorized else self._one_by_one(columns, n)
+        vectorized = self.options.vectorized
+        outcome = self._function()(self._arrays(columns), n) if vectorized else self._one_by_one(columns, n)
         self.annotate(outcome)
         return outcome
 
@@ -139,36 +169,49 @@ class PythonCalculator(FunctionCalculator):
         outcome.warnings += [
             f"It has returned the new output '{name}', for which the table has no column. The points keep their "
             "status. To get its values, list it in `outputs` and run `bsmscout eval` on the scan."
-            for name in self._unforeseen
+            for name in self._outputs.unforeseen
         ]
 
-    def _checked(self, result: Any) -> Mapping[str, Any]:
-        result = as_mapping(result)
-        if self.options.outputs is None and len(self._unforeseen) < _MOST_UNFORESEEN:
-            self._unforeseen.update(dict.fromkeys(result.keys() - {*self.provides, UNPHYSICAL}))
-        return result
-
     def point_function(self) -> Callable[..., Sequence[float]] | None:
-        return None if self.options.vectorized else self._point_function()
+        return None if self.options.vectorized else self._function()
 
-    def _point_function(self) -> Callable[..., Sequence[float]]:
-        call, names = self._caller(), self.provides
-        pick = operator.itemgetter(*names) if len(names) > 1 else lambda result: [result[name] for name in names]
-        expected, plain = set(names), _PLAIN.issuperset
+    def _function(self) -> Any:
+        """The call with the reading of its result. It is built again when the core has settled other columns."""
+        if self._settled[:3] != (columns := (self.needs, self.provides, self.variables)):
+            keys = self._outputs.keys
+            readers = [
+                (keys.get(each.variable.name, each.variable.name), each) for each in self.output_readers(_ADVICE)
+            ]
+            self._settled = (*columns, (self._vectorized if self.options.vectorized else self._at_point)(readers))
+        return self._settled[3]
+
+    def _vectorized(self, readers: Readers) -> VectorizedCall:
+        call, stored = self._caller(), {key for key, _ in readers}
+        return VectorizedCall(lambda *arguments: self._outputs.checked(call(*arguments), stored), readers)
+
+    def _at_point(self, readers: Readers) -> Callable[..., Sequence[float]]:
+        call, keys = self._caller(), [key for key, _ in readers]
+        pick = operator.itemgetter(*keys) if len(keys) > 1 else lambda result: [result[key] for key in keys]
+        stored, plain, real = set(keys), _PLAIN.issuperset, not self.variables
+        reads = [(key, reader.at_point) for key, reader in readers]
 
         def at_point(*point: Any) -> Sequence[float]:
             result = call(*point)
-            if type(result) is dict and result.keys() == expected and plain(map(type, values := pick(result))):
+            if type(result) is not dict or result.keys() != stored:
+                if flag := as_mapping(result).get(UNPHYSICAL):
+                    raise Unphysical(flag if isinstance(flag, str) else "")
+                result = self._outputs.checked(result, stored)
+            elif real and plain(map(type, values := pick(result))):
                 return values
-            if flag := as_mapping(result).get(UNPHYSICAL):
-                raise Unphysical(flag if isinstance(flag, str) else "")
-            result = self._checked(result)
-            return [as_number(name, result.get(name)) for name in names]
+            floats: list[float] = []
+            for key, read in reads:
+                floats += read(result.get(key))
+            return floats
 
         return at_point
 
     def _one_by_one(self, columns: Columns, n: int) -> Outcome:
-        at_point, blank = self._point_function(), [np.nan] * len(self.provides)
+        at_point, blank = self._function(), [np.nan] * len(self.provides)
         outcome, flat, row = Outcome(np.empty(0)), list[float](), -1
         for row, point in zip(self.context.rows(n), self._points(columns, n), strict=False):
             try:
@@ -178,45 +221,3 @@ class PythonCalculator(FunctionCalculator):
                 outcome.reject(row, error)
         outcome.values = np.fromiter(flat, float, len(flat)).reshape(row + 1, len(blank)).T
         return outcome
-
-    def _together(self, columns: Columns, n: int) -> Outcome:
-        try:
-            return self._in_one_call(columns, n)
-        except Exception as error:
-            if n > 1 or isinstance(error, Unphysical):
-                raise
-        # A `squeeze` or the like may fail on arrays of one entry, through no fault of the point.
-        twice = self._in_one_call({name: column.repeat(2) for name, column in columns.items()}, 2)
-        return Outcome(twice.values[:, :1], {row: why for row, why in twice.rejected.items() if row == 0})
-
-    def _in_one_call(self, columns: Columns, n: int) -> Outcome:
-        result = self._checked(self._caller()(*(columns[name].copy() for name in self.needs)))
-        names = [*self.provides, UNPHYSICAL]
-        values, singles = np.zeros((len(names), n)), {}
-        for place, (name, target) in enumerate(zip(names, values, strict=True)):
-            value: Any = result.get(name)
-            if np.ndim(value):
-                target[:] = as_array(name, value, (n,))
-            elif name != UNPHYSICAL or value:
-                target[:] = number = as_number(name, value)
-                if value is not None and n > 1 and self._constants.get(name) != number:
-                    singles[place] = isinstance(value, bool | np.bool_)
-        if singles:
-            self._point_by_point(columns, names, values, singles)
-        rejected = dict.fromkeys(np.flatnonzero(values[-1]).tolist(), (Status.UNPHYSICAL, UNPHYSICAL))
-        return Outcome(values[:-1], rejected)
-
-    def _alone(self, columns: Columns, names: Sequence[str], row: int) -> Floats:
-        result = self._caller()(*(columns[name][row : row + 1].copy() for name in self.needs))
-        found = {name: result.get(name, 0 if name == UNPHYSICAL else None) for name in names}
-        return np.array([as_number(name, value[0] if np.ndim(value) else value) for name, value in found.items()])
-
-    def _point_by_point(self, columns: Columns, names: list[str], values: Floats, singles: dict[int, bool]) -> None:
-        """One number for a whole call is a constant, or by mistake a max() or any() over the points. Alone, each point
-        gives its own. A truth value is never taken for a constant: one rare point may change it."""
-        together, places = values[:, 0].copy(), list(singles)
-        for row in range(values.shape[1]):
-            values[places, row] = self._alone(columns, [names[place] for place in places], row)
-        for place, truth in singles.items():
-            if not truth and values.shape[1] >= _ENOUGH_ALIKE and (values[place] == together[place]).all():
-                self._constants[names[place]] = together[place]

@@ -1,37 +1,60 @@
-"""From what a user's function returns to numbers."""
+"""Which keys of a function's result are stored, and under which names."""
 
-import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from bsmscout.plugin import Floats, PointFailed
+from bsmscout.plugin import OptionError, PointFailed, Variable, plain_name, suggest
+from bsmscout_plugins.calculators.python.options import OutputTable, PythonOptions
 
 UNPHYSICAL = "unphysical"
 """The key under which a function may return a true value, or a mask, in place of raising `Unphysical`."""
+_MOST_UNFORESEEN = 20
 
 
 def as_mapping(result: Any) -> Mapping[str, Any]:
     if not hasattr(result, "keys"):
-        raise PointFailed(f"it returned {type(result).__name__}, not a dict of outputs")
+        raise PointFailed(f"its output is of type {type(result).__name__}. Return a dict, such as {{'mass': mass}}")
     return result if isinstance(result, Mapping) else dict(result)
 
 
-def as_number(name: str, value: Any) -> float:
-    if value is None or value is np.ma.masked:
-        return np.nan
-    if isinstance(value, numbers.Real | np.bool_):
-        return float(value)
-    return float(as_array(name, value, ())[()])
+class Outputs:
+    """The option `outputs`. A list chooses keys. A table names or describes some, and the others are stored too."""
 
+    def __init__(self, options: PythonOptions, written: Sequence[str] | None) -> None:
+        """`written` has all keys, if the source shows them."""
+        given = options.outputs or []
+        self.chosen = [key for key in given if key != UNPHYSICAL] if isinstance(given, list) else []
+        self.keys: dict[str, str] = {}
+        """By name, for those in the table."""
+        self.declared: dict[str, Variable] = {}
+        for name, entry in given.items() if isinstance(given, dict) else ():
+            self.keys[name] = entry if isinstance(entry, str) else entry.key or name
+            if isinstance(entry, OutputTable):
+                kind = "text" if entry.text else "complex" if entry.complex else "real"
+                self.declared[name] = Variable(name, kind, entry.shape)  # type: ignore[arg-type]
+        for key in (*self.chosen, *self.keys.values()):
+            if written is not None and key not in written:
+                raise OptionError("outputs", f"the function never returns '{key}'", suggest(key, written))
+        self.complete = bool(self.chosen) or written is not None
+        """Whether all names are known without a trial."""
+        self.known = self.named(written or ())
+        self.unforeseen: dict[str, None] = {}
+        """Keys that a result had, and the table has no column for."""
 
-def as_array(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
-    array = np.asanyarray(value)
-    if array.shape != shape:
-        raise PointFailed(f"its output {name} has the wrong shape: one number for each point is expected")
-    if array.dtype.kind == "O" and shape:
-        return np.array([as_number(name, item) for item in array])
-    if array.dtype.kind not in "biuf":
-        raise PointFailed(f"its output {name} is {'complex' if array.dtype.kind == 'c' else 'not a number'}")
-    return array.astype(float).filled(np.nan) if hasattr(array, "filled") else array
+    def named(self, keys: Iterable[str]) -> dict[str, str]:
+        """The keys to store by their names, if the function returns these."""
+        if self.chosen:
+            return {key: key for key in self.chosen}
+        names = {key: name for name, key in self.keys.items()}
+        kept = (
+            key for key in keys if key in names or not self.keys or (key == plain_name(key) and key not in self.keys)
+        )
+        return {names.get(key, key): key for key in kept if key != UNPHYSICAL} | self.keys
+
+    def checked(self, result: Any, stored: Iterable[str]) -> Mapping[str, Any]:
+        """A result as a mapping. Its keys that should have a column and have none are noted."""
+        result = as_mapping(result)
+        if not self.chosen and len(self.unforeseen) < _MOST_UNFORESEEN and (others := result.keys() - stored):
+            new = self.named(map(str, others)).keys() - self.keys.keys()
+            self.unforeseen.update(dict.fromkeys(sorted(new)))
+        return result

@@ -15,7 +15,7 @@ def _inside(node: ast.AST) -> Iterator[ast.AST]:
             yield from _inside(child)
 
 
-def _body(function: Callable[..., Any]) -> list[ast.AST]:
+def body_of(function: Callable[..., Any]) -> list[ast.AST]:
     """The nodes of an undecorated function at the top of a frozen file. Of any other, none."""
     source = getattr(function.__globals__.get("__loader__"), "source", None) if inspect.isfunction(function) else None
     for node in ast.parse(source).body if source else ():
@@ -40,13 +40,13 @@ def _outputs(keys: list[Any]) -> list[str]:
 
 def written_names(function: Callable[..., Any]) -> list[str] | None:
     """All its outputs, if every `return` spells out its dict. It saves a trial."""
-    keys = [key for node in _body(function) if isinstance(node, ast.Return) for key in _keys(node.value)]
+    keys = [key for node in body_of(function) if isinstance(node, ast.Return) for key in _keys(node.value)]
     return _outputs(keys) if keys and all(isinstance(key, str) for key in keys) else None
 
 
 def possible_names(function: Callable[..., Any]) -> list[str]:
     """The keys that it visibly puts into what it returns, also on branches that a trial does not reach."""
-    body = _body(function)
+    body = body_of(function)
     returned = {node.value.id for node in body if isinstance(node, ast.Return) and isinstance(node.value, ast.Name)}
     keys: list[Any] = []
     for node in body:
