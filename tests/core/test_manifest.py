@@ -182,7 +182,7 @@ def test_unreadable_files(tmp_path, content, words):
 def test_extends_has_a_limit(tmp_path):
     for number in range(40):
         (tmp_path / f"{number}.toml").write_text(f'extends = "{number + 1}.toml"')
-    with pytest.raises(bsmscout.InputError, match=f"{len(Registry().manifests())} manifests"):
+    with pytest.raises(bsmscout.InputError, match="32 manifests"):
         bsmscout.check(tmp_path / "0.toml")
 
 
