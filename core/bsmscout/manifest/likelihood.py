@@ -68,8 +68,8 @@ def read_likelihood(
             if name in normals:
                 raise InputError(f"the nuisance parameter '{name}' has a term of this name already. Choose another")
             if table := _table(source, registry, key, given):
-                on = tuple(text.strip() for text in table.core.on or [name])
-                terms[name] = _term(name, table.plugin(table.options, on))
+                on = table.plugin.predictions(name, table.core.on or (), table.options, source.table("calculators"))
+                terms[name] = _term(name, table.plugin(table.options, tuple(text.strip() for text in on)))
                 tables.append(table)
     log_norm = math.log(NUISANCE_WIDTH / math.sqrt(2 * math.pi))
     for name, normal in normals.items():

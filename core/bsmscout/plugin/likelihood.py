@@ -1,6 +1,6 @@
 """The likelihood contract: from columns to a term of chi2 = -2 ln L."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -30,6 +30,11 @@ class Likelihood:
     """The number of residuals."""
     needs: Sequence[str] = ()
     """Columns or expressions that it reads besides those of `on`."""
+
+    @classmethod
+    def predictions(cls, name: str, on: Sequence[str], options: Any, calculators: Mapping[str, Any]) -> Sequence[str]:
+        """What the term `name` is on. A term that belongs to a calculator can find that in the manifest's tables."""
+        return on or [name]
 
     def __init__(self, options: Any, on: tuple[str, ...]) -> None:
         """Raise `OptionError` if the options are wrong, or do not suit the columns that `on` names."""
