@@ -1,5 +1,6 @@
-"""Showing a scan's progress and messages: live on a terminal, as plain lines elsewhere."""
+"""Showing a scan's progress and messages: live on a terminal or in a notebook, as plain lines elsewhere."""
 
+import html
 import logging
 import sys
 import time
@@ -23,21 +24,26 @@ class Display:
     every = float("inf")
 
     def __init__(self) -> None:
+        self._latest: Callable[[], Progress] | None = None
         self.restart_clock()
 
     def restart_clock(self) -> None:
         """Time spent so far says nothing of the rate."""
         self._due = time.monotonic() + min(self.every, 2.0)
         self._marks: deque[tuple[float, int]] = deque()
+        self._moving = False
 
     def update(self, progress: Callable[[], Progress]) -> None:
         now = time.monotonic()
+        self._latest = progress
         if self.every == float("inf") or (self._marks and now < self._due):
             return
         current = progress()
         done = max(current["evaluations"] + current["under_way"], self._marks[-1][1] if self._marks else 0)
         while len(self._marks) > 2 and now - self._marks[1][0] > 30 and self._marks[1][1] < done:
             self._marks.popleft()
+        if self._marks and not self._moving and done > self._marks[0][1]:
+            self._marks, self._moving = deque(), True  # the first points may have waited for a compiler
         self._marks.append((now, done))
         if now >= self._due:
             self._due = now + self.every
@@ -99,6 +105,34 @@ class _Live(Display):
         self._live.console.print(printable(text), markup=False, highlight=False, emoji=False)
 
 
+class _Cell(Display):
+    """One output of a notebook's cell, which is replaced as the scan goes on."""
+
+    every = 0.5
+
+    def __init__(self, stack: ExitStack) -> None:
+        super().__init__()
+        self._output = sys.modules["IPython.display"].display({"text/plain": "Starting"}, raw=True, display_id=True)
+        stack.push(self._close)
+
+    def show(self, progress: Progress, done: int, pace: str) -> None:
+        text = printable("\n".join([pace, *_details(progress), *progress.get("findings", ())]))
+        page = f'<progress value="{done}" max="{progress["budget"]}"></progress><pre>{html.escape(text)}</pre>'
+        self._output.update({"text/plain": text, "text/html": page}, raw=True)
+
+    def _close(self, error: object, *_: object) -> None:
+        if self._latest is None or error:
+            self._output.update({"text/plain": ""}, raw=True)
+        else:
+            done = (progress := self._latest())["evaluations"]
+            self.show({**progress, "findings": ()}, done, f"{done:,} of {progress['budget']:,} points")
+
+
+def _in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
 class _Messages(logging.Handler):
     def __init__(self, display: Display, level: int) -> None:
         super().__init__(level)
@@ -112,7 +146,10 @@ class _Messages(logging.Handler):
 def displaying(quiet: bool) -> Iterator[Display]:
     """A display on standard error, which also shows the log's messages. If quiet, only its warnings."""
     with ExitStack() as stack:
-        display = Display() if quiet else _Live(stack) if sys.stderr.isatty() else _Lines()
+        if quiet:
+            display = Display()
+        else:
+            display = _Cell(stack) if _in_notebook() else _Live(stack) if sys.stderr.isatty() else _Lines()
         handler = _Messages(display, logging.WARNING if quiet else logging.INFO)
         log.setLevel(logging.DEBUG)
         log.propagate = False

@@ -23,6 +23,8 @@ from bsmscout.wording import duration
 
 _SIZES = (1, 3, 12, 48, 192, 768, 1024)
 _SECONDS = 3.0
+_JUMP = 3.0
+"""A cost that is new, or has grown by this factor, may include compiling on first use. It is measured once more."""
 
 
 @dataclass
@@ -93,11 +95,13 @@ def _try_points(plan: Plan, evaluator: Evaluator) -> tuple[Tally, dict[str, floa
     evaluator.domains.check_box()
     pipeline, tally, reached = evaluator.pipeline, Tally(plan), Counter[str]()
     rng, spent, costs = np.random.default_rng(0), 0.0, dict[str, float]()
-    for size in _SIZES:
+    size, repeats, earlier = 0, 0, dict(costs)
+    for wanted in (*_SIZES, 0):
         if tally.evaluations > 1:  # the first point may have compiled something
-            size = min(size, math.floor((_SECONDS - spent) * tally.evaluations / max(spent, 1e-9)))
-        if size < 1:
+            wanted = min(wanted, math.floor((_SECONDS - spent) * tally.evaluations / max(spent, 1e-9)))
+        if wanted < 1 and (repeats or not any(cost > _JUMP * earlier.get(name, 0.0) for name, cost in costs.items())):
             break
+        size, repeats, earlier = wanted if wanted >= 1 else size, repeats + (wanted < 1), dict(costs)
         seconds, unit = dict(pipeline.seconds), rng.random((size, len(plan.model.box.names)))
         batch = completed(evaluator.evaluate(evaluator.steps.from_unit(unit, tally.evaluations + np.arange(size))))
         spent += sum(pipeline.seconds.values()) - sum(seconds.values()) if tally.evaluations else 0.0
