@@ -91,6 +91,14 @@ class Document:
                 values[key] = math.nan if value is None else value
         return values
 
+    def rows(self, name: str) -> dict[Key, list[float]]:
+        """All the numbers on each key's first line, for a block that has several. What is no number is NaN."""
+        return {
+            key: [math.nan if (value := number(word)) is None else value for word in given[0]]
+            for _, table in self._tables(name.upper())
+            for key, given in table.items()
+        }
+
     def texts(self, block: str, index: int) -> list[str]:
         """The text of each line with this index, in a block such as SPINFO. Where there is none, the comment."""
         texts = []
