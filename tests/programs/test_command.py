@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import bsmscout
-from bsmscout.plugin import InputError, PointFailed, Status
-from bsmscout.plugin.presence import Presence
+from bsmscout.plugin import InputError, PointFailed, Presence, Status
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.command import Command
 from bsmscout_plugins.calculators.command.template import Template

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+import bsmscout
 from bsmscout.plugin import InputError, Status
 from bsmscout_plugins.calculators.micromegas import MicrOMEGAs, build
 from programs.fixtures import script, started
@@ -76,6 +77,15 @@ def test_masses_widths_and_branching_ratios(replay):
     outcome = calculator.evaluate({"m": np.array([70.0])}, 1)
     assert outcome.values[:, 0].tolist() == [70, 0.004, 0.25, 0]
     assert (outcome.presence["inv"].closed, outcome.presence["inv"].lacking) == (1, 0)
+
+
+def test_the_leading_channel_is_text(replay, installation):
+    replay(["Omega 0.1", "channel ~X ~X -> b B", "done"], **INERT)
+    relic = {"use": "micromegas", "path": str(installation), **INERT, "outputs": ["Omega", "channel"]}
+    manifest = {"parameters": {"m": {"range": [1, 2]}}, "calculators": {"relic": relic}}
+    manifest["constraints"] = {"bottom": {"on": "channel == '~X ~X -> b B'", "min": 1}}
+    point = bsmscout.evaluate(manifest, {"m": [1.5]}, workers=1, quiet=True).iloc[0]
+    assert (point.status, point.channel) == ("valid", "~X ~X -> b B")
 
 
 def test_a_sarah_model_gets_the_spectrum_under_its_own_name_and_with_decays(replay):

@@ -129,6 +129,7 @@ def _call(stage: Stage, **more: object) -> Call:
     more |= {
         "arguments": () if all(each.plain for each in stage.arguments) else stage.arguments,
         "outputs": stage.outputs,
+        "whole_files": stage.whole_files,
     }
     return Call(stage.name, interface.needs, interface.provides, interface.needs_files, **more)  # type: ignore[arg-type]
 

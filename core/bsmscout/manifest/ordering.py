@@ -61,7 +61,9 @@ class Ordering:
         """All that follows the box."""
         each = (self._stage(name, table) for name, table in self.source.table("calculators").items())
         stages = [stage for stage in each if stage]
+        whole = {file for stage in stages if stage.interface.needs_whole_files for file in stage.interface.needs_files}
         for stage in stages:
+            stage.handed_on = tuple(file for file in stage.interface.provides_files if f"{stage.name}/{file}" in whole)
             stage.interface = replace(stage.interface, needs=(*stage.interface.needs, *self._optional_needs(stage)))
         self._order([*stages, *(step for step in self.space.later if isinstance(step, Formula))])
         for stage in stages:

@@ -39,6 +39,12 @@ class Stage:
     """What it gets, under the names that it asked for. `interface.needs` has their columns."""
     outputs: tuple[Variable, ...] = ()
     """Those of its outputs that are not one real number. `interface.provides` has their columns."""
+    handed_on: tuple[str, ...] = ()
+    """Those of its files that a later stage needs whole."""
+
+    @property
+    def whole_files(self) -> tuple[str, ...]:
+        return (*self.handed_on, *self.table.core.keep_files)
 
     @property
     def gated(self) -> bool:

@@ -16,6 +16,7 @@ from bsmscout.plugin.likelihood import CHI2_TOTAL, Likelihood, Term, residuals_o
 from bsmscout.plugin.loss import Loss
 from bsmscout.plugin.options import Column, Duration, InputFile, MachinePath, Number, Options, Saver, locate
 from bsmscout.plugin.output_reader import OutputReader
+from bsmscout.plugin.presence import Presence
 from bsmscout.plugin.sampler import Findings, Proposal, RunSampler, Sampler, StreamSampler
 from bsmscout.plugin.sampler_context import SamplerContext, Seeds
 from bsmscout.plugin.state import StateFields
@@ -58,6 +59,7 @@ __all__ = [
     "OutputReader",
     "PointCalculator",
     "PointFailed",
+    "Presence",
     "Proposal",
     "RunSampler",
     "Sampler",

@@ -128,6 +128,10 @@ class Calculator(ABC):
     """Files of other calculators, each as "calculator/file". They arrive among the columns, as arrays of bytes."""
     provides_files: Sequence[str] = ()
     """Plain file names."""
+    needs_whole_files: bool = True
+    """False if it can do without the costly parts of `needs_files`, such as the decay tables of a spectrum."""
+    whole_files: Sequence[str] = ()
+    """Set by the core before `evaluate`: those of `provides_files` that are kept, exported or needed whole."""
     block: int | None = None
     """Rows per call, where the last digits may depend on how a batch is cut. By default the core cuts by time."""
 

@@ -22,3 +22,4 @@ class Interface:
     """Whether it has a `point_function`."""
     discovers_kinds: bool = False
     variables: tuple[Variable, ...] = ()
+    needs_whole_files: bool = True

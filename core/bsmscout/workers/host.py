@@ -52,6 +52,7 @@ class Host:
             discovers=getattr(calculator, "discovers", False),
             block=calculator.block,
             versions=dict(versions or {}),
+            needs_whole_files=calculator.needs_whole_files,
             by_point=isinstance(calculator, FunctionCalculator) and calculator.point_function() is not None,
             discovers_kinds=getattr(calculator, "discovers_kinds", False),
             variables=tuple(calculator.variables),
@@ -62,6 +63,7 @@ class Host:
         calculator = self._calculators[call.name]
         if getattr(calculator, "may_need", ()):
             calculator.needs = tuple(argument.name for argument in call.arguments) or call.needs
+        calculator.whole_files = call.whole_files
         if call.arguments:
             calculator.arguments = {argument.name: argument for argument in call.arguments if not argument.plain}
         if isinstance(calculator, FunctionCalculator) and call.provides is not None:

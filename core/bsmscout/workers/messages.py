@@ -52,6 +52,7 @@ class Call:
     """What the calculator gets of the columns in `needs`. Empty if each is one real number."""
     outputs: tuple[Variable, ...] = ()
     """Those that are not one real number."""
+    whole_files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

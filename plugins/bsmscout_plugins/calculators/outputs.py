@@ -6,8 +6,7 @@ from typing import Any, Protocol, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bsmscout.plugin import InputError, Number, OptionError, Options, PointFailed, suggest
-from bsmscout.plugin.presence import Presence
+from bsmscout.plugin import InputError, Number, OptionError, Options, PointFailed, Presence, suggest
 
 
 def named_outputs(outputs: Any) -> Any:

@@ -1,7 +1,7 @@
 """Finding an installed program, and what all calculators that launch one tell the core."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from bsmscout.plugin import Columns, OptionError, Outcome, PointCalculator
@@ -25,7 +25,6 @@ def is_program(path: Path) -> bool:
 class ProgramCalculator(PointCalculator):
     """A calculator that launches a program for each point."""
 
-    whole_files: Collection[str] = ()
     columns: OutputColumns | None = None
     """The columns that it reads from the program's output."""
     depends_on: Iterable[Path] = ()
@@ -36,5 +35,5 @@ class ProgramCalculator(PointCalculator):
         outcome = super().evaluate(columns, n)
         outcome.paths, self.depends_on = dict.fromkeys(map(str, self.depends_on), "input"), ()
         if self.columns:
-            vars(outcome)["presence"] = self.columns.take_presence()
+            outcome.presence = self.columns.take_presence()
         return outcome
