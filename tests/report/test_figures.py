@@ -52,7 +52,7 @@ def test_a_second_figure_overlays_the_first_in_another_colour(ring):
     ring.plot("x + y", "r", ax=axes, kind="outline", where="r < 0.5", label="after")
     assert labels(axes) == ["before", "after"] and axes.get_xlim() == limits and axes.get_xlabel() == "x + y"
     assert known.covers(axes, "after", [(0, 0.4), (0, 0.6)]).tolist() == [True, False]
-    assert axes.patches[0].get_edgecolor() != axes.patches[1].get_edgecolor()
+    assert axes.patches[0].get_edgecolor() != axes.patches[-1].get_edgecolor()
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_fit_has_the_contours_of_wilks_theorem(tmp_path):
     axes = result.plot("x", "y", ax=known.axes())
     assert known.covers(axes, "not converged", [(0.2, 0), (0.1, 0), (0.35, 0)]).tolist() == [True, False, False]
     curve, unconverged = result.plot("x", ax=known.axes()).lines[:2]
-    assert curve.get_ydata() == pytest.approx((curve.get_xdata() / 0.1) ** 2) and unconverged.get_xdata().min() > 0.15
+    assert curve.get_ydata() == pytest.approx((curve.get_xdata() / 0.1) ** 2, abs=0.01) and unconverged.get_xdata().min() > 0.15
     assert "not profiled" in labels(result.plot("x + y", "y", ax=known.axes()))
     text = words(write(result))
     assert "Wilks" in text and "has not converged" in text and "0.2 to 0.2 open" in text

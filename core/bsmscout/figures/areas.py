@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_rgb
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
@@ -22,21 +22,24 @@ _OTHERS, _BOX = "#b4b4b4", "#e4e4e4"
 
 def fill(axes: Axes, region: Region, **style: Any) -> None:
     """One path in the axes' own coordinates, so that it is sharp in a PDF file. An empty region draws nothing."""
-    if loops := region.loops():
+    if loops := region.loops:
         path = Path.make_compound_path(*(Path(loop, closed=True) for loop in loops))
         axes.add_artist(PathPatch(path, joinstyle="round", **{"linewidth": 0, **style}))
 
 
-def _pen(style: dict[str, Any], opacity: float) -> dict[str, Any]:
-    """The options of a patch with a solid edge and a paler face. The user's own come last."""
+def _area(axes: Axes, region: Region, strength: float, style: dict[str, Any]) -> None:
+    """A face in a paler tint of the colour, and an edge that later faces do not hide. The user's options come last."""
     colour, own = style["color"], {key: value for key, value in style.items() if key != "color"}
-    return {"edgecolor": colour, "facecolor": to_rgba(colour, opacity), "linewidth": 0.9, **own}
+    tint = 1 - strength * (1 - np.array(to_rgb(colour)))
+    options = {"edgecolor": colour, "facecolor": (*tint, 0.9), "linewidth": 0.9, **own}
+    fill(axes, region, **options)
+    fill(axes, region, **options | {"facecolor": "none", "label": None, "zorder": options.get("zorder", 1) + 0.05})
 
 
 def draw_outline(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
     region, gap = allowed_region(pixels)
-    fill(axes, region, **_pen(style, 0.3))
-    return f"The outline holds every valid point, and closes gaps narrower than {percent(round(gap, 2))} of an axis."
+    _area(axes, region, 0.35, style)
+    return f"The outline holds every valid point, and may close gaps narrower than {percent(round(gap, 2))} of an axis."
 
 
 def draw_exclusion(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
@@ -52,10 +55,10 @@ def draw_exclusion(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
     reached = np.isin(np.arange(len(cells["state"])), pixels.rows[pixels.counts > 0])
     unmapped = (pixels.rows < 0) & (pixels.spread(pixels.counts * (pixels.rows < 0), FINE // 4) > 0)
     allowed = pixels.where(reached | (cells["state"] == "allowed")) | unmapped
-    fill(axes, rounded(pixels, allowed), **{"label": "allowed", "zorder": 1.2, **_pen(style, 0.8), "linewidth": 0.5})
+    _area(axes, rounded(pixels, allowed), 0.75, {"label": "allowed", "zorder": 1.2, "linewidth": 0.5, **style})
 
     if pixels.few:  # the cells of a small scan say more than its points show
-        draw_points(axes, pixels, {"color": "#0b2a3d", "s": 1.5, "zorder": 1.3})
+        draw_points(axes, pixels, {"color": "#0b2a3d", "s": 1, "alpha": 0.6, "zorder": 1.3})
 
     first = np.array([str(names).partition(", ")[0] for names in cells["blocked_by"]])
     blocked, box = ((cells["state"] == state) & ~reached for state in ("blocked", "box"))
@@ -87,9 +90,10 @@ def draw_contours(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
     survey, label = pixels.survey, style.get("label")
     regions, unconverged = (credible_regions(pixels), None) if survey.is_posterior else confidence_regions(pixels)
     rough = unconverged is None and not survey.is_posterior
-    for level, opacity in (("68", 0.65), ("95", 0.25)):
+    for level, strength in (("68", 0.75), ("95", 0.3)):
         own = {"label": literal(f"{level}%") if label is None else label if level == "68" else None}
-        fill(axes, regions[level], **{"linestyle": "--" if rough else "-", **_pen(style, opacity), **own})
+        below = {"zorder": 1 - (level == "95") / 100, "linestyle": "--" if rough else "-"}
+        _area(axes, regions[level], strength, below | style | own)
     if survey.is_posterior:
         return "The regions of highest posterior density that hold 68% and 95% of the weight."
     x, y = (scale.place(np.array([survey.best[name]])) for name, scale in zip(pixels.plane, pixels.scales, strict=True))
@@ -103,7 +107,7 @@ def draw_contours(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
         axes,
         rounded(pixels, unconverged),
         fill=False,
-        hatch="//////",
+        hatch="////",
         edgecolor=OPEN,
         label="not converged",
         zorder=1.5,

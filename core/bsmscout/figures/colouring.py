@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -139,5 +139,6 @@ def colouring(study: Study, text: str, tables: Sequence[Path] = ()) -> Colouring
         )
     if binary and not statistic and column not in _COUNTERS:
         return Colouring(column, paints)
-    plain = Axis(column, label=axis.label, unit=axis.unit) if axis.steps else axis
-    return Colouring(column, paints, choose([plain], ends, sample), statistic)
+    if axis.dimension is not None:  # the colours are spent on the values found, and not on the whole box
+        axis = Axis(column, label=axis.label, unit=axis.unit) if axis.steps else replace(axis, range=None)
+    return Colouring(column, paints, choose([axis], ends, sample), statistic)

@@ -66,6 +66,20 @@ def _profile(survey: Survey, name: str, scale: Scale) -> tuple[Floats, Floats, B
     return place[:-1], chi2[:-1], None
 
 
+def _smooth(scale: Scale, place: Floats, rise: Floats) -> Floats:
+    """Cubic pieces through the points, which add no minimum of their own. NaN lifts the pen."""
+    from scipy.interpolate import PchipInterpolator
+
+    share, pieces = scale.share(place), [np.empty((2, 0))]
+    for rows in np.ma.clump_unmasked(np.ma.masked_invalid(share + rise)):
+        x, y = share[rows], rise[rows]
+        if len(x) > 2 and (np.diff(x) > 0).all():
+            fine = np.interp(np.arange(6 * len(x) - 5) / 6, np.arange(len(x)), x)
+            x, y = fine, PchipInterpolator(x, y)(fine)
+        pieces += [np.array([scale.places(x), y]), np.full((2, 1), np.nan)]
+    return np.hstack(pieces)[:, :-1]
+
+
 def draw_profile(axes: Axes, survey: Survey, name: str, scale: Scale, style: dict[str, Any]) -> str:
     if not survey.best:
         raise InputError(f"{survey.scan.name} has no valid point with a {CHI2_TOTAL}. That needs a [likelihood]")
@@ -78,7 +92,7 @@ def draw_profile(axes: Axes, survey: Survey, name: str, scale: Scale, style: dic
         beside = np.fmax(np.append(steps[1:], np.nan), np.append(np.nan, steps[:-1])) if len(steps) else steps
         gaps = np.flatnonzero((steps > _GAP * beside) & (steps > 0.05)) + 1
         dashes: dict[str, Any] = {"linestyle": "--", "label": "not profiled"} if unconverged is None else {}
-        axes.plot(np.insert(place, gaps, np.nan), np.insert(rise, gaps, np.nan), **dashes | style)
+        axes.plot(*_smooth(scale, np.insert(place, gaps, np.nan), np.insert(rise, gaps, np.nan)), **dashes | style)
     if unconverged is not None and (unconverged := unconverged & (rise < _TOP)).any():
         axes.plot(place[unconverged], rise[unconverged], "v", color=OPEN, markersize=3, label="not converged")
     for level in (1, 4):

@@ -1,5 +1,6 @@
 """One figure of one scan."""
 
+import logging
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from bsmscout.reader import Scan
 if TYPE_CHECKING:
     import pandas as pd
 
+log = logging.getLogger("bsmscout")
+
 _AREAS = {"outline": draw_outline, "exclusion": draw_exclusion, "contours": draw_contours}
 PLANE_KINDS = ("points", *_AREAS)
 COLUMN_KINDS = ("histogram", "profile")
@@ -46,7 +49,7 @@ def usual_kind(survey: Survey, plane: Plane) -> str:
 
 
 def pixels_for(study: Study, place: int, plane: Plane, kind: str) -> Pixels:
-    return Pixels(study.surveys[place], plane, [study.scale(name, likely=kind == "contours") for name in plane])
+    return Pixels(study.surveys[place], plane, [study.scale(name, kind) for name in plane])
 
 
 def draw_plane(
@@ -78,7 +81,7 @@ def draw_column(
 ) -> str:
     """Gives the caption."""
     survey = study.surveys[place]
-    apply(scale := study.scale(name, likely=kind == "profile" or survey.is_posterior), axes, "x")
+    apply(scale := study.scale(name, "contours" if survey.is_posterior else kind), axes, "x")
     if kind == "profile":
         return draw_profile(axes, survey, name, scale, style)
     return draw_histogram(axes, survey, name, scale, style, bins)
@@ -104,6 +107,8 @@ def plot(
         style["color"], colour = colour, None
     check_kind(kind, COLUMN_KINDS if y is None else PLANE_KINDS, colour is not None)
     survey = Survey(scan.select(where), [x] if y is None else [x, y])
+    if not survey.valid:
+        log.warning("%s has no valid point%s to draw.", scan.name, f" with {where}" if where else "")
     study = Study([survey])
     colours = None if colour is None else colouring(study, str(colour))
     if ax is None:
@@ -139,7 +144,7 @@ def outline(scan: Scan, x: str, y: str, *, kind: str | None = None, where: str |
         regions = credible_regions(pixels) if survey.is_posterior else confidence_regions(pixels)[0]
     if x == y or {x, y} & {"level", "loop", "hole"}:
         raise InputError("the table has the columns level, loop and hole, and two others. Write a name as (level)")
-    loops = [(level, loop) for level, region in regions.items() for loop in region.loops()]
+    loops = [(level, loop) for level, region in regions.items() for loop in region.loops]
     sizes, corners = [len(loop) for _, loop in loops], np.concatenate([np.empty((0, 2)), *(loop for _, loop in loops)])
     shares = ([scale.share(side) for scale, side in zip(pixels.scales, loop.T, strict=True)] for _, loop in loops)
     holes = [np.diff(across) @ (up[1:] + up[:-1]) > 0 for across, up in shares]  # the shoelace formula: clockwise

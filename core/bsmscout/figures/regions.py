@@ -1,6 +1,7 @@
 """Smooth outlines in a plane: of the allowed region, of confidence regions and of credible regions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from bsmscout.plugin import CHI2_TOTAL, Bools, Floats
 # One and two standard deviations of a Gaussian. By Wilks' theorem, a plane has Delta chi2 = -2 ln(1 - p).
 LEVELS = {"68": 0.6827, "95": 0.9545}
 _NEIGHBOURS = 10
-"""A gap among random points is rarely wider than the distance within which nine in ten have this many others."""
+"""A gap among random points is rarely wider than the distance within which 95% of them have this many others."""
 _RADII = (4, 32)
 """In pixels, the least and the greatest radius of the gaps that an outline closes."""
+_HOLE = 1.5
+"""A hole must be this much wider than those gaps, or else it is taken for chance too."""
 _CLEARANCE = 1.2
 """Pixels from the outermost points to their outline. It exceeds half a pixel's diagonal, so all points are inside."""
 _WIDTHS = 1.5 * 1.45 ** np.arange(9)
@@ -30,6 +33,7 @@ class Region:
     pixels: Pixels
     field: Floats
 
+    @cached_property
     def loops(self) -> list[Floats]:
         """Closed lines of shape (n, 2) on the plane's scales. They run anticlockwise, and clockwise around holes."""
         from contourpy import contour_generator
@@ -66,19 +70,22 @@ def allowed_region(pixels: Pixels) -> tuple[Region, float]:
 
     This is a morphological closing: the region is all that a disc cannot reach without covering a point.
     """
-    from scipy.ndimage import distance_transform_edt, gaussian_filter
+    from scipy.ndimage import distance_transform_edt, gaussian_filter, label
     from scipy.spatial import KDTree
 
     if not len(points := np.argwhere(pixels.counts)):
         return Region(pixels, np.full((FINE, FINE), -1.0)), 0.0
     reach = KDTree(points, balanced_tree=False).query(points[:: len(points) // 2000 + 1], [_NEIGHBOURS + 1])[0]
-    radius = float(np.quantile(reach.clip(*_RADII), 0.9))
+    radius = float(np.quantile(reach.clip(*_RADII), 0.95))
     border = int(radius) + 3
     empty = np.pad(pixels.spread(pixels.counts, FINE) == 0, border, constant_values=True)
-    depth = distance_transform_edt(distance_transform_edt(empty) <= radius)
+    distance = distance_transform_edt(empty)
+    gaps, _ = label(distance > radius)
+    real = np.union1d(gaps[distance > _HOLE * radius], gaps[:1, 0])  # with all that lies around the region
+    depth = distance_transform_edt(~np.isin(gaps, real))
     depth = np.maximum(depth, gaussian_filter(depth, radius / 3) + radius / 12)  # this fills the arcs between points
     field = gaussian_filter(depth, 0.8)[border:-border, border:-border] - radius + _CLEARANCE
-    return Region(pixels, np.where(pixels.counts, field.clip(min=_CLEARANCE), field)), 2 * radius / FINE
+    return Region(pixels, np.where(pixels.counts, field.clip(min=_CLEARANCE), field)), 2 * _HOLE * radius / FINE
 
 
 def confidence_regions(pixels: Pixels) -> tuple[dict[str, Region], Bools | None]:
@@ -105,13 +112,19 @@ def confidence_regions(pixels: Pixels) -> tuple[dict[str, Region], Bools | None]
     known = np.isfinite(chi2)
     sigmas = np.sqrt(np.where(known, chi2 - best[CHI2_TOTAL], 0).clip(0))
     support = blurred(known.astype(float))
+    # A cell may reach beyond a hard bound, and a region does not.
+    inside = []
+    for name, scale in zip(pixels.plane, pixels.scales, strict=True):
+        low, high = (-1, 2) if scale.steps else np.nan_to_num(scale.share(np.array(pixels.survey.ends[name])), nan=-1)
+        middles = (np.arange(FINE) + 0.5) / FINE
+        inside.append(np.minimum(middles - low, high - middles) * FINE + 0.5)
     regions = {}
     for name, probability in LEVELS.items():
         raw = np.where(known, np.sqrt(-2 * np.log1p(-probability)) - sigmas, 0).clip(-1, 1)
         field = np.minimum(blurred(raw) / support.clip(1e-9), support - 0.5)
         parts, _ = label(raw > 0)
         lost = (parts > 0) & ~np.isin(parts, parts[field > 0])  # a mode of a cell or two is kept as it is
-        regions[name] = Region(pixels, np.where(lost, raw, field))
+        regions[name] = Region(pixels, np.minimum(np.where(lost, raw, field), np.minimum.outer(*inside)))
     return regions, pixels.state("open") & pixels.beside(regions["95"].field > 0) if profiled else None
 
 

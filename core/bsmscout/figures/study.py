@@ -1,12 +1,14 @@
 """Several scans, seen on common scales."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bsmscout.errors import InputError
 from bsmscout.figures.scale import MOST_STEPS, Scale, choose
 from bsmscout.figures.survey import Survey
+from bsmscout.plugin import Axis
 from bsmscout.text_codes import decode_text
 
 _FILLED = 0.6
@@ -19,7 +21,7 @@ class Study:
     def __init__(self, surveys: Sequence[Survey]) -> None:
         self.surveys = surveys
         self.axes = {name: axis for survey in reversed(surveys) for name, axis in survey.axes.items()}
-        self._scales: dict[tuple[str, bool], Scale] = {}
+        self._scales: dict[tuple[str, bool, bool], Scale] = {}
 
     def having(self, *names: str) -> list[tuple[int, Survey]]:
         """The scans with these columns, each after its place."""
@@ -30,15 +32,30 @@ class Study:
         codes = {code for _, survey in self.having(name) for code in survey.texts.get(name, ())}
         return sorted(codes, key=lambda code: decode_text(code) or "")
 
-    def scale(self, name: str, likely: bool = False) -> Scale:
-        """With `likely`, for the region of a fit or a posterior, and not for all valid points."""
-        if (name, likely) not in self._scales:
+    def scale(self, name: str, kind: str = "points") -> Scale:
+        """For this kind of figure. "contours" and "profile" show only where a fit or a posterior is likely."""
+        likely, of_cells = kind in ("contours", "profile"), kind in ("contours", "profile", "exclusion")
+        if (key := (name, likely, of_cells)) not in self._scales:
             surveys = [survey for _, survey in self.having(name)]
             if len(texts := self.texts(name)) > MOST_STEPS:
                 raise InputError(f"{name} has more than {MOST_STEPS} different texts, which is too many for an axis")
             each = [s.likely(name) if likely else (s.ends[name], s.sample[name]) for s in surveys]
             ends = min(low for (low, _), _ in each), max(high for (_, high), _ in each)
             sample = np.concatenate([sample[:: len(sample) // 5000 + 1] for _, sample in each])
-            options = {"zoom": _FILLED} if likely else {}
-            self._scales[name, likely] = choose([s.axes[name] for s in surveys], ends, sample, texts=texts, **options)
-        return self._scales[name, likely]
+            axes = [_as_mapped(s, name) if of_cells else s.axes[name] for s in surveys]
+            self._scales[key] = choose(axes, ends, sample, texts=texts, **{"zoom": _FILLED} if likely else {})
+        return self._scales[key]
+
+
+def _as_mapped(survey: Survey, name: str) -> Axis:
+    """A column with no `map` is drawn linear if the sampler's cells are, since a logarithm would stretch the first."""
+    axis, cells = survey.axes[name], survey.scan.cells
+    if axis.map_name is None and cells is not None:
+        for side in "xy":
+            rows = (cells[side] == name) & (cells["y"] != "")
+            if (
+                rows.any()
+                and np.ptp(widths := cells[f"{side}_high"][rows] - cells[f"{side}_low"][rows]) < 0.9 * widths.max()
+            ):
+                return replace(axis, map_name="linear")
+    return axis
