@@ -129,6 +129,8 @@ def test_spectra_are_kept_ones_or_made_again_by_the_same_program(kept, tmp_path)
     script(program, WRITES_SLHA.replace("$1", "0.5"))
     with pytest.raises(ScanError, match=r"now has 0\.5"):
         export(bare, tmp_path / "made", workers=1)
+    with pytest.raises(ScanError, match=r"now has 0\.5"):
+        export(bare, tmp_path / "made.tex", pick=2, workers=1)
     program.unlink()
     with pytest.raises(InputError, match="cannot make it again"):
         export(bare, tmp_path / "made", workers=1)

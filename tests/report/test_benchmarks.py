@@ -45,6 +45,7 @@ def test_the_printed_points_are_valid_and_the_table_compiles(tmp_path):
         "x": {"range": [1e-9, 2e-9], "label": r"$\lambda_5$ & 50% #1", "unit": "cm^2"},
         "y": {"range": [100, 200], "label": r"$\input{secret}$ \bye~ μ"},
         "n": {"range": [100_000, 100_001], "integer": True},
+        "order": {"choices": ["N_O", "I&O"]},
     }
     # Four digits would leave the thin stripes in nearly every case.
     tables = {"derived": {"stripe": "sin(1e4 * y)"}, "constraints": {"stripe": {"min": 0.99}}}
@@ -52,8 +53,8 @@ def test_the_printed_points_are_valid_and_the_table_compiles(tmp_path):
     export(result, tmp_path / "points.tex", pick=7, set={"axes.stripe.label": "$S$"})
     first = printed(tmp_path / "points.tex")
     assert next(iter(first)) == r"$\lambda_5$ \& 50\% \#1 [cm$^{2}$]" and r"\input" not in list(first)[1]
-    x, y, n, stripe = first.values()
-    points = pd.DataFrame({"x": x, "y": y, "n": n})
+    x, y, n, order, stripe = first.values()
+    points = pd.DataFrame({"x": x, "y": y, "n": n, "order": [text.replace("\\", "") for text in order]})
     again = bsmscout.evaluate(result.folder / "manifest.toml", points, quiet=True)
     assert (again.status == "valid").all() and again.stripe.tolist() == pytest.approx(first["$S$"], abs=1e-4)
     assert all(5 <= len(repr(value)) <= 11 for value in y) and len(stripe) == 2  # the second tabular has BP6 and BP7

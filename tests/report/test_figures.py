@@ -62,7 +62,10 @@ def test_a_cell_shows_the_statistic_that_its_colour_bar_names(ring, colour, word
     axes = ring.plot("x", "y", ax=known.axes(), colour=colour)
     bar, valid = axes.figure.axes[1], ring.points(status="valid")
     assert bar.get_ylabel() == f"{word} r"
-    expected = valid.groupby([(valid.y + 1) // 0.02, (valid.x + 1) // 0.02]).r.agg(function)
+    corners = axes.collections[0].get_coordinates()
+    expected = valid.groupby([np.digitize(valid.y, corners[:, 0, 1]), np.digitize(valid.x, corners[0, :, 0])]).r.agg(
+        function
+    )
     low, high = bar.get_ylim()
     np.testing.assert_allclose(low + (high - low) * axes.collections[0].get_array().compressed(), expected)
 
@@ -98,7 +101,10 @@ def test_a_fit_has_the_contours_of_wilks_theorem(tmp_path):
     axes = result.plot("x", "y", ax=known.axes())
     assert known.covers(axes, "not converged", [(0.2, 0), (0.1, 0), (0.35, 0)]).tolist() == [True, False, False]
     curve, unconverged = result.plot("x", ax=known.axes()).lines[:2]
-    assert curve.get_ydata() == pytest.approx((curve.get_xdata() / 0.1) ** 2, abs=0.01) and unconverged.get_xdata().min() > 0.15
+    assert (
+        curve.get_ydata() == pytest.approx((curve.get_xdata() / 0.1) ** 2, abs=0.01)
+        and unconverged.get_xdata().min() > 0.15
+    )
     assert "not profiled" in labels(result.plot("x + y", "y", ax=known.axes()))
     text = words(write(result))
     assert "Wilks" in text and "has not converged" in text and "0.2 to 0.2 open" in text

@@ -1,3 +1,4 @@
+import functools
 import html
 import json
 import os
@@ -5,7 +6,9 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -206,3 +209,12 @@ def test_the_page_stays_out_of_the_scans_own_data(scan):
 def test_numbers_are_never_rounded_into_another_meaning():
     assert labels.span(125.0901, 125.0909) == ("125.0901", "125.0909")
     assert (labels.percent(0.99999), labels.percent(1), labels.number(2.5e7)) == ("99.999%", "100%", "2.5e7")
+
+
+def test_the_manuals_figure_is_drawn(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(bsmscout, "run", functools.partial(bsmscout.run, set={"sampler.use": "random"}, quiet=True))
+    manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
+    with matplotlib.rc_context({"backend": "agg"}):
+        exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert (tmp_path / "singlet.pdf").read_bytes().startswith(b"%PDF")

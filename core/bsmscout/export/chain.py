@@ -19,7 +19,7 @@ from bsmscout.store.folder import MANIFEST
 from bsmscout.store.record import Record
 from bsmscout.workers.pools import Pools
 
-_TOLERANCE = 1e-6  # programs print 8 or 9 digits, and another machine may differ in the last
+TOLERANCE = 1e-6  # programs print 8 or 9 digits, and another machine may differ in the last
 
 
 class Chain(PoolInspector):
@@ -70,7 +70,7 @@ class Chain(PoolInspector):
             same = np.isclose(
                 batch[name],
                 stored[name],
-                rtol=0 if self.scan.axes[name].kind == "text" else _TOLERANCE,
+                rtol=0 if self.scan.axes[name].kind == "text" else TOLERANCE,
                 atol=0,
                 equal_nan=True,
             )

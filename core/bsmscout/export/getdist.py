@@ -14,9 +14,10 @@ from bsmscout.figures.scale import choose, shape_of
 from bsmscout.figures.survey import Survey
 from bsmscout.plugin import CHI2_TOTAL, Axis
 from bsmscout.reader import Scan
+from bsmscout.reader.pool import TRACE
 from bsmscout.store.parquet import to_arrow
 
-SIDE_FILES = (".paramnames", ".ranges", ".properties.ini")
+_SIDE_FILES = (".paramnames", ".ranges", ".properties.ini")
 
 
 def _label(axis: Axis) -> str:
@@ -43,7 +44,7 @@ def chain_files(scan: Scan, columns: Sequence[str], out: Path) -> tuple[dict[Pat
         raise InputError(f"GetDist needs a fair sample, but {cause}. The samplers 'posterior' and 'uniform' make one")
     weight = scan.weight_column if scan.has_sample else None
     scan = scan.select(weight and f"{weight} > 0")
-    survey = Survey(scan, columns or scan.axes, rows=1)
+    survey = Survey(scan, columns or [name for name in scan.axes if name not in TRACE], rows=1)
     missing = {
         name
         for block in scan.valid_floats(survey.axes)
@@ -75,5 +76,5 @@ def chain_files(scan: Scan, columns: Sequence[str], out: Path) -> tuple[dict[Pat
     names = "".join(f"{axis.name}{'*' * (axis.name not in boxes)}\t{_label(axis)}\n" for axis in axes)
     limited = [boxes[a.name] for a in axes if a.name in boxes and boxes[a.name].range and not a.choices]
     texts = [names, "".join(map(_range, limited)), "burn_removed = T\n"]
-    files = {out.with_suffix(suffix): iter([text.encode()]) for suffix, text in zip(SIDE_FILES, texts, strict=True)}
+    files = {out.with_suffix(suffix): iter([text.encode()]) for suffix, text in zip(_SIDE_FILES, texts, strict=True)}
     return {**files, out: rows()}, survey.valid

@@ -9,6 +9,7 @@ import pandas as pd
 from bsmscout.errors import InputError, ScanError
 from bsmscout.evaluation import evaluate
 from bsmscout.export.benchmarks import MAX_PICKED
+from bsmscout.export.chain import TOLERANCE
 from bsmscout.expression import Expression
 from bsmscout.figures.labels import axis_label, escaped
 from bsmscout.metrics.cells import names_of
@@ -65,16 +66,25 @@ def _printable(scan: Scan, stored: pd.DataFrame, where: str | None, options: dic
 
 
 def _refuse_other_results(scan: Scan, stored: pd.DataFrame, now: pd.DataFrame) -> None:
-    """The table would not be that of the scan if a stored point is no longer valid."""
-    for row in now.index[now["status"] != "valid"]:
+    """The table would not be that of the scan if a stored point has other results now."""
+    changes = [
+        (row, f"is now {now['status'][row]}: {now['reason'][row]}") for row in now.index[now["status"] != "valid"]
+    ]
+    for name in () if scan.summary.get("noise") else scan.axes:
+        old, new = as_floats(stored[name]), as_floats(now[name])
+        slack = 0 if scan.axes[name].kind == "text" else TOLERANCE * np.nan_to_num(np.abs(old)).max(initial=0)
+        rows = now.index[~np.isclose(new, old, rtol=0, atol=slack, equal_nan=True)]
+        changes += [(row, f"had {name} = {stored[name][row]}, and now has {now[name][row]}") for row in rows]
+    for row, change in changes:
         raise ScanError(
-            f"point {stored['point'][row]} of {scan.name} was valid, and is now {now['status'][row]}: "
-            f"{now['reason'][row]}. Use the programs and data that the scan used, or export a .csv file"
+            f"the valid point {stored['point'][row]} of {scan.name} {change}. "
+            "Use the programs and data that the scan used, or export a .csv file"
         )
 
 
 def _number(value: float, digits: int) -> str:
-    factor, _, exponent = f"{value + 0:.{digits}g}".partition("e")
+    factor, _, exponent = f"{value + 0:#.{digits}g}".partition("e")
+    factor = factor.rstrip(".") if value else "0"
     if exponent and 0 < int(exponent) < 6:
         return f"${float(f'{factor}e{exponent}'):.0f}$"
     return rf"${factor} \times 10^{{{int(exponent)}}}$" if exponent else f"${factor}$".replace("inf", r"\infty")

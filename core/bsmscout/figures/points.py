@@ -27,13 +27,9 @@ class _Marks:
     def __init__(self, axes: Axes, pixels: Pixels, paint: Paint | None = None, cells: bool = False) -> None:
         self.axes, self.pixels, self.paint = axes, pixels, paint
         self.dots = pixels.few and not cells
-        self.side = (
-            200
-            if pixels.survey.valid > _MANY
-            else int(np.clip(pixels.survey.valid**0.5 / 2, 16, 50))
-            if pixels.few
-            else 100
-        )
+        self.side = 200 if pixels.survey.valid > _MANY else 100
+        if cells:  # a statistic needs several points in each cell
+            self.side = int(np.clip(pixels.survey.valid**0.5 / 2, 16, self.side))
         self.edges = [
             scale.places(cuts / FINE) for scale, cuts in zip(pixels.scales, pixels.cuts(self.side), strict=True)
         ]

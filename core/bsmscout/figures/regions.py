@@ -22,8 +22,12 @@ _CLEARANCE = 1.2
 """Pixels from the outermost points to their outline. It exceeds half a pixel's diagonal, so all points are inside."""
 _WIDTHS = 1.5 * 1.45 ** np.arange(9)
 """In pixels, the widths of the Gaussian kernels that are tried on a posterior."""
+_SMOOTHER = 1.3
+"""The kernel that best predicts a density leaves noise in its contours, so a wider one is used."""
 _CORRECTIONS = 12
+"""Rounds that give cells back to a smoothed region. Even scattered single cells need no more."""
 _PROFILE_SIDE = 50
+"""Cells along each axis of a plane that was not profiled."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,15 @@ def allowed_region(pixels: Pixels) -> tuple[Region, float]:
     return Region(pixels, np.where(pixels.counts, field.clip(min=_CLEARANCE), field)), 2 * _HOLE * radius / FINE
 
 
+def _within_points(pixels: Pixels, field: Floats) -> Region:
+    """Cells and smoothing may reach beyond a hard bound. The region ends at the outermost valid points."""
+    middles, inside = (np.arange(FINE) + 0.5) / FINE, []
+    for name, scale in zip(pixels.plane, pixels.scales, strict=True):
+        low, high = (-1, 2) if scale.steps else np.nan_to_num(scale.share(np.array(pixels.survey.ends[name])), nan=-1)
+        inside.append(np.minimum(middles - low, high - middles) * FINE + 0.5)
+    return Region(pixels, np.minimum(field, np.minimum.outer(*inside)))
+
+
 def confidence_regions(pixels: Pixels) -> tuple[dict[str, Region], Bools | None]:
     """The profile likelihood's regions by level, and the pixels in or beside them that have not converged.
 
@@ -112,19 +125,13 @@ def confidence_regions(pixels: Pixels) -> tuple[dict[str, Region], Bools | None]
     known = np.isfinite(chi2)
     sigmas = np.sqrt(np.where(known, chi2 - best[CHI2_TOTAL], 0).clip(0))
     support = blurred(known.astype(float))
-    # A cell may reach beyond a hard bound, and a region does not.
-    inside = []
-    for name, scale in zip(pixels.plane, pixels.scales, strict=True):
-        low, high = (-1, 2) if scale.steps else np.nan_to_num(scale.share(np.array(pixels.survey.ends[name])), nan=-1)
-        middles = (np.arange(FINE) + 0.5) / FINE
-        inside.append(np.minimum(middles - low, high - middles) * FINE + 0.5)
     regions = {}
     for name, probability in LEVELS.items():
         raw = np.where(known, np.sqrt(-2 * np.log1p(-probability)) - sigmas, 0).clip(-1, 1)
         field = np.minimum(blurred(raw) / support.clip(1e-9), support - 0.5)
         parts, _ = label(raw > 0)
         lost = (parts > 0) & ~np.isin(parts, parts[field > 0])  # a mode of a cell or two is kept as it is
-        regions[name] = Region(pixels, np.minimum(np.where(lost, raw, field), np.minimum.outer(*inside)))
+        regions[name] = _within_points(pixels, np.where(lost, raw, field))
     return regions, pixels.state("open") & pixels.beside(regions["95"].field > 0) if profiled else None
 
 
@@ -152,7 +159,7 @@ def credible_regions(pixels: Pixels) -> dict[str, Region]:
         guesses = (gaussian_filter(each, smooth * width / 4, mode=modes) / (each.sum() or 1) for each in (one, other))
         return sum((each * np.log(guess + 1e-6)).sum() for each, guess in zip((other, one), guesses, strict=True))
 
-    density = gaussian_filter(pixels.spread(weights, FINE), smooth * max(_WIDTHS, key=score), mode=modes)
+    density = gaussian_filter(pixels.spread(weights, FINE), smooth * _SMOOTHER * max(_WIDTHS, key=score), mode=modes)
     filled = np.flatnonzero(weights)
     order = filled[np.argsort(-density.flat[filled])]
     inside = (
@@ -160,4 +167,4 @@ def credible_regions(pixels: Pixels) -> dict[str, Region]:
         / survey.weights[np.isfinite([survey.sample[n] for n in pixels.plane]).all(axis=0)].sum()
     )
     lowest = {name: density.flat[order[min(inside.searchsorted(p), len(order) - 1)]] for name, p in LEVELS.items()}
-    return {name: Region(pixels, density / level - 1 + 1e-9) for name, level in lowest.items()}
+    return {name: _within_points(pixels, density / level - 1 + 1e-9) for name, level in lowest.items()}

@@ -40,7 +40,7 @@ class SamplerContext:
     axes: Mapping[str, Axis] = field(default_factory=dict)
     """For every column."""
     planes: Sequence[tuple[str, str]] = ()
-    """The sampler's own option `planes` if it has one that is set, or else those of `[report]`."""
+    """Those of the sampler's own option `planes`, or else of `[report]`, or else the default ones."""
     seeds: Seeds | None = None
     loss: Loss = field(default_factory=Loss)
     """The scan's `[loss]`, with the weights of `bounds`."""

@@ -81,6 +81,8 @@ def pooled_summary(members: Sequence[Member], weighting: Weighting, notes: Seque
         constraints[name] = total | {"pass_rate": 1 - total["rejections"] / n if (n := total["evaluated"]) else None}
     closest = _best(((member, member.folder.summary["closest"]) for member in members), "skipped", "loss")
     fit = _fit(members)
+    unsettled = [member.folder for member in members if member.folder.summary["unsettled"]]
+    doubts = [f"{folder.name}: {line}" for folder in unsettled for line in folder.summary["findings"]]
     return {
         "format": FORMAT,
         "sampler": ", ".join(dict.fromkeys(summary["sampler"] for summary in each)),
@@ -98,9 +100,10 @@ def pooled_summary(members: Sequence[Member], weighting: Weighting, notes: Seque
         "reasons": {status: _added(summary["reasons"][status] for summary in each) for status in each[0]["reasons"]},
         "closest": None if counts["valid"] else closest,
         "stage_seconds": _added(summary["stage_seconds"] for summary in each),
+        "noise": {name: size for summary in each for name, size in summary.get("noise", {}).items()},
         "remarks": list(dict.fromkeys(line for summary in each for line in summary.get("remarks", ()))),
-        "findings": [*notes, *weighting.lines],
-        "unsettled": any(summary["unsettled"] for summary in each) or not fit.get("fit", {}).get("converged", True),
+        "findings": [*notes, *weighting.lines, *doubts],
+        "unsettled": bool(unsettled) or not fit.get("fit", {}).get("converged", True),
         "sources": [
             {"scan": m.folder.name, "first_point": m.first_point, "first_run": m.first_run, "points": m.evaluations}
             for m in members

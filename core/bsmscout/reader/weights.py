@@ -66,9 +66,13 @@ def _pooled(summaries: Sequence[Mapping[str, Any]], key: str) -> tuple[Floats, d
     below, above = (_Z95 * pooled + shares @ np.maximum(side - _Z95 * error, 0) for side in (log - low, high - log))
     name, unit = _KEYS[key]
     interval = [float(value - below) / unit, float(value + above) / unit]
-    summary = {key: float(value) / unit, f"{key}_error": pooled / unit, f"{key}_interval": interval}
+    summary: dict[str, Any] = {key: float(value) / unit, f"{key}_error": pooled / unit, f"{key}_interval": interval}
     if all(each.get("effective_sample") for each in summaries):
         summary["effective_sample"] = float(1 / (shares**2 / [each["effective_sample"] for each in summaries]).sum())
+    if "integral" in summaries[0]:
+        natural = [float(value - below), float(value + above)]
+        whole = {"log": float(value), "error": pooled, "interval": natural, "evaluations": int(effort.sum())}
+        summary["integral"] = summaries[0]["integral"] | whole | {"effective_sample": summary.get("effective_sample")}
     digits = max(2, 1 - math.floor(math.log10(pooled / unit or 1e-3)))
     value_text, error_text, *ends = (f"{each:.{digits}f}" for each in (value / unit, pooled / unit, *interval))
     lines = [
