@@ -43,7 +43,7 @@ class Attempts:
         withdrawn, refusal = None, ""
         while True:
             with closing(Recorder(folder, plan)) as recorder:
-                driver = Driver(search, evaluator, recorder, self.session.versions())
+                driver = Driver(search, evaluator, recorder, self.session.versions(), self.record.derived)
                 driver.restore()
                 if withdrawn:
                     _settle_withdrawal(driver, withdrawn, refusal)

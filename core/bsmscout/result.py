@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from bsmscout.closing import closing_summary
 from bsmscout.metrics import summarize
 from bsmscout.reader import Folders, Scan
+from bsmscout.store.commits import replace_file
+from bsmscout.store.folder import SUMMARY, json_bytes
 from bsmscout.wording import printable
 
 if TYPE_CHECKING:
@@ -51,6 +53,12 @@ class Result(Scan):
         from bsmscout.figures import outline
 
         return outline(self, x, y, kind=kind, where=where)
+
+
+def add_metrics(result: Result) -> Result:
+    """Put them into the summary of a scan that has just ended."""
+    replace_file(result.folder / SUMMARY, json_bytes({**result.summary, "metrics": result.metrics()}))
+    return Result(result.folder, result.saved.registry)
 
 
 def load(folder: Folders, *, plugins: Iterable[object] = ()) -> Result:

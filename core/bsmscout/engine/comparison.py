@@ -96,7 +96,7 @@ class Comparison:
             return [STATUS]
         a, b = first.values[self._rows], second.values[self._rows]
         apart = self._apart(a, b)
-        if first.skipped != second.skipped:  # rounding or noise may tip a gate
+        if first.skipped or second.skipped:  # noise may tip a gate, and a recast keeps values behind a new gate
             apart &= ~(np.isnan(a) | np.isnan(b))
         if (noisy := self.noise[0] > 0).any():
             with np.errstate(all="ignore"):

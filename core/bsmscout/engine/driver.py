@@ -21,7 +21,7 @@ from bsmscout.engine.verification import Irreproducible
 from bsmscout.errors import BsmscoutError
 from bsmscout.manifest.changes import is_new_version
 from bsmscout.manifest.planning import FEW_WORKERS
-from bsmscout.plugin import Findings, Status
+from bsmscout.plugin import Findings, State, Status
 from bsmscout.store.folder import FORMAT
 from bsmscout.store.parquet import parts_in
 from bsmscout.store.watchlist import InputChanged
@@ -38,12 +38,15 @@ IDLE = 0.6
 class Driver:
     """Asks the search for points, steps the evaluator, and stores and tells what comes back."""
 
-    def __init__(self, search: Search, evaluator: Evaluator, recorder: Recorder, versions: dict[str, str]) -> None:
+    def __init__(
+        self, search: Search, evaluator: Evaluator, recorder: Recorder, versions: dict[str, str], derived: State
+    ) -> None:
+        """`derived` is as in the scan's record."""
         self.plan = plan = search.plan
         self.search, self.evaluator, self.recorder = search, evaluator, recorder
         self.pipeline, self.verifier = evaluator.pipeline, evaluator.verifier
         self.versions = versions | plan.model.versions
-        self.tally = Tally(plan)
+        self.tally, self._derived = Tally(plan), derived
         self.state = "running"
         self.own_seconds = {"sampler": 0.0, "storage": 0.0}
         self._earlier_seconds = self._earlier_work = 0.0
@@ -64,6 +67,8 @@ class Driver:
             return
         parts, commits = parts_in(self.recorder.folder / "points"), self.recorder.commits
         self.search.restore(state["search"], stored_batches(parts, self.evaluator.steps))
+        if state["search"]["sampler"] is None:  # the new sampler's findings replace those of a recast or a merge
+            self.recorder.outdated = list(self.recorder.folder.glob("*.parquet"))
         self.tally.restore(state["tally"])
         for name, seconds in state["stage_seconds"].items():
             stages = [stage.name for stage in self.plan.model.stages]
@@ -218,7 +223,8 @@ class Driver:
             "seed": plan.run.seed,
             "order": plan.run.order,
             "keep": plan.run.keep,
-            "unbiased": plan.sampler.plugin.unbiased,
+            **self._derived,
+            "unbiased": plan.sampler.plugin.unbiased and self._derived.get("unbiased", True),
             "extendable": plan.sampler.plugin.extendable,
             "versions": self.evaluator.watchlist.packages | self.versions,
             "citations": plan.citations,

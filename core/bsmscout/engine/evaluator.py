@@ -1,6 +1,6 @@
 """A pipeline with all the checks that stand between a calculator and a stored row."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from bsmscout.engine.absent_outputs import AbsentOutputs
@@ -27,16 +27,24 @@ _BESIDE_A_CHECK = 0.005
 class Evaluator:
     """Takes batches, and gives back judged points that may be stored."""
 
-    def __init__(self, plan: Plan, pools: Pools, watchlist: Watchlist, fail_fast: bool, gating: bool = True) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        pools: Pools,
+        watchlist: Watchlist,
+        fail_fast: bool,
+        gating: bool = True,
+        reused: Collection[str] = (),
+    ) -> None:
         self.pools, self.watchlist = pools, watchlist
-        self.steps = Steps(plan.model, plan.loss, gating)
+        self.steps = Steps(plan.model, plan.loss, gating, reused)
         self.pipeline = Pipeline(self.steps, pools, exact=plan.run.order == "fixed")
         self.outages = OutageWatch(self.pipeline)
         self.verifier = Verifier(self.pipeline, watchlist, lambda: self.outages.tries)
         self.fail_fast, self._fails_fast = FailFast(), fail_fast
         self.absent, self.domains = AbsentOutputs(plan.model, plan.run.rare_outputs), DomainWatch(plan.model)
         self._slow = SlowPoints(self.pipeline)
-        self._verifies = bool(self.verifier.comparison.stages)
+        self.verifies = bool(self.verifier.comparison.stages)
         self._notable: set[int] = set()
         self._scratch: set[str] = set()
         self._private = False
@@ -62,7 +70,7 @@ class Evaluator:
     def _adopt(self, stored: Batch) -> None:
         self.outages.note_good(stored)
         self.domains.see(stored)
-        if self._verifies:
+        if self.verifies:
             self.verifier.points.adopt(stored)
         if len(stored.failed) < stored.n:
             self.fail_fast = FailFast(["", *(stage.name for stage in self.steps.model.stages)])
@@ -154,7 +162,7 @@ class Evaluator:
 
     def _see_batch(self, batch: Batch) -> None:
         self.domains.see(batch)
-        if self._verifies:
+        if self.verifies:
             notable = self._notable.intersection(batch.ids.tolist()) if self._notable else set()
             self._notable -= notable
             failed = set() if self._private else set(batch.ids[batch.failed].tolist()) if notable else set()

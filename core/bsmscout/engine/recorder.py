@@ -14,8 +14,8 @@ from bsmscout.plugin import Findings, Ints, State
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.commits import Commits, Content
 from bsmscout.store.failures import Failures
-from bsmscout.store.folder import FORMAT, SAMPLE, SUMMARY, json_bytes
-from bsmscout.store.parquet import parts_in, write_parquet
+from bsmscout.store.folder import FORMAT, SAMPLE, SUMMARY, TRACE, json_bytes
+from bsmscout.store.parquet import part_name, parts_in, read_schema, write_parquet
 from bsmscout.store.parts import Kind, Parts
 from bsmscout.store.withdrawal import move_rows
 
@@ -42,7 +42,11 @@ class Recorder:
             "loss": np.float64,
             **model.stored,
         }
+        self._traced = (first := folder / "points" / part_name(0)).exists() and TRACE[0] in read_schema(first).names
+        kinds |= dict(zip(TRACE, ([""], np.int64), strict=True)) if self._traced else {}
         self.points, self.history = Parts(self.commits, "points", kinds), Parts(self.commits, "history", HISTORY)
+        self.outdated: list[Path] = []
+        """Files that go with the next commit, unless that writes them anew."""
         self._kept_files = [f"{stage.name}/{file}" for stage in model.stages for file in stage.table.core.keep_files]
 
     def restore(self, unfinished: Unfinished) -> State | None:
@@ -62,6 +66,8 @@ class Recorder:
 
     def add(self, batch: Batch, point: Ints, run: Ints, generation: Ints, history: Mapping[str, Any]) -> None:
         values = batch.matrix[: len(self.plan.model.columns)]
+        if self._traced:  # the new points of a merged scan have no source
+            values = np.concatenate([values, np.tile([[0], [-1]], batch.n)])
         if self.plan.run.keep == "all":
             codes, reasons = batch.reason_column(self.plan.model)
             self.points.append([np.array([point, run, generation, batch.status, codes, batch.loss]), values], reasons)
@@ -115,10 +121,11 @@ class Recorder:
             "unfinished": list(unfinished.saved),
             "withdrawn": None,
         }
-        self.commits.commit(state, then=functools.partial(self._drop_unfinished, set(unfinished.saved)))
+        outdated, self.outdated = [path for path in self.outdated if path.name not in files], []
+        self.commits.commit(state, then=functools.partial(self._tidy, outdated, set(unfinished.saved)))
 
-    def _drop_unfinished(self, needed: set[str]) -> None:
-        for path in (self.folder / _UNFINISHED).glob("*.npz"):
+    def _tidy(self, outdated: list[Path], needed: set[str]) -> None:
+        for path in (*outdated, *(self.folder / _UNFINISHED).glob("*.npz")):
             if path.name not in needed:
                 path.unlink()
 

@@ -12,7 +12,7 @@ from bsmscout.engine.sampler_setup import run_batch, seed_unit
 from bsmscout.engine.scoring import Scorer
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Plan
-from bsmscout.plugin import Columns, Feedback, Floats, Ints, State, Status
+from bsmscout.plugin import Columns, Feedback, Ints, State, Status
 
 LOOK_AHEAD = 16
 """Batches that may wait for an earlier one with a slow point in it, besides those that the workers need."""
@@ -147,6 +147,10 @@ class Search:
             self.left = self.left + np.bincount(dropped["run"], minlength=len(self.left))
         self.open.next_id = state["open"]["next_id"]
         for batch, run in stored:
-            unit: Floats = self.plan.model.box.to_unit(batch)
-            rows = {"unit": unit, "run": run, "point": batch.ids} | {name: getattr(batch, name) for name in _RESULTS}
-            self.sampler.learn(self._feedback(by_run(rows), learn=state["densities"] is None))
+            self.learn(batch, run, novelty=state["densities"] is None)
+
+    def learn(self, batch: Batch, run: Ints, novelty: bool) -> None:
+        """Teach stored points, whose ids are their `point`. A merged table may have more runs than the sampler."""
+        rows = {"unit": self.plan.model.box.to_unit(batch), "run": run % len(self.left), "point": batch.ids}
+        rows |= {name: getattr(batch, name) for name in _RESULTS}
+        self.sampler.learn(self._feedback(by_run(rows) if len(self.left) > 1 else rows, novelty))

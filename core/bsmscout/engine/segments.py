@@ -95,8 +95,8 @@ class Segment:
     def _admit(self, stage: Stage, batch: Batch, lacking: bool) -> None:
         """Apply its gate. A point that lacks an input fails here."""
         self.steps.gate(stage, batch)
-        for name in stage.interface.needs if lacking else ():
-            batch.reject(np.isnan(batch[name]), Status.FAILED, f"{stage.name}: its input {name} is NaN")
+        if lacking:
+            self.steps.refuse_missing(stage, batch)
         for name in stage.interface.needs_files:
             missing = np.array([row not in batch.files.get(name, ()) for row in range(batch.n)], dtype=bool)
             batch.reject(missing, Status.FAILED, f"{stage.name}: its input {name} was not written")
@@ -175,6 +175,7 @@ def make_segments(steps: Steps, pools: Pools) -> tuple[list[Segment], list[Formu
             continue
         last = segments[-1].stages[-1] if segments else None
         alike = last and last.interface.by_point and step.interface.by_point
+        alike = alike and last and not {last.name, step.name}.intersection(steps.reused)
         if not (
             last and alike and pools.local[last.name] is pools.local[step.name] and segments[-1].extend(formulas, step)
         ):

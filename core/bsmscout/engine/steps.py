@@ -1,5 +1,7 @@
 """All that the driver computes for a point: the box, the formulas, the gates and the verdict."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from bsmscout.engine.batch import Batch
@@ -15,7 +17,9 @@ from bsmscout.plugin import Columns, Floats, Ints, Status
 class Steps:
     """A model without its calculators. Without `gating`, every point reaches every calculator."""
 
-    def __init__(self, model: Model, loss: LossTable, gating: bool = True) -> None:
+    def __init__(self, model: Model, loss: LossTable, gating: bool = True, reused: Collection[str] = ()) -> None:
+        self.reused = reused
+        """The calculators whose stored results stand in for some points. Each is a segment of its own."""
         self.model, self._judge = model, Judge(model, loss)
         edges = [0, *model.known_before.values()] if gating else [0]
         self.gates = {name: BoundGroup(model, *edges[i : i + 2]) for i, name in enumerate(model.known_before) if gating}
@@ -52,6 +56,12 @@ class Steps:
             batch.status[batch.live & (known > 0).any(axis=0)] = Status.EXCLUDED
         if self.gates:
             batch.skipped += batch.status == Status.EXCLUDED.value
+
+    def refuse_missing(self, stage: Stage, batch: Batch) -> None:
+        """Fail the points that lack an input column."""
+        for name in stage.interface.needs:
+            if (missing := np.isnan(batch[name])).any():
+                batch.reject(missing, Status.FAILED, f"{stage.name}: its input {name} is NaN")
 
     def conclude(self, batch: Batch) -> Batch:
         self._last.test(batch)

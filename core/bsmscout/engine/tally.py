@@ -1,6 +1,6 @@
 """Counting what became of the points: for the scan as a whole, and for each run and generation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,10 +61,13 @@ class Tally:
         """Count a batch. Returns its share of the history."""
         history = _by_run(batch, run)
         history["first_point"] += self.evaluations
-        if not self.counts[Status.VALID]:
-            self._note_closest(batch)
-        self._count(batch, run)
+        self.count(batch, run, range(self.evaluations, self.evaluations + batch.n))
         return history
+
+    def count(self, batch: Batch, run: Ints, point: Sequence[int] | Ints) -> None:
+        if not self.counts[Status.VALID]:
+            self._note_closest(batch, point)
+        self._count(batch, run)
 
     def replace_failures(self, reasons: Iterable[str], batch: Batch, run: Ints) -> None:
         """Count new results in place of failures that had these reasons."""
@@ -92,7 +95,7 @@ class Tally:
             kind = kind if kind in counts or len(counts) < MAX_KINDS else _OTHERS
             counts[kind] = counts.get(kind, 0) + n
 
-    def _note_closest(self, batch: Batch) -> None:
+    def _note_closest(self, batch: Batch, point: Sequence[int] | Ints) -> None:
         excluded = np.flatnonzero(batch.status == Status.EXCLUDED.value)
         if len(excluded):
             nearest = excluded[batch.skipped[excluded] == batch.skipped[excluded].min()]
@@ -100,7 +103,7 @@ class Tally:
             skipped, loss = int(batch.skipped[row]), float(batch.loss[row])
             if not self.closest or (skipped, loss) < (self.closest["skipped"], self.closest["loss"]):
                 self.closest = {
-                    "point": self.evaluations + row,
+                    "point": int(point[row]),
                     "skipped": skipped,
                     "loss": loss,
                     "parameters": {axis.name: axis.show(batch[axis.name][row]) for axis in self.parameters},

@@ -51,6 +51,10 @@ class Unfinished:
     def add(self, segment: str, piece: Piece) -> None:
         self._unsaved.append((segment, piece))
 
+    def offer(self, segment: str, piece: Piece) -> None:
+        """Results from elsewhere, which need not be computed."""
+        self._restored.setdefault(segment, []).append(piece)
+
     def restored(self, segment: str, ids: Ints) -> list[Piece]:
         """What was loaded of these points. Each is given once."""
         if not (loaded := self._restored.get(segment)) or not len(ids):
@@ -88,7 +92,7 @@ class Unfinished:
         pieces = read_state(path)["pieces"]
         self.saved[path.name] = np.concatenate([ids for _, ids, _ in pieces])
         for segment, ids, outcomes in pieces:
-            self._restored.setdefault(segment, []).append(Piece(ids, list(map(_from_state, outcomes))))
+            self.offer(segment, Piece(ids, list(map(_from_state, outcomes))))
 
 
 def _to_state(outcome: Outcome) -> dict:

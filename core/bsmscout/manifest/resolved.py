@@ -1,5 +1,6 @@
 """The resolved manifest: one file, with every default and the seed filled in, that repeats the scan."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,18 @@ SEEDS = "inputs/seeds.parquet"
 """Where a scan keeps the seeds that it chose."""
 
 
+def _dump(options: Options, saver: Saver) -> dict[str, Any]:
+    return _plain(options.model_dump(by_alias=True, exclude_none=True, context=saver))
+
+
+def dump_table(table: PluginTable[Any], saver: Saver) -> dict[str, Any]:
+    """The core's keys and the plugin's own options."""
+    return {**_dump(table.core, saver), **_dump(table.options, saver)}
+
+
 def resolve(source: Source, plan: Plan, saver: Saver) -> dict[str, Any]:
     """The manifest's tables, with paths as `saver` gives them."""
-
-    def dump(options: Options) -> dict[str, Any]:
-        return _plain(options.model_dump(by_alias=True, exclude_none=True, context=saver))
-
-    def whole(table: PluginTable[Any]) -> dict[str, Any]:
-        return {**dump(table.core), **dump(table.options)}
+    dump, whole = functools.partial(_dump, saver=saver), functools.partial(dump_table, saver=saver)
 
     def named(home: str, tables: list[PluginTable[Any]]) -> dict[str, Any]:
         by_name = {table.key[1]: table for table in tables}

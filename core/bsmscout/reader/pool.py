@@ -10,10 +10,9 @@ import pyarrow as pa
 from bsmscout.plugin import Ints, as_floats
 from bsmscout.reader.folder import Block, ScanFolder
 from bsmscout.status import STATUS_NAMES
+from bsmscout.store.folder import TRACE
 from bsmscout.store.parquet import rows_with, to_arrow, to_numpy
 
-TRACE = ("source_scan", "source_point")
-"""The columns that name the scan which a pooled point came from, and its `point` there."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, as in Fibonacci hashing
 
 
@@ -45,6 +44,12 @@ class Member:
         """The inverse of `renumber`."""
         place = point - self.first_point
         return place + int(np.searchsorted(self.repeats - np.arange(len(self.repeats)), place, side="right"))
+
+    def kept_file(self, name: str, point: int) -> bytes | None:
+        """The "calculator/file" that `keep_files` kept for a point of the pool, if it did."""
+        calculator, _, file = name.partition("/")
+        path = self.folder.path / "files" / calculator / str(self.own_number(point)) / file
+        return path.read_bytes() if path.is_file() else None
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """Its share of the pool's table. Of a live scan, that is the points that it had when it was opened."""

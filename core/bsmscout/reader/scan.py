@@ -17,12 +17,13 @@ from bsmscout.manifest.reading import Settings
 from bsmscout.plugin import Axis, Floats, Ints, as_floats
 from bsmscout.reader.folder import Block, ScanFolder, as_block
 from bsmscout.reader.physics import common_box, refuse_other_physics
-from bsmscout.reader.pool import TRACE, Member, pool
+from bsmscout.reader.pool import Member, pool
 from bsmscout.reader.saved_manifest import SavedManifest
 from bsmscout.reader.selection import Names, Selection, listed, look_up
 from bsmscout.reader.summaries import pooled_summary
 from bsmscout.reader.weights import Weighting, pool_weights
 from bsmscout.registry import Registry
+from bsmscout.store.folder import TRACE
 from bsmscout.store.parquet import rows_in, to_arrow, to_numpy
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ Folder: TypeAlias = "str | os.PathLike[str] | Scan"
 Folders: TypeAlias = "Folder | Iterable[Folder]"
 
 
-def _open(folders: Folders) -> list[ScanFolder]:
+def open_folders(folders: Folders) -> list[ScanFolder]:
     opened = []
     for each in folders if isinstance(folders, Iterable) and not isinstance(folders, str) else [folders]:
         if not isinstance(each, str | os.PathLike):
@@ -52,7 +53,7 @@ class Scan:
     """
 
     def __init__(self, folders: Folders, plugins: Iterable[object] | Registry = ()) -> None:
-        opened = _open(folders)
+        opened = open_folders(folders)
         self._plugins = plugins if isinstance(plugins, Registry) else list(plugins)
         self.settings: Settings = ()
         self.condition: str | None = None
@@ -216,10 +217,7 @@ class Scan:
 
     def kept_file(self, name: str, point: int) -> bytes | None:
         """The "calculator/file" that `keep_files` kept for a point, if it did."""
-        member = next(member for member in reversed(self.members) if member.first_point <= point)
-        calculator, _, file = name.partition("/")
-        path = member.folder.path / "files" / calculator / str(member.own_number(point)) / file
-        return path.read_bytes() if path.is_file() else None
+        return next(each for each in reversed(self.members) if each.first_point <= point).kept_file(name, point)
 
     def history_blocks(self, columns: Sequence[str] | None = None) -> Iterator[Block]:
         """The history as a stream of dicts of arrays."""

@@ -16,7 +16,7 @@ _SAME_END = 0.02
 """Two ends of an interval agree if they differ by less than this share of its width."""
 
 
-def _added(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def added(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     total: Counter[str] = Counter()
     for each in counts:
         total.update(each)
@@ -70,14 +70,26 @@ def _ends(members: Sequence[Member], key: str) -> dict[str, Any]:
     return {key: found} if found else {}
 
 
+def sources_of(members: Sequence[Member]) -> list[dict[str, Any]]:
+    return [
+        {
+            "scan": each.folder.name,
+            "first_point": each.first_point,
+            "first_run": each.first_run,
+            "points": each.evaluations,
+        }
+        for each in members
+    ]
+
+
 def pooled_summary(members: Sequence[Member], weighting: Weighting, notes: Sequence[str]) -> dict[str, Any]:
     """Counts are added up. Those of constraints and reasons include repeated points, which were evaluated too."""
     each = [member.folder.summary for member in members]
-    counts = _added(summary["counts"] for summary in each)
+    counts = added(summary["counts"] for summary in each)
     counts = {status: n - sum(member.repeated[status] for member in members) for status, n in counts.items()}
     constraints = {}
     for name in each[0]["constraints"]:
-        total = _added({**summary["constraints"][name], "pass_rate": 0} for summary in each)
+        total = added({**summary["constraints"][name], "pass_rate": 0} for summary in each)
         constraints[name] = total | {"pass_rate": 1 - total["rejections"] / n if (n := total["evaluated"]) else None}
     closest = _best(((member, member.folder.summary["closest"]) for member in members), "skipped", "loss")
     fit = _fit(members)
@@ -97,17 +109,14 @@ def pooled_summary(members: Sequence[Member], weighting: Weighting, notes: Seque
         "evaluations": sum(counts.values()),
         "counts": counts,
         "constraints": constraints,
-        "reasons": {status: _added(summary["reasons"][status] for summary in each) for status in each[0]["reasons"]},
+        "reasons": {status: added(summary["reasons"][status] for summary in each) for status in each[0]["reasons"]},
         "closest": None if counts["valid"] else closest,
-        "stage_seconds": _added(summary["stage_seconds"] for summary in each),
+        "stage_seconds": added(summary["stage_seconds"] for summary in each),
         "noise": {name: size for summary in each for name, size in summary.get("noise", {}).items()},
         "remarks": list(dict.fromkeys(line for summary in each for line in summary.get("remarks", ()))),
         "findings": [*notes, *weighting.lines, *doubts],
         "unsettled": bool(unsettled) or not fit.get("fit", {}).get("converged", True),
-        "sources": [
-            {"scan": m.folder.name, "first_point": m.first_point, "first_run": m.first_run, "points": m.evaluations}
-            for m in members
-        ],
+        "sources": sources_of(members),
         **weighting.summary,
         **fit,
         **_ends(members, "ranges"),

@@ -21,6 +21,10 @@ MANIFEST = "manifest.toml"
 SUMMARY = "summary.json"
 SAMPLE = "sample.parquet"
 RECORD = "state/record.json"
+RECAST = "state/recast"
+"""The sources and the finished work of a recast, until that is whole."""
+TRACE = ("source_scan", "source_point")
+"""The columns that name the scan which a merged point came from, and its `point` there."""
 _LOCK, _OWNER = "state/lock", "state/owner"
 
 
@@ -45,6 +49,8 @@ def read_json(folder: Path, name: str) -> dict[str, Any]:
         raise InputError(
             f"{folder} is not a scan folder: " + (f"it has no {MANIFEST}" if folder.exists() else "it does not exist")
         )
+    if (folder / RECAST).exists() and not (folder / name).exists():
+        raise InputError(f"the recast in {folder} is not finished. To go on: bsmscout resume {folder}")
     try:
         data = json.loads((folder / name).read_bytes())
     except (OSError, ValueError) as error:

@@ -15,7 +15,7 @@ from bsmscout.store.folder import FORMAT
 
 
 def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
-    return {"isolation": {}, "variables": {}, **record}
+    return {"isolation": {}, "derived": {}, "variables": {}, **record}
 
 
 def upgrade_parameters(parameters: dict[str, Any], written_format: int) -> None:

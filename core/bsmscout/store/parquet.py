@@ -18,7 +18,13 @@ Texts = tuple[NDArray[Any], Sequence[str]]
 RESTORE = "Copy it again from where the scan ran"
 
 
-def to_arrow(column: NDArray[Any] | Texts) -> pa.Array:
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def to_arrow(column: NDArray[Any] | Texts | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray):
+        return _whole(column)
     if isinstance(column, tuple):
         texts = [text.encode(errors="replace") for text in column[1]]
         ends = np.cumsum([0, *map(len, texts)], dtype=np.int32)
@@ -29,11 +35,12 @@ def to_arrow(column: NDArray[Any] | Texts) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [present, pa.py_buffer(data)])
 
 
-def write_parquet(path: Path, columns: Mapping[str, NDArray[Any] | Texts]) -> None:
+def write_parquet(path: Path, columns: Mapping[str, NDArray[Any] | Texts | pa.ChunkedArray]) -> None:
     """Doubles are stored as they are: compression would double a fast scan's cost to save a fifth of the space."""
     arrays = [to_arrow(column) for column in columns.values()]
-    nullable = [isinstance(column, tuple) and hasattr(column[0], "mask") for column in columns.values()]
-    schema = pa.schema(map(pa.field, columns, [array.type for array in arrays], nullable))
+    schema = pa.schema(
+        [pa.field(name, a.type, pa.types.is_dictionary(a.type)) for name, a in zip(columns, arrays, strict=True)]
+    )
     texts = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     counts = [field.name for field in schema if pa.types.is_integer(field.type)]
     pq.write_table(
@@ -68,10 +75,16 @@ def _codes(texts: pa.DictionaryArray) -> NDArray[Any]:
 
 def to_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
     """Text comes as `str` objects, with None where it is missing."""
-    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    array = _whole(column)
     if pa.types.is_dictionary(array.type):
         return np.array([*array.dictionary.to_pylist(), None], dtype=object)[_codes(array)]
     return _bits(array, 1) if pa.types.is_boolean(array.type) else _view(array)
+
+
+def text_codes(column: pa.ChunkedArray) -> tuple[NDArray[Any], list[str]]:
+    """Each row's place among the texts, or -1."""
+    array = _whole(column)
+    return _codes(array), array.dictionary.to_pylist()
 
 
 def rows_with(column: pa.ChunkedArray, texts: Sequence[str]) -> NDArray[np.bool_]:

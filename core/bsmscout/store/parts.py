@@ -20,6 +20,14 @@ Kind = type | Sequence[str]
 """A column's NumPy type; `str` for the codes of `encode_text`; or its usual texts, which a row names by their place."""
 
 
+def typed_column(values: Floats, kind: type) -> Any:
+    """A row of a batch as `write_parquet` takes it."""
+    if kind is not str:
+        return values.astype(kind, copy=False)
+    places, words = number_texts(values)
+    return np.ma.masked_array(places, places < 0), words
+
+
 class Parts:
     """One table of a scan. Its last part is kept in memory, as a matrix with a row for each column."""
 
@@ -80,11 +88,7 @@ class Parts:
     def _write(self, buffer: Floats, filled: int, texts: dict[str, list[str]], full: bool, path: Path) -> None:
         columns: dict[str, Any] = {}
         for (name, kind), values in zip(self.kinds.items(), buffer[:, :filled], strict=True):
-            if kind is str:
-                places, words = number_texts(values)
-                columns[name] = (np.ma.masked_array(places, places < 0), words)
-            else:
-                columns[name] = values.astype(kind, copy=False) if isinstance(kind, type) else (values, texts[name])
+            columns[name] = typed_column(values, kind) if isinstance(kind, type) else (values, texts[name])
         write_parquet(path, columns)
         if full:
             self._spare.append(buffer)

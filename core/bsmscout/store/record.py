@@ -31,11 +31,13 @@ class Record:
     """What the scan does about calculators whose results depend on more than the point."""
     variables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """Each calculator's outputs that are not one real number, as the fields of a `Variable`."""
+    derived: dict[str, Any] = field(default_factory=dict)
+    """For a scan that a recast or a merge has made: its `sources`, and whether their points were `unbiased`."""
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
         saved = upgrade_record(read_json(folder, RECORD))
-        return cls(folder, saved["manifest"], saved["inputs"], saved["outputs"], saved["isolation"], saved["variables"])
+        return cls(folder, **{name: each for name, each in saved.items() if name != "format"})
 
     def write(self, manifest_text: str) -> None:
         saved = {"format": FORMAT, **asdict(self)}
