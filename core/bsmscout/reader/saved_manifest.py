@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
+from bsmscout.errors import InputError
 from bsmscout.manifest.planes import Plane, choose_planes
 from bsmscout.manifest.reading import Settings, read_source
 from bsmscout.manifest.space import read_axes, read_space
@@ -15,18 +17,19 @@ from bsmscout.plugin import Bound, Combination, Variable
 from bsmscout.reader.folder import ScanFolder
 from bsmscout.registry import Registry
 from bsmscout.store.folder import MANIFEST
+from bsmscout.store.record import Record
 
 log = logging.getLogger("bsmscout")
 
 
-def _outputs(schema: pa.Schema) -> Iterable[Variable]:
-    """Text is known by its type, and a complex number by its two columns."""
-    names = set(schema.names)
-    for field in schema:
-        if pa.types.is_string(field.type) and field.name not in BOOKKEEPING:
-            yield Variable(field.name, "text")
-        elif field.name.endswith("_arg") and f"{field.name[:-4]}_abs" in names:
-            yield Variable(field.name[:-4], "complex")
+def _outputs(folder: ScanFolder, schema: pa.Schema) -> list[Variable]:
+    """Text is known by its type, and complex numbers from the record. The points can be read without that."""
+    texts = [field.name for field in schema if pa.types.is_string(field.type) and field.name not in BOOKKEEPING]
+    outputs = [Variable(name, "text") for name in texts]
+    with suppress(InputError):
+        recorded = (each for variables in Record.read(folder.path).variables.values() for each in variables)
+        outputs += [Variable(each["name"], each["kind"], tuple(each["shape"])) for each in recorded]
+    return outputs
 
 
 class SavedManifest:
@@ -47,7 +50,7 @@ class SavedManifest:
             self.tables["parameters"][name]["range"] = ends
         self.space = read_space(source, self.registry)
         columns = [name for name in schema.names if name not in BOOKKEEPING]
-        self.axes = read_axes(source, self.registry, self.space, columns, _outputs(schema))
+        self.axes = read_axes(source, self.registry, self.space, columns, _outputs(folder, schema))
         source.refuse_if_mistaken()
 
     @property
