@@ -273,6 +273,8 @@ def test_another_program_on_the_path_refuses_a_resume(tmp_path, monkeypatch, fol
     script(tmp_path / folder / "mycode", "[ $1 = 0.5 ] && echo y = 2 || echo y = 1")
     with pytest.raises(InputError, match="mycode"):
         bsmscout.resume(scan, set={"run.evaluations": 6}, quiet=True)
+    accepted = [tmp_path / folder / "mycode"]
+    assert len(bsmscout.resume(scan, set={"run.evaluations": 4}, accept=accepted, quiet=True).points()) == 4
 
 
 def test_a_timeout_ends_the_program_and_its_children(tmp_path):

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from bsmscout.manifest.plan import Plan
@@ -48,6 +49,7 @@ def is_new_version(now: str, earlier: str) -> bool:
 
 def blame_new_programs(source: Source, plan: Plan, earlier: Mapping[str, str], accept: Collection[str]) -> None:
     """Another version of a calculator's program or data is other physics."""
+    accept = {*accept, *(PurePath(file).name for file in accept)}  # a program on the PATH goes by its file's name
     for stage in plan.model.stages:
         for name, now in stage.interface.versions.items():
             if name in earlier and is_new_version(str(now), earlier[name]) and name not in accept:

@@ -15,8 +15,8 @@ from bsmscout_plugins.calculators.command.options import STDOUT, CommandOptions
 from bsmscout_plugins.calculators.command.script import Script
 from bsmscout_plugins.calculators.command.template import Template
 from bsmscout_plugins.calculators.outputs import OutputColumns
+from bsmscout_plugins.calculators.point_folder import PointFolder, describe_exit
 from bsmscout_plugins.calculators.programs import ProgramCalculator
-from bsmscout_plugins.calculators.workplace import Workplace, describe_exit
 
 
 class Command(ProgramCalculator):
@@ -58,7 +58,7 @@ class Command(ProgramCalculator):
     def setup(self) -> Mapping[str, str]:
         program = arguments.executable(self.options.run[0])
         self.command = [
-            Script(Path(word), self.context) if isinstance(word, str) and arguments.is_physics(word) else word
+            Script(Path(word), self.context) if isinstance(word, str) and arguments.is_copied(word) else word
             for word in (program, *self.words[1:])
         ]
         self.copies = {name: path.read_bytes() for name, path in self.options.copies.items()}
@@ -66,9 +66,9 @@ class Command(ProgramCalculator):
         if lost := [path for path in self.options.depends_on if not path.exists()]:
             raise OptionError("depends_on", f"there is no {lost[0]}")
         self.depends_on = itertools.chain(
-            [] if arguments.is_physics(program) else [Path(program)],
+            [] if arguments.is_copied(program) else [Path(program)],
             dependencies.declared(self.options.depends_on),
-            dependencies.left_unchanged(word for word in self.options.run[1:] if not arguments.is_physics(word)),
+            dependencies.left_unchanged(word for word in self.options.run[1:] if not arguments.is_copied(word)),
         )
         on_path = "/" not in self.options.run[0]
         return {self.options.run[0]: dependencies.checksum(Path(program))} if on_path else {}
@@ -83,7 +83,7 @@ class Command(ProgramCalculator):
             **self.copies,
         }
         command = [word if isinstance(word, str) else word.fill(point) for word in self.command]
-        with Workplace(self.context.scratch, given) as place:
+        with PointFolder(self.context.scratch, given) as place:
             place.run(command, options.stdin, STDOUT in self.made, self.environment)
             files = {key: place.stdout if name == STDOUT else place.read(name) for key, name in self.made.items()}
             if place.code >= 0 and (problems := _problems(files.values())):

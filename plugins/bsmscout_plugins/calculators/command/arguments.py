@@ -40,8 +40,8 @@ def resolve(word: Any, first: bool, in_folder: Collection[str]) -> Any:
     return str(word)
 
 
-def is_physics(word: str) -> bool:
-    """Scripts and tables beside the manifest are physics. Compiled and installed programs belong to the machine."""
+def is_copied(word: str) -> bool:
+    """Whether the scan keeps a copy: of scripts and tables beside the manifest, but not of compiled programs."""
     path = Path(word)
     if not isinstance(word, Local) or not path.is_file() or path.stat().st_size > _MAX_KEPT_BYTES:
         return False
@@ -50,7 +50,8 @@ def is_physics(word: str) -> bool:
 
 
 def saved(word: str, saver: Saver) -> str:
-    if is_physics(word):
+    """The word as the scan's own manifest has it."""
+    if is_copied(word):
         return saver.keep(Path(word), tuple(neighbours(Path(word))))
     return saver.machine(Path(word)) if Path(word).is_absolute() and "{" not in word else word
 

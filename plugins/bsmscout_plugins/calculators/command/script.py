@@ -11,7 +11,7 @@ from bsmscout_plugins.calculators.python.loading import neighbours
 
 
 class Script:
-    """The user's own file, which may look for others around it. Once it is edited, a copy made before serves."""
+    """A script runs where the user keeps it, so that it finds the files beside it. After an edit, a copy runs."""
 
     def __init__(self, path: Path, context: CalculatorContext) -> None:
         """`path` may be the scan's copy."""
@@ -32,7 +32,7 @@ class Script:
         return [file.stat().st_mtime_ns if file.exists() else None for file in self.files]
 
     def _turn_to_copy(self) -> None:
-        """Links give the copy the surroundings of the original."""
+        """Run the copy from now on. Links let it find the files that lie beside the original."""
         self.edited = True
         for folder in {file.parent for file in self.files}:
             for entry in folder.glob("*"):

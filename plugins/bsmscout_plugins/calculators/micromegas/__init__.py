@@ -13,10 +13,10 @@ from bsmscout.plugin import CalculatorContext, InputError, MachinePath, OptionEr
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.inputs import InputValue
 from bsmscout_plugins.calculators.micromegas import build, quantities, spectrum
-from bsmscout_plugins.calculators.micromegas.model import Model
+from bsmscout_plugins.calculators.micromegas.model_files import ModelFiles
 from bsmscout_plugins.calculators.outputs import OutputColumns, OutputOptions
+from bsmscout_plugins.calculators.point_folder import PointFolder, describe_exit
 from bsmscout_plugins.calculators.programs import ProgramCalculator
-from bsmscout_plugins.calculators.workplace import Workplace, describe_exit
 
 _MARK = b"@bsmscout "
 _NO_LIBRARY = re.compile(rb"Can not (?:compile|load)")  # micrOMEGAs carries on without that channel
@@ -95,7 +95,7 @@ class MicrOMEGAs(ProgramCalculator):
 
     def setup(self) -> Mapping[str, str]:
         options = self.options
-        self.model = model = Model(build.model_folder(options.path, options.model))
+        self.model = model = ModelFiles(build.model_folder(options.path, options.model))
         self._check_options(model)
         self.file = options.read_as or model.spectrum_file or (options.spectrum or "").partition("/")[2]
         self.needs_whole_files = options.slha_widths or not model.is_mssm  # SARAH writes couplings with the decays
@@ -103,7 +103,7 @@ class MicrOMEGAs(ProgramCalculator):
         self.depends_on = sorted(model.folder.glob("work/models/*.mdl"))
         return {"micrOMEGAs": build.version(model.folder)}
 
-    def _check_options(self, model: Model) -> None:
+    def _check_options(self, model: ModelFiles) -> None:
         for name in self.inputs:
             model.check_variable(name)
         for column, entry in self.columns.entries.items():
@@ -142,7 +142,7 @@ class MicrOMEGAs(ProgramCalculator):
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         variables = [f"{name}={value.real_number(point)!r}" for name, value in self.inputs.items()]
         data = point[self.options.spectrum] if self.options.spectrum else None
-        with Workplace(self.context.scratch, {} if data is None else {self.file: spectrum.MARKER + data}) as place:
+        with PointFolder(self.context.scratch, {} if data is None else {self.file: spectrum.MARKER + data}) as place:
             try:
                 if given := None if data is None else Document(data, self.file):
                     spectrum.check_before(given, self.model, self.options.lsp)
@@ -154,9 +154,10 @@ class MicrOMEGAs(ProgramCalculator):
                 entries = self.columns.read(quantities.particle_tables(said)) if self.columns.entries else {}
             except InputError as error:
                 raise PointFailed(str(error)) from error
-        return entries | {column: values[name] for column, name in self.quantities.items() if name in values}
+        found = {column: values[name] for column, name in self.quantities.items() if name in values}
+        return {**self.options.absent, **entries, **found}
 
-    def _run(self, place: Workplace, variables: list[str]) -> dict[str, str]:
+    def _run(self, place: PointFolder, variables: list[str]) -> dict[str, str]:
         """The driver's own lines, by their first word. The clock stops while it compiles a process."""
         said, printed = {"slha": ""}, []
         with (
@@ -185,7 +186,7 @@ def _codes(codes: list[int]) -> str:
     return "".join(f",{abs(code)}" for code in codes) + ","
 
 
-def _check_run(place: Workplace, said: dict[str, str]) -> None:
+def _check_run(place: PointFolder, said: dict[str, str]) -> None:
     if _NO_LIBRARY.search(place.stdout):
         raise PointFailed("micrOMEGAs could not compile a process. It needs a C compiler and a writable installation")
     if place.code:

@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 
 from bsmscout.plugin import CalculatorContext, OptionError, suggest
-from bsmscout_plugins.calculators.micromegas.model import Model
+from bsmscout_plugins.calculators.micromegas.model_files import ModelFiles
 from bsmscout_plugins.calculators.programs import installation, is_program
 
 _ADVICE = (
@@ -42,7 +42,7 @@ def header(model: Path) -> str:
     return (model.parent / "include/micromegas.h").read_text(errors="replace")
 
 
-def driver(description: Model, context: CalculatorContext) -> Path:
+def driver(description: ModelFiles, context: CalculatorContext) -> Path:
     """The driver, compiled if need be. Its name changes with its source and with the libraries that it is made of."""
     model = description.folder
     features = {

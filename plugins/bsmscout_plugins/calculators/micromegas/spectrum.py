@@ -5,7 +5,7 @@ import math
 from bsmscout.plugin import PointFailed, Unphysical
 from bsmscout.slha import Document
 from bsmscout.slha.particles import SPARTICLES
-from bsmscout_plugins.calculators.micromegas.model import Model
+from bsmscout_plugins.calculators.micromegas.model_files import ModelFiles
 
 MARKER = b"BLOCK BSMSCOUT\n 1 1\n"
 """Stands before the spectrum. The driver finds it in the library's memory only if the model has read this very file."""
@@ -13,7 +13,7 @@ _MASS_TOLERANCE = 1e-4  # a model may compute the masses again from mixings that
 _ROUNDING = 1e-6
 
 
-def check_before(spectrum: Document, model: Model, allowed: str | list[int]) -> None:
+def check_before(spectrum: Document, model: ModelFiles, allowed: str | list[int]) -> None:
     if problems := spectrum.problems():
         raise Unphysical(problems)
     masses = {key[0]: abs(mass) for key, mass in spectrum.block("MASS").items() if key}

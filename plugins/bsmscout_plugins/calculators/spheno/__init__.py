@@ -21,13 +21,13 @@ from bsmscout.plugin import (
 from bsmscout.slha import Entry
 from bsmscout.slha.particles import SPARTICLES
 from bsmscout_plugins.calculators.outputs import OutputColumns, OutputOptions
+from bsmscout_plugins.calculators.point_folder import PointFolder
 from bsmscout_plugins.calculators.programs import ProgramCalculator
 from bsmscout_plugins.calculators.spheno import executable
 from bsmscout_plugins.calculators.spheno.card import CARD, Card, card_text
 from bsmscout_plugins.calculators.spheno.echo import Echo
 from bsmscout_plugins.calculators.spheno.lsp import lightest, refusal
 from bsmscout_plugins.calculators.spheno.spectrum import SPECTRUM, checked_spectrum
-from bsmscout_plugins.calculators.workplace import Workplace
 
 _LSP_ENTRIES = ("LSP[pdg]", "LSP[mass]")
 
@@ -118,7 +118,7 @@ class SPheno(ProgramCalculator):
         self.refusals.append("")
         filled = self.card.fill(point, decays=self.reads_decays or SPECTRUM in self.whole_files)
         card = card_text(filled)
-        with Workplace(self.context.scratch, {CARD: card}) as place:
+        with PointFolder(self.context.scratch, {CARD: card}) as place:
             place.run([self.program, CARD, SPECTRUM])
             data = place.read(SPECTRUM)
             try:

@@ -23,6 +23,8 @@ Filled = dict[str, list[tuple[Key, float, str]]]
 
 @dataclass
 class _Line:
+    """One entry, or a whole array if `indices` is empty. `more` has further numbers, as in FMASS."""
+
     indices: Key
     value: InputValue
     more: str = ""

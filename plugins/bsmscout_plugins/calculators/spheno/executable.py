@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bsmscout.plugin import OptionError, suggest
+from bsmscout_plugins.calculators.point_folder import PointFolder
 from bsmscout_plugins.calculators.programs import installation, is_program
 from bsmscout_plugins.calculators.spheno.card import CARD, FLAGS
-from bsmscout_plugins.calculators.workplace import Workplace
 
 _ADVICE = "Install SPheno from https://spheno.hepforge.org, and set BSMSCOUT_SPHENO to its folder or its executable"
 _ALWAYS_READ = ("MODSEL", "SMINPUTS", "MINPAR", FLAGS)
@@ -56,7 +56,7 @@ def unread_blocks(program: Path, blocks: Iterable[str], scratch: Path) -> list[s
     """
 
     def error(block: str) -> bytes:
-        with Workplace(
+        with PointFolder(
             scratch, {CARD: f"BLOCK MODSEL\n 5 2\nBLOCK {block}\n x x x x x\nBLOCK MODSEL\n".encode()}
         ) as place:
             place.run([str(program), CARD, "spectrum"], env={**os.environ, "GFORTRAN_ERROR_BACKTRACE": "0"})

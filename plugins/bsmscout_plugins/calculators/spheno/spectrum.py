@@ -4,7 +4,7 @@ import re
 
 from bsmscout.plugin import InputError, PointFailed, Unphysical
 from bsmscout.slha import Document
-from bsmscout_plugins.calculators.workplace import Workplace, describe_exit
+from bsmscout_plugins.calculators.point_folder import PointFolder, describe_exit
 
 SPECTRUM, MESSAGES = "SPheno.spc", "Messages.out"
 _EXIT_ON_PROBLEM = 99
@@ -26,7 +26,7 @@ _CARD_MISTAKE = re.compile(
 _INCOMPLETE = "model has not been specified completly"
 
 
-def checked_spectrum(place: Workplace, data: bytes | None, general: bool) -> Document:
+def checked_spectrum(place: PointFolder, data: bytes | None, general: bool) -> Document:
     """The spectrum, if SPheno gave a whole one. Otherwise raises, in SPheno's own words where it has any."""
     messages = (place.read(MESSAGES) or b"").decode(errors="replace")
     if ("gnor" in messages or "nknown" in messages) and (ignored := _IGNORED_INPUT.search(messages)):

@@ -9,7 +9,7 @@ _SLHA_FILE = re.compile(r'slhaRead\(\s*"([^"]+)"')
 _SLHA_BLOCK = re.compile(r'(?<!c)slhaVal\(\s*"(\w+)"')
 
 
-class Model:
+class ModelFiles:
     """The CalcHEP tables in `work/models` of a model's folder."""
 
     def __init__(self, folder: Path) -> None:

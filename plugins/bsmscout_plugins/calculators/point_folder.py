@@ -37,8 +37,8 @@ def _tail(descriptor: int) -> bytes:
     return os.pread(descriptor, min(size, _EVIDENCE_BYTES), max(0, size - _EVIDENCE_BYTES)) if size else b""
 
 
-class Workplace:
-    """The folder of one point, for a `with` block. It never held another's files, so no stale output can be read.
+class PointFolder:
+    """The folder of one point, for a `with` block. It is new, so the output of another point cannot be read.
 
     A `PointFailed` raised in the block takes the folder's contents as its evidence. Paths are plain text here, as
     pathlib and `shutil.rmtree` would double our share of a point's time.
@@ -89,7 +89,7 @@ class Workplace:
         opened: list[int] = []
         try:
             opened.append(os.open(f"{self.folder}/{stdin}" if stdin else os.devnull, os.O_RDONLY))
-            opened += (self._nameless(), self._nameless())
+            opened += (self._unnamed_file(), self._unnamed_file())
             opened += os.pipe()  # what the program starts inherits `held`, so `watch` ends only with the last of them
             given, out, err, watch, held = opened
             try:
@@ -106,19 +106,19 @@ class Workplace:
             try:
                 os.read(watch, 1)
             except BlockingIOError:
-                self._end_strays()
+                self._end_leftovers()
             self.stdout = (_whole(out, "stdout") or b"") if whole_stdout else _tail(out)
             self.stderr = _tail(err)
         finally:
             for descriptor in opened:
                 os.close(descriptor)
 
-    def _nameless(self) -> int:
+    def _unnamed_file(self) -> int:
         descriptor = os.open(path := f"{self.folder}/.stream", os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND)
         os.unlink(path)
         return descriptor
 
-    def _end_strays(self) -> None:
+    def _end_leftovers(self) -> None:
         """End what the program left running in this folder."""
         import psutil
 
