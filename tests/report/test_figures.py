@@ -70,6 +70,11 @@ def test_a_cell_shows_the_statistic_that_its_colour_bar_names(ring, colour, word
     np.testing.assert_allclose(low + (high - low) * axes.collections[0].get_array().compressed(), expected)
 
 
+def test_a_marker_makes_dots_of_any_number_of_points(ring):
+    (dots,) = ring.plot("x", "y", ax=known.axes(), marker="x").collections
+    assert len(dots.get_offsets()) == ring.summary["counts"]["valid"] and dots.get_linewidth()[0] > 0
+
+
 def test_points_that_fail_a_later_bound_leave_their_cells_open(ring):
     axes = ring.plot("x", "y", ax=known.axes(), colour="pass_left")
     assert labels(axes) == ["pass_left", "open: none found"]
@@ -138,6 +143,8 @@ def test_whole_numbers_choices_and_phases(tmp_path):
     axes = result.plot("delta", "order", ax=known.axes(), colour="n")
     assert [tick.get_text() for tick in axes.get_yticklabels()] == ["NO", "IO", "x<y"]
     assert labels(axes) == ["100001", "100002", "100003"] and axes.get_xticklabels()[-1].get_text() == r"$2\pi$"
+    shares = result.plot("n", "order", ax=known.axes(), colour="mean(delta)").collections[0].get_array().compressed()
+    assert np.minimum(shares, 1 - shares).max() < 0.05  # the mean direction is 0, and not pi
     bars = result.plot("order", ax=known.axes()).patches[0].get_data().values
     assert bars == pytest.approx([0.5, 0, 0.5], abs=0.06)
 

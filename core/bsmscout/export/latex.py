@@ -101,6 +101,8 @@ def _cells(scan: Scan, name: str, axis: Axis, values: Any) -> Iterator[str]:
             yield escaped(value) if isinstance(value, str) else "yes" if value else "no"
         elif axis.kind == "integer" or name == "point":
             yield f"${int(value)}$"
+        elif axis.choices:
+            yield f"${value!r}$"
         else:
             roundings = ((digits, float(f"{value:.{digits}g}")) for digits in range(4, 18))
             exact = name in scan.parameters

@@ -139,6 +139,6 @@ def colouring(study: Study, text: str, tables: Sequence[Path] = ()) -> Colouring
         )
     if binary and not statistic and column not in _COUNTERS:
         return Colouring(column, paints)
-    if axis.dimension is not None:  # the colours are spent on the values found, and not on the whole box
+    if axis.dimension is not None and not axis.periodic:  # the colours are spent on the values found
         axis = Axis(column, label=axis.label, unit=axis.unit) if axis.steps else replace(axis, range=None)
-    return Colouring(column, paints, choose([axis], ends, sample), statistic)
+    return Colouring(column, paints, choose([axis], NOTHING if axis.periodic else ends, sample), statistic)

@@ -12,6 +12,7 @@ from matplotlib.path import Path
 from bsmscout.figures.colouring import STATISTICS, Colouring, Paint
 from bsmscout.figures.labels import literal
 from bsmscout.figures.pixels import FINE, Pixels
+from bsmscout.figures.scale import Scale
 from bsmscout.figures.style import COLOURS, NO_VERDICT
 from bsmscout.figures.ticks import round_values, tick_label
 from bsmscout.plugin import Bools, Columns, Floats
@@ -24,9 +25,11 @@ _COLOURS = "viridis"
 class _Marks:
     """The points as dots or as cells. `chosen` and `values` have an entry for each of them."""
 
-    def __init__(self, axes: Axes, pixels: Pixels, paint: Paint | None = None, cells: bool = False) -> None:
+    def __init__(
+        self, axes: Axes, pixels: Pixels, style: dict[str, Any], paint: Paint | None = None, cells: bool = False
+    ) -> None:
         self.axes, self.pixels, self.paint = axes, pixels, paint
-        self.dots = pixels.few and not cells
+        self.dots = (pixels.few or bool(style.keys() & {"marker", "s"})) and not cells
         self.side = 200 if pixels.survey.valid > _MANY else 100
         if cells:  # a statistic needs several points in each cell
             self.side = int(np.clip(pixels.survey.valid**0.5 / 2, 16, self.side))
@@ -62,7 +65,8 @@ class _Marks:
         each = zip(self.pixels.plane, self.pixels.scales, strict=True)
         x, y = (scale.place(self.columns[name][chosen]) for name, scale in each)
         size = float(np.clip(4000 / max(len(chosen), 1), 2.5, 14))
-        return self.axes.scatter(x, y, **{"s": size, "linewidths": 0, **style})
+        edge = {"linewidths": 0.6 if "marker" in style else 0} if "linewidth" not in style else {}
+        return self.axes.scatter(x, y, **{"s": size, "rasterized": not self.pixels.few, **edge, **style})
 
     def plain(self, chosen: Bools, **style: Any) -> None:
         """Cells become one path, with a rectangle for each unbroken column of them, which is sharp in a PDF file."""
@@ -88,7 +92,7 @@ class _Marks:
 
 def draw_points(axes: Axes, pixels: Pixels, style: dict[str, Any], density: bool = False) -> str:
     """`density` shades by count, if that is physics. For most samplers it would only show where they stayed."""
-    marks = _Marks(axes, pixels)
+    marks = _Marks(axes, pixels, style)
     if not (density and pixels.survey.summary["unbiased"] and not marks.dots and marks.counts.any()):
         marks.plain(marks.counts > 0, **style)
         return (
@@ -111,20 +115,27 @@ def colour_bar(panels: list[Axes], colouring: Colouring, of_cells: bool, cmap: A
         bar.set_ticks(scale.share(np.array(ticks)).tolist(), labels=[tick_label(tick, ticks) for tick in ticks])
 
 
+def _shares(marks: _Marks, scale: Scale, statistic: str, counts: Floats) -> Floats:
+    """Where the statistic of each mark lies on the colour scale. The mean of a phase is its mean direction."""
+    if scale.periodic and statistic == "mean":
+        sums = (marks.gather(np.add, lambda v, f=f: f(2 * np.pi * scale.share(v))) for f in (np.sin, np.cos))
+        return np.arctan2(*sums) / (2 * np.pi) % 1
+    combine = {"min": np.fmin, "max": np.fmax, "mean": np.add}[statistic]
+    values = marks.gather(combine, lambda values: np.where(np.isfinite(values), values, np.nan))
+    return scale.share(values / counts.clip(1) if combine is np.add else values)
+
+
 def draw_coloured(
     axes: Axes, pixels: Pixels, colouring: Colouring, place: int, style: dict[str, Any], bar: bool
 ) -> str:
     """The scan at this place of the colouring. Without `bar`, the caller adds one for several panels."""
-    marks = _Marks(axes, pixels, colouring.paints[place], cells=bool(colouring.statistic) or not bar)
+    marks = _Marks(axes, pixels, style, colouring.paints[place], cells=bool(colouring.statistic) or not bar)
     style = {key: value for key, value in style.items() if key not in ("color", "label")}
     known = marks.gather(np.add, np.isfinite)
     unknown = (marks.counts > 0) & (known == 0)
     if scale := colouring.scale:
         marks.plain(unknown, color=NO_VERDICT, label="no value")
-        combine = {"min": np.fmin, "max": np.fmax, "mean": np.add}[colouring.per_cell]
-        values = marks.gather(combine, lambda values: np.where(np.isfinite(values), values, np.nan))
-        values = values / np.where(known, known if combine is np.add else 1, np.nan)
-        shares = np.where(known, np.nan_to_num(scale.share(values)).clip(0, 1), np.nan)
+        shares = np.where(known, np.nan_to_num(_shares(marks, scale, colouring.per_cell, known)).clip(0, 1), np.nan)
         marks.shaded(shares, **{"cmap": _COLOURS, "norm": Normalize(0, 1), **style})
         if bar:
             colour_bar([axes], colouring, not marks.dots, style.get("cmap", _COLOURS))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bsmscout.errors import InputError
 from bsmscout.figures.scale import NOTHING, Ends
 from bsmscout.metrics.cells import extent
 from bsmscout.metrics.spread import scrambled
@@ -29,6 +30,8 @@ class Survey:
         self.scan, self.name = scan, name
         self.summary: dict[str, Any] = scan.summary
         columns = listed(list(columns), ())
+        for column in {"status", "reason"}.intersection(columns):
+            raise InputError(f"figures show only the valid points, so '{column}' cannot be an axis")
         self.axes = {column: scan.axes.get(column, Axis(column)) for column in columns}
         self.valid = 0
         self.ends: dict[str, Ends] = dict.fromkeys(self.axes, NOTHING)

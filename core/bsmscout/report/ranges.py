@@ -110,7 +110,7 @@ class Ranges:
                 continue
             texts = (shown(axis, low), shown(axis, high)) if axis.kind == "integer" else span(low, high)
             at_box = (False, False)
-            if name in self.cube and not self.boxes[name].periodic:
+            if name in self.cube and not (self.boxes[name].periodic or self.boxes[name].normal):
                 (first, last), steps = self.cube[name][place], self.boxes[name].steps
                 near = max(self._margin(last - first) * (not 0 < steps <= 1 / _NEAR), 0.75 / steps if steps else 0)
                 at_box = first < place / count + near, last > (place + 1) / count - near
