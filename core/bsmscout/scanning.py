@@ -158,7 +158,7 @@ def _scan(
         importlib.import_module("scipy.linalg")  # it has a BLAS of its own, which can be limited only once it is loaded
     # With one BLAS thread, the sampler's last digits do not depend on how many cores the machine has.
     with stop_requests() as stop, folders.logging_into(folder), threadpool_limits(1, "blas"):
-        session.pools.join_cluster(search.plan)
+        session.join_cluster(search.plan)
         driver = Attempts(record, session, stop, began).run(search, evaluator, retry)
         log.debug("The scan is %s after %d points.", driver.state, driver.tally.evaluations)
     if driver.state == "interrupted":

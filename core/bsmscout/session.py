@@ -57,6 +57,13 @@ class Session:
         self.source.refuse_if_mistaken()
         return Search(plan, sampler, Densities(densities), seeds)
 
+    def join_cluster(self, plan: Plan) -> None:
+        """If the plan has one. It is contacted only once there is work for it."""
+        if plan.cluster:
+            from bsmscout.engine.worker_checks import join_cluster  # loads Dask
+
+            join_cluster(self.pools, plan)
+
     def versions(self) -> dict[str, Any]:
         """Of Python, and of the packages that have been loaded."""
         libraries = {name: version(name) for name in _LIBRARIES if name in sys.modules}

@@ -17,6 +17,8 @@ pytest.importorskip("dask_jobqueue")
 
 import dask
 
+from bsmscout.manifest.tables import ClusterTable
+from bsmscout.workers.cluster.job_settings import JobSettings
 from bsmscout.workers.cluster.jobs import listed_jobs
 
 SBATCH = """#!/bin/sh
@@ -26,17 +28,25 @@ cd "$(dirname "$0")"
 cp "$1" $script
 setsid bash $script > $script.log 2>&1 &
 echo $! >> submitted
-echo "Submitted batch job $!"
+echo "Submitted batch job $! on cluster far2"
 """
 SCANCEL = """#!/bin/sh
+[ "$1" = --clusters=far2 ] && shift || exit 1
 echo "$1" >> "$(dirname "$0")/cancelled"
 kill -TERM -"$1"
 """
+SRUN = """#!/bin/sh
+while [ "${1#--}" != "$1" ]; do shift; done
+echo $$ >> "$(dirname "$0")/submitted"
+SLURM_JOB_ID=1 SLURM_PROCID=0 SLURM_NTASKS=1 exec "$@"
+"""
 SQUEUE = """#!/bin/sh
+[ "$1" = --clusters=far2 ] && echo CLUSTER: far2 || exit 1
 for job in $(cat "$(dirname "$0")/submitted"); do grep -qs 'State:.[RSD]' /proc/$job/status && echo $job; done
 true
 """
 TABLE = {"kind": "slurm", "cores": 2, "memory": "2 GB", "interface": "lo", "walltime": "00:05:00", "nanny": False}
+TABLE["job_extra_directives"] = ["--clusters=far2"]
 
 
 def numbers(path):
@@ -46,7 +56,7 @@ def numbers(path):
 @pytest.fixture
 def queue(tmp_path, monkeypatch):
     (folder := tmp_path / "the queue").mkdir()
-    for name, text in (("sbatch", SBATCH), ("scancel", SCANCEL), ("squeue", SQUEUE)):
+    for name, text in (("sbatch", SBATCH), ("scancel", SCANCEL), ("squeue", SQUEUE), ("srun", SRUN)):
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
@@ -153,6 +163,35 @@ def test_a_point_that_exhausts_a_jobs_memory_costs_that_point(queue, tmp_path):
     assert points.status.tolist() == ["failed" if hungry else "valid" for hungry in (points.x > 0.5) & (points.y > 0.5)]
     assert points.reason[points.status == "failed"].tolist() == ["model: needs more memory than a worker has"]
     assert len(numbers(queue / "submitted")) <= 4
+
+
+def test_a_point_that_always_ends_its_job_fails_in_the_end(queue, tmp_path):
+    model = """
+        import os
+        def f(x, y):
+            if x > 0 and y > 0 and "SLURM_JOB" in os.environ:
+                os.killpg(int(os.environ["SLURM_JOB"]), 9)
+            return {"r": 0}
+    """
+    settings = {"sampler.use": "grid", "run.evaluations": 4}
+    points = scan_here(tmp_path, model, settings, job_script_prologue=["export SLURM_JOB=$$"]).points()
+    assert points.status.tolist() == ["failed" if fatal else "valid" for fatal in (points.x > 0) & (points.y > 0)]
+    assert "ends its worker at every try" in points.reason[points.status == "failed"].item()
+
+
+@pytest.mark.parametrize("directive", ["--clusters=far2", "-M far2", "--qos=a --clusters far2"])
+def test_another_slurm_cluster_is_named_to_the_other_commands(queue, directive):
+    assert JobSettings(ClusterTable(**TABLE | {"job_extra_directives": [directive]})).routing == ["--clusters=far2"]
+
+
+def test_the_nodes_of_an_allocation_are_the_workers(queue, tmp_path, monkeypatch, on_one_worker):
+    manifest = write_model(tmp_path / "model", cluster={"kind": "srun", "interface": "lo"})
+    with pytest.raises(bsmscout.ScanError, match="only inside a Slurm job"):
+        bsmscout.run(manifest, tmp_path / "scan", quiet=True)
+    monkeypatch.setenv("SLURM_JOB_NUM_NODES", "1")
+    pd.testing.assert_frame_equal(bsmscout.resume(tmp_path / "scan", quiet=True).points(), on_one_worker)
+    assert not alive(*numbers(queue / "submitted"))
+    assert not list(queue.glob(".bsmscout-keys-*"))
 
 
 @pytest.mark.parametrize(

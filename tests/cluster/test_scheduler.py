@@ -3,13 +3,14 @@
 import os
 import shutil
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
 
 import bsmscout
-from cluster.daemons import Site, says, write_model
+from cluster.daemons import LOOPBACK, Site, says, write_model
 from harness import alive, wait_for, write_scan
 
 distributed = pytest.importorskip("distributed")
@@ -26,12 +27,11 @@ def tidy(worker):
     return not list(worker.tmp.glob("bsmscout-*"))
 
 
-def test_workers_die_and_join_and_need_no_shared_files(site, scheduler, tmp_path, on_one_worker):
+def test_workers_die_and_join_and_need_none_of_the_users_files(site, scheduler, tmp_path, on_one_worker):
     manifest = write_model(tmp_path / "model", cluster={"address": scheduler.address})
     scan = site.start("bsmscout", "run", manifest, "--out", tmp_path / "scan")
     says(scan, "Waiting for a worker")
     shutil.rmtree(tmp_path / "model")
-    (tmp_path / "scan" / "inputs").rename(tmp_path / "scan" / "hidden")
     for name, blow in (("killed", signal.SIGKILL), ("ended", signal.SIGTERM)):
         worker = site.worker(scheduler.address, env={"GATE": str(tmp_path / name)})
         wait_for((tmp_path / name).exists)
@@ -49,8 +49,8 @@ def test_workers_die_and_join_and_need_no_shared_files(site, scheduler, tmp_path
 def test_ctrl_c_and_sigkill_leave_nothing_on_a_worker(site, scheduler, tmp_path):
     manifest, gate = write_model(tmp_path / "model", cluster={"address": scheduler.address}), tmp_path / "gate"
     worker = site.worker(scheduler.address, env={"GATE": str(gate)})
-    sittings = [(["run", manifest, "--out"], signal.SIGINT, 130), (["resume"], signal.SIGKILL, -signal.SIGKILL)]
-    for words, blow, status in sittings:
+    commands = [(["run", manifest, "--out"], signal.SIGINT, 130), (["resume"], signal.SIGKILL, -signal.SIGKILL)]
+    for words, blow, status in commands:
         scan = site.start("bsmscout", *words, tmp_path / "scan")
         wait_for(gate.exists)
         assert not tidy(worker)
@@ -96,28 +96,52 @@ def test_eval_over_tls_loses_only_the_point_that_hangs(tls, tmp_path):
             return {"r": x * float(os.environ["ON_WORKER"])}
     """
     points, settings = pd.DataFrame({"x": range(8), "y": 0.0}), {**tls, "calculators.model.timeout": 1.5}
+    settings["calculators.model.verify"] = False  # it cannot run on the driver's machine
     found = bsmscout.evaluate(write_scan(tmp_path, model), points, set=settings, quiet=True)
     assert found.r.drop(3).tolist() == [0, 1, 2, 4, 5, 6, 7]
     assert (found.status[3], found.reason[3]) == ("failed", "model: timeout after 1.5 s")
 
 
-def test_a_function_that_writes_files_needs_the_users_word(tls, tmp_path):
+def test_a_function_that_writes_files_gets_folders_of_its_own(tls, tmp_path):
     model = """
-        import tempfile
+        import pathlib, time
         def f(x, y):
-            with tempfile.TemporaryDirectory() as folder, open(f"{folder}/in.dat", "w"):
-                return {"r": x}
+            pathlib.Path("in.dat").write_text(repr(x))
+            time.sleep(0.002)
+            return {"r": float(pathlib.Path("in.dat").read_text())}
     """
-    with pytest.raises(bsmscout.InputError, match=r"cluster\.own_folders = true"):
-        bsmscout.run(write_scan(tmp_path, model), tmp_path / "scan", set=tls, quiet=True)
-    resumed = bsmscout.resume(tmp_path / "scan", set={"cluster.own_folders": True}, quiet=True)
-    assert resumed.summary["evaluations"] == 600
+    settings = {**tls, "run.evaluations": 200, "cluster.own_folders": True}  # a key of released manifests
+    points = bsmscout.run(write_scan(tmp_path, model), tmp_path / "scan", set=settings, quiet=True).points()
+    assert points.r.tolist() == points.x.tolist()
 
 
 def test_a_calculator_that_cannot_start_there_stops_the_scan(tls, tmp_path):
     model = "import os\nif 'ON_WORKER' in os.environ: import absent\ndef f(x, y): return {'r': x}"
     with pytest.raises(bsmscout.ScanError, match=r"cannot be used: the calculator 'model' cannot start: .*'absent'"):
         bsmscout.run(write_scan(tmp_path, model), tmp_path / "scan", set=tls, quiet=True)
+
+
+def test_a_calculator_that_cannot_run_here_is_explained(tls, tmp_path):
+    model = "import os\ndef f(x, y): return {'r': x * float(os.environ['ON_WORKER'])}"
+    with pytest.raises(bsmscout.ScanError, match=r"(?s)works on the cluster fails on this machine.*model.verify = f"):
+        bsmscout.run(write_scan(tmp_path, model), tmp_path / "scan", set=tls, quiet=True)
+
+
+def test_a_worker_that_the_scheduler_cannot_reach_is_explained(site, tmp_path):
+    scheduler = site.scheduler(env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"})
+    with socket.socket() as closed:  # it is bound but does not listen
+        closed.bind(("127.0.0.1", 0))
+        addresses = [
+            "--listen-address",
+            "tcp://127.0.0.1:0",
+            "--contact-address",
+            f"tcp://127.0.0.1:{closed.getsockname()[1]}",
+        ]
+        site.start("dask", "worker", scheduler.address, "--no-nanny", *LOOPBACK[2:], *addresses)
+        with pytest.raises(bsmscout.ScanError, match=r"the worker tcp:.* the scheduler cannot connect to it"):
+            bsmscout.run(
+                write_scan(tmp_path), tmp_path / "scan", set={"cluster.address": scheduler.address}, quiet=True
+            )
 
 
 def test_a_wrong_certificate_is_explained(tls, tmp_path):

@@ -112,7 +112,8 @@ def test_a_missing_queue_or_extra_is_named(tmp_path, monkeypatch):
 
 def test_check_counts_the_jobs_cores(submitters, tmp_path):
     manifest = write_scan(tmp_path, "import time\ndef f(x, y):\n    time.sleep(0.002)\n    return {'r': x}")
-    settings = {f"cluster.{key}": value for key, value in SLURM.items()} | {"cluster.jobs": 10, "run.batch": 64}
+    settings = {f"cluster.{key}": value for key, value in SLURM.items()} | {"cluster.jobs": 10}
+    settings |= {"sampler.use": "cmaes", "run.runs": 2}
     assert "too small to keep 40 workers busy" in bsmscout.check(manifest, set=settings, quiet=True).advice[0]
     with pytest.raises(ManifestError, match=r"cluster\.quue: .*Did you mean 'queue'"):
         bsmscout.check(manifest, set={**settings, "cluster.quue": "long"}, quiet=True)

@@ -14,7 +14,7 @@ from bsmscout.engine.comparison import STATUS, Comparison, Sample
 from bsmscout.engine.outages import Outage
 from bsmscout.engine.pipeline import Pipeline
 from bsmscout.errors import ScanError
-from bsmscout.plugin import State
+from bsmscout.plugin import Floats, State
 from bsmscout.store.watchlist import Watchlist
 from bsmscout.workers.dispatch import PATIENCE
 
@@ -32,6 +32,11 @@ _NUDGES = 1 + 1e-13 * np.array([2, -1, 3, -3, 1])
 T = TypeVar("T")
 Waiting = Generator[None, None, T]
 """Work that gives way to its caller whenever it has to wait."""
+
+
+def nudged(values: Floats, repeat: int) -> Floats:
+    """The inputs for one of the `REPEATS`. Whole numbers stay as they are."""
+    return np.where(values == np.round(values), values, values * _NUDGES[repeat])
 
 
 def completed(work: Waiting[T], meanwhile: Callable[[], None] = lambda: None) -> T:
@@ -160,14 +165,14 @@ class Verifier:
             self._least = 2 * first  # loading should take at most half of a check
         self.checks += whole
 
-    def _evaluate(self, sample: Sample, fresh: bool = False, nudge: float = 1.0) -> Waiting[Sample]:
+    def _evaluate(self, sample: Sample, fresh: bool = False, repeat: int | None = None) -> Waiting[Sample]:
         while self.alone and self.main.inside:
             yield
         began, reference = time.monotonic(), self._reference
         if fresh:
             reference.pools.restart()
         values = sample.values[[self.model.rows[name] for name in self.model.box.names]]
-        values = np.where(values == np.round(values), values, values * nudge)
+        values = values if repeat is None else nudged(values, repeat)
         reference.submit(
             reference.steps.from_parameters(
                 dict(zip(self.model.box.names, values[:, None], strict=True)), np.array([-1])
@@ -219,8 +224,8 @@ class Verifier:
             return
         if comparison.is_noisy(fresh[0], fresh[-1]):
             fresh += [each for each in (yield from self._fresh(sample, REPEATS)) if not each.failed]
-        for nudge in _NUDGES:
-            repeats.append((yield from self._evaluate(sample, nudge=nudge)))
+        for repeat in range(REPEATS):
+            repeats.append((yield from self._evaluate(sample, repeat=repeat)))
         for suspect in suspects:
             if columns := comparison.unexplained(suspect, fresh, repeats):
                 raise self._fault(columns[0], suspect, fresh[0], changed and suspect is sample)

@@ -35,7 +35,7 @@ class Evaluation:
 
     def __init__(self, session: Session, all_stages: bool, partial: Path | None = None) -> None:
         self.plan = plan = session.plan()
-        session.pools.join_cluster(plan)
+        session.join_cluster(plan)
         self.display, self.model, self._pools, self._gating = session.display, plan.model, session.pools, not all_stages
         self.partial = PartialWork(partial, fingerprint(session.source, plan, all_stages))
         self.stop_requested = threading.Event()

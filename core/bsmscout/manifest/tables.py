@@ -210,8 +210,8 @@ class ClusterTable(Options):
 
     address: str | None = None
     """A running Dask scheduler, such as "tls://head:8786"."""
-    kind: Literal["slurm", "htcondor", "pbs", "sge", "lsf", "oar", "moab"] | None = None
-    """The queue to submit workers to."""
+    kind: Literal["slurm", "htcondor", "pbs", "sge", "lsf", "oar", "moab", "srun"] | None = None
+    """The queue to submit workers to, or "srun" for the nodes of the Slurm job that runs the scan."""
     jobs: Count = Field(default=1, ge=1, le=10_000)
     """How many queue jobs to keep submitted."""
     tls: bool = True
@@ -223,7 +223,7 @@ class ClusterTable(Options):
     tls_key: MachinePath | None = None
     """With `address`: your key."""
     own_folders: bool = False
-    """Your word that a Python function which writes files or starts programs gives each point a folder of its own."""
+    """Has no effect, as every worker has a folder of its own."""
 
     @property
     def workers(self) -> int:

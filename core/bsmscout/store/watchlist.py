@@ -49,6 +49,8 @@ class Usage:
     """The rows of its task at which it used a new file."""
     private: bool = False
     """Whether it has moved to a private folder."""
+    worker: str = ""
+    """The address of its Dask worker, if it has one."""
 
 
 class InputChanged(InputError):
@@ -141,10 +143,10 @@ class Watchlist:
 
     def see(self, usage: Usage) -> bool:
         """Returns whether it names a file that no worker has named before. Raises `InputChanged`."""
-        known = len(self._stamps) + len(self._outputs)
+        known, there = len(self._stamps) + len(self._outputs), usage.worker and f" on the worker {usage.worker}"
         for name, now in usage.packages.items():
             if (before := self.packages.get(name, now)) != now and not is_general(name):
-                raise InputChanged([f"The package {name} was version {before} and is now {now}"], name)
+                raise InputChanged([f"The package {name} was version {before} and is now {now}{there}"], name)
             self.packages[name] = now
         self._outputs.update(usage.outputs)
         for name in [name for name in self.digests if self._real(name) in usage.outputs] if usage.outputs else ():
@@ -153,10 +155,10 @@ class Watchlist:
         self.listings = usage.listings | self.listings
         for name, version in usage.inputs.items():
             if self._real(name) not in self._outputs:
-                self._see_input(name, version)
+                self._see_input(name, version, there)
         return len(self._stamps) + len(self._outputs) != known
 
-    def _see_input(self, name: str, version: FileVersion) -> None:
+    def _see_input(self, name: str, version: FileVersion, there: str) -> None:
         checksum, stamp = version[2], _stamp(name)
         if checksum is None:
             if stamp is None or (name in self._stamps and stamp[1:3] == version[:2]):
@@ -168,7 +170,7 @@ class Watchlist:
             if listed is not None and _file(name).name not in listed and _other_than(self._accepted, [name]):
                 raise _refusal({name: "is new in a folder that a calculator lists"})
         if not checksum or self.digests.setdefault(name, checksum) != checksum:
-            raise _refusal({name: _CHANGED})
+            raise _refusal({name: _CHANGED + there})
         self._stamps[name] = stamp if version[2] is None else None
 
     def changed(self, names: Iterable[str]) -> dict[str, str]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from bsmscout.errors import InputError
-from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import CalculatorContext, FunctionCalculator
 from bsmscout.store.watchlist import Usage
 from bsmscout.workers.cores import allowed_cores
@@ -49,7 +48,7 @@ class Cluster(Executor, Protocol):
     """How many tasks can run at once at present."""
 
     def slots(self) -> int:
-        """How many tasks it should have at once. Called while there is work, and raises what has gone wrong."""
+        """How many tasks it should have at once. At least one, so that `collect` can say what is wrong."""
 
 
 class _DriverContext(CalculatorContext):
@@ -139,13 +138,6 @@ class Pools(ExitStack):
             pool.close()
             if isolation and isinstance(pool, ProcessPool):
                 pool.policy = self._policy
-
-    def join_cluster(self, plan: Plan) -> None:
-        """If the plan has one."""
-        if plan.cluster:
-            from bsmscout.workers.cluster import join_cluster
-
-            self.cluster = join_cluster(self, plan)
 
     def use_copies(self, options: Mapping[str, dict[str, Any]], origins: Mapping[Path, Path]) -> None:
         """From now on, new workers read the scan's own copies of the input files, which nobody edits."""

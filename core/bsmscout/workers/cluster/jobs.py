@@ -1,31 +1,29 @@
-"""A scheduler of our own, whose workers are jobs in a queue.
+"""Workers that are jobs in a queue.
 
 The jobs are dask-jobqueue's. Its clusters are not used, as they neither replace a job that has ended nor report a
 refused submission.
 """
 
 import asyncio
-import copy
 import getpass
 import itertools
 import logging
 import re
 import shlex
 import subprocess
-import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import dask
 from dask.utils import parse_bytes, parse_timedelta
-from distributed import Scheduler, Security
+from distributed import Security
 
 from bsmscout.errors import ScanError
 from bsmscout.manifest.tables import ClusterTable
 from bsmscout.workers.cluster.job_settings import JobSettings
+from bsmscout.workers.cluster.scheduler import KEY_FILES, Provider
 
 log = logging.getLogger("bsmscout")
 
@@ -45,7 +43,6 @@ _FALSE_STARTS = 3
 """How often all the jobs may end without a worker before the scan gives up, unless one has connected before."""
 _AT_ONCE = 8
 """Calls of the queue's commands."""
-_KEY_FILES = ("tls_ca_file", "tls_worker_cert", "tls_worker_key")
 
 
 def listed_jobs(kind: str, extra_words: list[str]) -> set[str] | None:
@@ -61,26 +58,13 @@ def listed_jobs(kind: str, extra_words: list[str]) -> set[str] | None:
         log.debug("The jobs cannot be listed: %s", ended.stderr)
         return None
     number = r"\d+\.\d+" if kind == "htcondor" else r"\d+"
-    lines = (line for line in ended.stdout.splitlines() if " Eqw " not in line)  # SGE's state for a failed start
+    # Eqw is SGE's state for a failed start. With --clusters, squeue puts the name of each above its jobs.
+    lines = (line for line in ended.stdout.splitlines() if " Eqw " not in line and not line.startswith("CLUSTER:"))
     return {found[0] for line in lines if (found := re.search(number, line))}
 
 
-@contextmanager
-def _temporary_keys(parent: Path) -> Iterator[tuple[Security, Security]]:
-    """New keys: as we use them, and as files for the jobs. A shell removes those when its input ends, as at SIGKILL."""
-    ours: Any = Security.temporary()
-    theirs, folder = copy.copy(ours), Path(tempfile.mkdtemp(prefix=".bsmscout-keys-", dir=parent)).absolute()
-    sweeper = ["/bin/sh", "-c", 'trap "" INT TERM HUP; read _; rm -rf -- "$0"', str(folder)]
-    with subprocess.Popen(sweeper, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
-        for field in _KEY_FILES:
-            (path := folder / f"{field}.pem").touch(0o600)
-            path.write_text(getattr(ours, field))
-            setattr(theirs, field, shlex.quote(str(path)))  # dask-jobqueue pastes it into a shell script as it is
-        yield ours, theirs
-
-
-class Queue:
-    """Keeps `jobs` jobs submitted. Raises `InputError` if the table cannot work."""
+class Queue(Provider):
+    """Keeps `jobs` jobs submitted."""
 
     replaces_workers = True
 
@@ -98,20 +82,16 @@ class Queue:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[str, Security]]:
-        settings, protocol = self._settings, "tls" if self._table.tls else "tcp"
-        async with AsyncExitStack() as stack:
-            security, self._for_jobs = Security(require_encryption=False), {**settings.job, "protocol": protocol}
-            if self._table.tls:
-                security, self._for_jobs["security"] = stack.enter_context(_temporary_keys(settings.key_home))
-            no_pages: dict[str, list[str]] = {"distributed.scheduler.http.routes": []}
+        own = self._settings.scheduler
+        async with own.running() as (self._scheduler, security):
+            self._for_jobs = {**self._settings.job, "protocol": own.protocol}
+            for field in KEY_FILES if self._table.tls else ():  # dask-jobqueue pastes them into a script as they are
+                setattr(own.worker_keys, field, shlex.quote(getattr(own.worker_keys, field)))
+                self._for_jobs["security"] = own.worker_keys
             try:
-                with dask.config.set({} if settings.scheduler["dashboard"] else no_pages):
-                    self._scheduler = Scheduler(protocol=protocol, security=security, **settings.scheduler)
-                await stack.enter_async_context(self._scheduler)
-            except (OSError, RuntimeError, TypeError, ValueError) as error:
-                raise ScanError(f"the Dask scheduler cannot start: {error.__cause__ or error}") from error
-            stack.push_async_callback(lambda: self._cancel(list(self._jobs)))
-            yield self._scheduler.address, security
+                yield self._scheduler.address, security
+            finally:
+                await self._cancel(list(self._jobs))
 
     async def tend(self) -> None:
         """Drop the jobs that have ended, and submit a few of those that are lacking."""
@@ -129,8 +109,7 @@ class Queue:
 
     async def _drop_false_starts(self) -> None:
         """Those jobs with no worker yet that two listings in a row have lacked: a single one may lag."""
-        kind = str(self._table.kind)
-        listed = await asyncio.to_thread(listed_jobs, kind, self._settings.get("cancel_command_extra") or [])
+        listed = await asyncio.to_thread(listed_jobs, str(self._table.kind), self._settings.routing)
         if listed is None:
             return
         unlisted = {name for name, job in self._jobs.items() if job.job_id not in listed} - set(self._last_seen)
@@ -160,6 +139,8 @@ class Queue:
         name = f"job{next(self._numbers)}"  # with several processes, its workers are job1-0, job1-1, ...
         address = self._scheduler.contact_address or self._scheduler.address
         self._jobs[name] = job = await self._settings.job_class(address, name=name, **self._for_jobs)
+        if self._table.kind == "slurm":  # HTCondor's job adds them itself
+            job.cancel_command = shlex.join([job.cancel_command, *self._settings.routing])
         log.debug("Submitted the job %s%s", job.job_id, "." if self._accepted else f":\n{job.job_script()}")
         self._accepted = True
 

@@ -24,6 +24,8 @@ def plugin_packages() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class InputCopy:
+    """A file that is sent to the workers."""
+
     content: bytes
     mode: int
     origin: Path
@@ -31,7 +33,9 @@ class InputCopy:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Bundle:
+    """The calculators of a scan, with the files and versions that they need."""
+
     specs: dict[str, Spec]
     """Their options name the files by their keys in `files`."""
     files: dict[str, InputCopy]
@@ -76,7 +80,7 @@ class Parcel:
             raise InputError(f"the calculator '{name}' gives other columns there")
 
 
-def pack_parcel(pools: Pools, stages: Iterable[Stage]) -> Parcel:
+def pack_bundle(pools: Pools, stages: Iterable[Stage]) -> Bundle:
     specs, inputs, portable = pools.specs, Inputs(Path(os.devnull)), {}
     for name, spec in specs.items():
         options = spec.plugin.options_model.model_validate(spec.options)
@@ -93,4 +97,4 @@ def pack_parcel(pools: Pools, stages: Iterable[Stage]) -> Parcel:
         for name, path in inputs.origins.items()
     }
     together = {name: [other for other in specs if pools.local[other] is pools.local[name]] for name in specs}
-    return Parcel(portable, files, {stage.name: stage.interface for stage in stages}, plugin_packages(), together)
+    return Bundle(portable, files, {stage.name: stage.interface for stage in stages}, plugin_packages(), together)
