@@ -3,7 +3,6 @@
 import itertools
 import random
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from bsmscout.manifest.plan import Model
 from bsmscout.plugin import State, Status
 
 CANDIDATES, FROM_A_BATCH = 128, 6
-"""How many valid and how many other points wait for the next check, and how many of each one batch may offer."""
+"""How many valid and how many other points wait for the next check, and how many of each an early batch gives."""
 REFERENCES = 24
 """How many valid and how many other checked points are kept."""
 NOTABLE = 8
@@ -28,7 +27,7 @@ class CheckPoints:
         self.model = model
         self.candidates: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
         self.references: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
-        self._offered = dict.fromkeys(_KINDS, 0)
+        self._batches = 0
         self._worst: tuple[float, list[Sample]] = (0.0, [])
         """The largest loss: a calculator that gives up on a whole call often returns one huge number."""
         self._random = random.Random(0)
@@ -36,7 +35,7 @@ class CheckPoints:
     def state(self) -> State:
         tables = {"candidates": self.candidates, "references": self.references}
         return {
-            name: {kind: list(map(asdict, each[kind][:REFERENCES])) for kind in _KINDS} for name, each in tables.items()
+            name: {kind: list(map(vars, each[kind][:REFERENCES])) for kind in _KINDS} for name, each in tables.items()
         }
 
     def restore(self, state: State) -> None:
@@ -54,18 +53,20 @@ class CheckPoints:
         for row in np.flatnonzero(np.isin(batch.ids, list(notable))).tolist() if notable else ():
             if len(self.candidates["notable"]) + len(self.references["notable"]) < NOTABLE:
                 self.candidates["notable"].append(Sample.of(batch, row, self.model))
-        valid = np.flatnonzero(batch.live)
-        for kind, rows in (("valid", valid), ("other", range(batch.n if len(valid) < batch.n else 0))):
-            chosen, offers = self.candidates[kind], min(FROM_A_BATCH, len(rows))
-            self._offered[kind] += offers
-            if len(chosen) >= CANDIDATES:  # reservoir sampling, with one draw for all offers of a batch
-                offers = int(offers * CANDIDATES / max(self._offered[kind], CANDIDATES) + self._random.random())
-            for place in self._random.sample(range(len(rows)), offers) if offers else ():
-                if batch.status[rows[place]] != Status.FAILED:
-                    self._keep(chosen, Sample.of(batch, int(rows[place]), self.model), CANDIDATES)
+        self._batches += 1
+        rare = len(self.candidates["valid"]) < FROM_A_BATCH and not batch.status.all()
+        if rare or self._random.random() * self._batches < CANDIDATES:  # reservoir sampling of the batches
+            self._choose(batch)
         losses = np.where(batch.loss < np.inf, batch.loss, 0.0) if batch.reasons else batch.loss
         if losses[row := int(losses.argmax())] > self._worst[0]:
             self._worst = (losses[row], [Sample.of(batch, row, self.model)])
+
+    def _choose(self, batch: Batch) -> None:
+        others = (batch.status == Status.EXCLUDED.value) | (batch.status == Status.UNPHYSICAL.value)
+        for kind, rows in (("valid", np.flatnonzero(batch.live)), ("other", np.flatnonzero(others))):
+            count = FROM_A_BATCH if len(self.candidates[kind]) < REFERENCES else 1
+            for place in self._random.sample(range(len(rows)), min(count, len(rows))):
+                self._keep(self.candidates[kind], Sample.of(batch, int(rows[place]), self.model), CANDIDATES)
 
     def _keep(self, samples: list[Sample], sample: Sample, most: int) -> None:
         place = len(samples) if len(samples) < most else self._random.randrange(most)
@@ -91,7 +92,7 @@ class CheckPoints:
 
     def start_afresh(self) -> None:
         self.candidates = {kind: [] for kind in _KINDS}
-        self._offered, self._worst = dict.fromkeys(_KINDS, 0), (0.0, [])
+        self._batches, self._worst = 0, (0.0, [])
 
     def adopt(self, stored: Batch) -> None:
         """Take some of these points for references, unchecked."""

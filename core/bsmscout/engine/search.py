@@ -48,12 +48,13 @@ class Search:
 
     def ask(self, wanted: int, slots: int = 1) -> Points:
         """New points to evaluate, if there are any now. Only a streaming sampler keeps to the number wanted."""
-        asking, grouping = (self.left > 0) & ~self._silent, self.open.grouping
+        grouping = self.open.grouping
         most = 1 if grouping == "proposal" and self._adaptive else LOOK_AHEAD * max(self.plan.run.batch or 1, 4 * slots)
+        if grouping != "generation" and len(self.open) >= most:
+            return {}
+        asking = (self.left > 0) & ~self._silent
         if grouping == "generation" and len(self.open):
             asking[self.open.points["run"]] = False
-        elif len(self.open) >= most:
-            return {}
         resumed: Points = {}
         if self._waiting:
             funded = asking[self._waiting["run"]]
