@@ -21,6 +21,7 @@ import pandas as pd
 import bsmscout
 from bsmscout.plugin import CalculatorContext
 from bsmscout_plugins.calculators.higgstools import HiggsTools
+from bsmscout_plugins.calculators.higgstools.tables import Tables
 from bsmscout_plugins.calculators.threehdm.collider import ColliderInputs
 
 SCANS = ("no-novelty", "parameters", "observables", "angles", "signal-strengths", "charged-masses")
@@ -43,7 +44,7 @@ def bare_calls(limits, point):
             couplings = hp.NeutralEffectiveCouplings(**given), particle.reference, *particle.derived
         widths = [(*channel, values[value]) for channel, value in particle.widths if values[value]]
         scalars.append((particle.blank, values[particle.scalar.mass], couplings, widths))
-    filled = limits.model.predictions(values)
+    filled = limits.model.predictions(values, Tables())
     modes = [(hp.Collider.LHC13, hp.Production(mode)) for mode in ("Hpmtb", "brtHpb")]
     rates = [(name, (*mode, filled.particle(name).cxn(*mode))) for name in ("C1", "C2") for mode in modes]
     pairs = [pair[:3] for pair in limits.model.pairs] + [(hp.Collider.LHC13, *pair[:2]) for pair in limits.model.with_w]

@@ -8,6 +8,7 @@ import pytest
 
 from bsmscout.plugin import CalculatorContext
 from bsmscout_plugins.calculators.higgstools import HiggsTools
+from bsmscout_plugins.calculators.higgstools.tables import Tables
 
 INSTALLED = bool(
     importlib.util.find_spec("Higgs") and os.environ.get("BSMSCOUT_HBDATASET") and os.environ.get("BSMSCOUT_HSDATASET")
@@ -41,5 +42,5 @@ def results(made, **columns):
 
 def particle(made, name, **point):
     """The particle, and the predictions that own it."""
-    predictions = made.model.predictions(made.inputs.at(point))
+    predictions = made.model.predictions(made.inputs.at(point), Tables())
     return predictions.particle(name), predictions

@@ -32,9 +32,27 @@ def test_couplings_above_the_width_tables_are_never_allowed(mixed):
 
 def test_explicit_widths_reach_above_the_tables():
     heavy = singlet("m", 0.5, decays_from_couplings=False, widths={"WW": 2, "ZZ": 1})
-    tested, beyond = results(ready({"H": heavy}), m=[1100, 2990])
+    (tested,) = results(ready({"H": heavy}), m=[1100])
     assert tested["hb_ratio_H"] > 1
-    assert "no cross sections" in beyond
+
+
+def test_a_neutral_scalar_beyond_the_cross_sections_passes_only_under_their_upper_bound():
+    heavy = singlet("m", "k", decays_from_couplings=False, widths={"WW": 2, "ZZ": 1})
+    weak, strong, unreached = results(ready({"H": heavy}), m=[3200, 3200, 9000], k=[0.1, 10, 10])
+    assert 0 < weak["hb_ratio_H"] < 1
+    assert "no cross section for H above 2950 GeV" in strong
+    assert unreached["hb_ratio_H"] == 0
+
+
+def test_a_charged_scalar_beyond_the_cross_sections_passes_only_under_their_upper_bound():
+    charged = {"mass": "m", "charge": "single", "widths": {"tb": 10}, "tb": {"right": "k", "left": 0}}
+    charged |= {"cross_sections": {"LHC13": {"brtHpb": 0}}, "w_couplings": {"h": 1}}
+    made = ready({"C": charged}, signals=False, neglect_charged_loops=True)
+    inside, beyond, weak = results(made, m=[1990, 2010, 2010], k=[20, 20, 1])
+    assert inside["hb_ratio_C"] > 1 > weak["hb_ratio_C"] > 0
+    assert "no cross section for C above 2000 GeV" in beyond
+    rates = [particle(made, "C", m=m, k=1.0)[1].bsmPairCxn("LHC13", "C", "h") for m in (90.0, 100.0, 500.0, 600.0)]
+    assert rates[0] > rates[1] > rates[2] == rates[3] > 0
 
 
 def test_a_scalar_that_no_limit_sees_has_ratio_zero_and_no_limit(mixed):

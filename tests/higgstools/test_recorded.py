@@ -7,6 +7,7 @@ import pytest
 
 from bsmscout_plugins.calculators.higgstools.installation import has_self_coupling
 from bsmscout_plugins.calculators.higgstools.particles import Particle
+from bsmscout_plugins.calculators.higgstools.tables import Tables
 from higgstools.scalars import calculator, real, results
 
 CASES = sorted((Path(__file__).parents[3] / "shared/tools/recorded_higgstools").glob("*.json"))
@@ -53,7 +54,7 @@ def test_recorded_output(case, monkeypatch):
         monkeypatch.setattr(type(made.options), "producers", lambda *_: ())
     expected = outputs["1.2" if has_self_coupling() else "1.1.3"]
     (result,) = results(made)
-    predictions = made.model.predictions(made.inputs.at({}))
+    predictions = made.model.predictions(made.inputs.at({}), Tables())
     assert (result["hb_ratio"] < 1) == expected["allowed"]
     assert result["hs_chi2"] == pytest.approx(expected["hs_chi2"], rel=1e-10)
     assert len(made.bounds(predictions).appliedLimits) == expected["n_applied_limits"]
@@ -71,6 +72,6 @@ def test_with_every_guard_both_versions_give_the_widths_of_the_newer(case):
     if "above_width_tables" in case.stem:
         assert "only from 1 to 1000 GeV" in results(made)[0]
         return
-    predictions = made.model.predictions(made.inputs.at({}))
+    predictions = made.model.predictions(made.inputs.at({}), Tables())
     for each, width in outputs["1.2"]["total_width"].items():
         assert predictions.particle(name(each)).totalWidth() == pytest.approx(width, rel=1e-4, abs=0)

@@ -5,11 +5,14 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from bsmscout.plugin import CalculatorContext, Columns, Outcome, PointCalculator, PointFailed
+from bsmscout.plugin import CalculatorContext, Columns, InputError, Outcome, PointCalculator, PointFailed
+from bsmscout.slha import Document
 
 from .installation import has_self_coupling, load_bounds, load_signals, module
-from .model import Inputs, Model
+from .model import ManifestModel, ScalarInputs
 from .options import HiggsToolsOptions
+from .spectrum import SpectrumModel
+from .tables import Tables
 
 
 class HiggsTools(PointCalculator):
@@ -27,13 +30,14 @@ class HiggsTools(PointCalculator):
 
     def __init__(self, options: HiggsToolsOptions, context: CalculatorContext) -> None:
         super().__init__(options, context)
-        self.inputs = Inputs(options)
+        self.inputs = ScalarInputs(options)
         self.needs = self.inputs.columns
-        per_scalar = [f"hb_{kind}_{name}" for kind in ("ratio", "limit") for name in options.scalars]
+        self.needs_files = [options.spectrum] if options.spectrum else []
+        per_scalar = [f"hb_{kind}_{name}" for kind in ("ratio", "limit") for name in options.names]
         self.provides = ["hb_ratio", *per_scalar, *(("hs_chi2", "hs_delta_chi2") if options.signals else ())]
 
     def setup(self) -> Mapping[str, str]:
-        self.model = Model(self.options)
+        self.model: Any = (SpectrumModel if self.options.spectrum else ManifestModel)(self.options)
         self.bounds, checksum = load_bounds(self.options.hb_dataset)
         versions = {
             "HiggsTools": "1.2 or later" if has_self_coupling() else "1.1.3 or earlier",
@@ -57,21 +61,47 @@ class HiggsTools(PointCalculator):
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         self.worked_out = self.inputs.worked_out(columns, n)
-        return super().evaluate(columns, n)
+        outcome = super().evaluate(columns, n)
+        if self.options.spectrum:
+            outcome.warnings += sorted(self.model.warnings)
+        return outcome
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
-        predictions = self.model.predictions(self.inputs.at(point | self.worked_out[self.context.row[0]]))
-        # Each scalar's limit is the one that is expected to be strongest. It has none if no limit is sensitive to it.
-        with contextlib.chdir(self.context.scratch):  # a public copy of 1.1.3 writes hboutput.dat at each call
-            selected = self.bounds(predictions).selectedLimits
-        result = {
-            f"hb_ratio_{name}": selected[name].obsRatio() if name in selected else 0 for name in self.options.scalars
-        }
-        if any(map(math.isnan, result.values())):
-            raise PointFailed("HiggsBounds gave a ratio that is not a number")
-        result["hb_ratio"] = max(result.values())
+        if not (file := self.options.spectrum):
+            return self._results(self.inputs.at(point | self.worked_out[self.context.row[0]]))
+        try:
+            return self._results(Document(point[file], file))
+        except InputError as error:
+            raise PointFailed(str(error), {"spectrum.slha": point[file]}) from error
+        except PointFailed as error:
+            error.evidence["spectrum.slha"] = point[file]
+            raise
+
+    def _results(self, given: Any) -> dict[str, float]:
+        predictions = self.model.predictions(given, tables := Tables())
+        ratios, selected = self._limits(predictions)
+        if tables.beyond:
+            involved = [set(applied.contributingParticles()) for applied in selected.values()]
+            if bounded := [text for names, text in tables.beyond.items() if any(names <= each for each in involved)]:
+                # The true rates lie between 0 and their bounds. A verdict stands only if both ends agree on it.
+                lowest, lowest_selected = self._limits(self.model.predictions(given, Tables(upper=False)))
+                if any((ratios[name] < 1) != (ratio < 1) for name, ratio in lowest.items()):
+                    raise PointFailed(f"a limit may apply, but HiggsTools has no cross section for {bounded[0]}")
+                for name in (name for name, ratio in lowest.items() if ratio >= 1):
+                    ratios[name], selected[name] = lowest[name], lowest_selected[name]
+        result = {f"hb_ratio_{name}": ratio for name, ratio in ratios.items()} | {"hb_ratio": max(ratios.values())}
         result |= {f"hb_limit_{name}": applied.limit().id() for name, applied in selected.items()}
         if self.options.signals:
-            chi2 = self.signals(predictions)
+            if math.isnan(chi2 := self.signals(predictions)):
+                raise PointFailed("HiggsSignals gave a chi2 that is not a number")
             result |= {"hs_chi2": chi2, "hs_delta_chi2": chi2 - self.sm_chi2}
         return result
+
+    def _limits(self, predictions: Any) -> tuple[dict[str, float], dict[str, Any]]:
+        """Each scalar's ratio, and the limit that is expected to be strongest for it, if any is sensitive to it."""
+        with contextlib.chdir(self.context.scratch):  # a public copy of 1.1.3 writes hboutput.dat at each call
+            selected = self.bounds(predictions).selectedLimits
+        ratios = {name: selected[name].obsRatio() if name in selected else 0.0 for name in self.options.names}
+        if any(map(math.isnan, ratios.values())):
+            raise PointFailed("HiggsBounds gave a ratio that is not a number")
+        return ratios, selected

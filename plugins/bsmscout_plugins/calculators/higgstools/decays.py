@@ -17,7 +17,7 @@ MAGNIFY = 1e6
 """A factor for the couplings that lifts the widths of a narrow state well clear of that."""
 _NARROWEST = 2e-10  # that HiggsTools can hold; no search resolves it
 _PROMPT = 1e-12  # a decay length of 0.2 mm; the searches assume no more
-_UNSEEN: Channel = ("unseen decay", "unseen decay")
+UNSEEN: Channel = ("unseen decay", "unseen decay")
 _SM_DECAYS = ("uu", "dd", "cc", "ss", "tt", "bb", "ee", "mumu", "tautau", "WW", "ZZ", "Zgam", "gamgam", "gg")
 _ROUNDING = 1e-3
 
@@ -29,12 +29,17 @@ def set_widths(particle: Any, widths: Iterable[tuple[Channel, float]]) -> None:
             particle.setDecayWidth(*channel, width)
 
 
+def sm_widths(particle: Any) -> dict[Channel, float]:
+    """The partial widths that couplings give."""
+    total = particle.totalWidth()
+    return {(decay,): particle.br(decay) * total for decay in map(module("predictions").Decay, _SM_DECAYS)}
+
+
 def set_narrow_widths(particle: Any, widths: Iterable[tuple[Channel, float]], magnified: Any | None) -> None:
     """Start again, with all widths enlarged. `magnified` has the decays of the couplings times `MAGNIFY`."""
     large = {channel: width * MAGNIFY**2 for channel, width in widths}
     if magnified is not None:
-        for decay in map(module("predictions").Decay, _SM_DECAYS):
-            large.setdefault((decay,), magnified.br(decay) * magnified.totalWidth())
+        large = sm_widths(magnified) | large
     particle.setTotalWidth(0.0)
     set_widths(particle, large.items())
     total = particle.totalWidth() / MAGNIFY**2
@@ -47,4 +52,4 @@ def fill_up(particle: Any, total: float) -> None:
     if rest < -_ROUNDING * total:
         raise PointFailed(f"the partial widths of {particle.id()} add up to more than its total width")
     if rest > 0:
-        particle.setDecayWidth(*_UNSEEN, rest)
+        particle.setDecayWidth(*UNSEEN, rest)

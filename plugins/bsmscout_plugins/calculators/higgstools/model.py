@@ -12,18 +12,19 @@ from .installation import module
 from .options import HiggsToolsOptions
 from .particles import Particle, Values
 from .scalar import Source, sources
+from .tables import Tables
 
 
-class Inputs:
+class ScalarInputs:
     """The numbers, columns and expressions in the options. This needs no HiggsTools."""
 
     def __init__(self, options: HiggsToolsOptions) -> None:
-        given = dict.fromkeys(sources(options.scalars, options.pairs))
+        given = dict.fromkeys(sources(options.described, options.pairs))
         parsed = {text: Expression(text) for text in given if isinstance(text, str)}
         self.columns = tuple(dict.fromkeys(name for expression in parsed.values() for name in expression.names))
         self.expressions = {text: expression for text, expression in parsed.items() if expression.names != (text,)}
         self.numbers = {number: number for number in (0.0, *given) if isinstance(number, float)}
-        rates = [(s.widths, s.total_width, s.cross_sections, s.mass_uncertainty) for s in options.scalars.values()]
+        rates = [(s.widths, s.total_width, s.cross_sections, s.mass_uncertainty) for s in options.described.values()]
         self.rates = [*sources(*chain(*rates), options.pairs)]
 
     def worked_out(self, columns: Columns, n: int) -> list[dict[str, float]]:
@@ -44,35 +45,34 @@ class Inputs:
         return values
 
 
-class Model:
-    """The scalars of the manifest."""
+class ManifestModel:
+    """The scalars that the manifest describes in tables."""
 
     def __init__(self, options: HiggsToolsOptions) -> None:
         self.options, self.hp = options, module("predictions")
-        self.particles = [Particle(name, scalar, options.reference) for name, scalar in options.scalars.items()]
+        self.particles = [Particle(name, scalar, options.reference) for name, scalar in options.described.items()]
         self.pairs = [
             (self.hp.Collider(collider), *key.split(), value)
             for collider, table in (options.pairs or {}).items()
             for key, value in table.items()
         ]
         self.with_w = [
-            (name, partner, scalar.mass, options.scalars[partner].mass, value)
-            for name, scalar in options.scalars.items()
+            (name, partner, scalar.mass, options.described[partner].mass, value)
+            for name, scalar in options.described.items()
             for partner, value in scalar.w_couplings.items()
         ]
 
-    def predictions(self, values: Values) -> Any:
+    def predictions(self, values: Values, tables: Tables) -> Any:
         """A new object for each point, as a reused one keeps old cross sections."""
         predictions, lhc13 = self.hp.Predictions(), self.hp.Collider.LHC13
         for particle in self.particles:
-            stable = particle.add_to(predictions, values).totalWidth() == 0
+            stable = particle.add_to(predictions, values, tables).totalWidth() == 0
             if stable and any(values[value] for value in self.options.producers(particle.name)):
                 raise PointFailed(f"{particle.name} is produced but has no prompt decays, so no limit tests it")
         for collider, first, second, value in self.pairs:
             predictions.setBsmPairCxn(collider, first, second, values[value])
-        with_neutral = self.hp.EffectiveCouplingCxns.ppHpmPhi
         for charged, neutral, mass, partner_mass, coupling in self.with_w:
-            rate = with_neutral(lhc13, values[mass], values[partner_mass], values[coupling])
+            rate = tables.joint(charged, neutral, (values[mass], values[partner_mass]), values[coupling])
             predictions.setBsmPairCxn(lhc13, charged, neutral, rate)
         if predictions.brTopWb() <= 0:
             raise PointFailed("the new decays of the top quark add up to 1 or more")

@@ -1,5 +1,6 @@
 """From a scalar's values at one point to a HiggsTools particle that the limits really see."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -9,6 +10,7 @@ from bsmscout.plugin import OptionError, PointFailed, suggest
 from . import decays
 from .installation import has_self_coupling, module
 from .scalar import BOSONS, Scalar, Source
+from .tables import Tables
 
 Values: TypeAlias = Mapping[Source, float]
 
@@ -24,6 +26,19 @@ def set_cross_section(particle: Any, collider: Any, mode: Any, value: float) -> 
         particle.setCxn(collider, mode, value)
 
 
+def check_rates(particle: Any) -> None:
+    """A NaN would switch off the limits on this neutral scalar."""
+    collider, modes = _computed()
+    if not math.isfinite(sum([particle.cxn(collider, mode) for mode in modes])):
+        raise PointFailed(f"HiggsTools has no cross sections at the mass of {particle.id()}")
+
+
+@functools.cache
+def _computed() -> tuple[Any, list[Any]]:
+    hp = module("predictions")
+    return hp.Collider.LHC13, [hp.Production(mode) for mode in _COMPUTED_MODES]
+
+
 class Particle:
     """One scalar of the manifest, with its names turned into those of HiggsTools once."""
 
@@ -32,7 +47,6 @@ class Particle:
         self.hp = hp = module("predictions")
         self.blank = hp.BsmParticle(name, scalar.charge, scalar.cp or "undefined")
         self.reference, self.reference_model = hp.ReferenceModel(reference), getattr(hp, reference)
-        self.lhc13, self.with_top = hp.Collider.LHC13, hp.Production.Hpmtb
         self.widths = [(self._channel(key), value) for key, value in scalar.widths.items()]
         self.cross_sections = [
             (hp.Collider(collider), self._mode(collider, mode), value)
@@ -43,7 +57,6 @@ class Particle:
             self.yukawas = [(key, value.even, value.odd) for key, value in couplings.yukawas().items()]
             self.bosonic = couplings.bosonic() | ({"lam": couplings.lam} if has_self_coupling() else {})
             self.derived = couplings.gg is None, couplings.gamgam is None
-            self.computed = [hp.Production(mode) for mode in _COMPUTED_MODES]
 
     def _channel(self, key: str) -> decays.Channel:
         if len(names := sorted(key.split(), key=lambda name: name not in BOSONS)) == 2:
@@ -71,32 +84,31 @@ class Particle:
             raise OptionError(f"scalars.{self.name}.{option}", cause, suggest(key, known))
         return known[key]
 
-    def add_to(self, predictions: Any, values: Values) -> Any:
+    def add_to(self, predictions: Any, values: Values, tables: Tables) -> Any:
         scalar, particle = self.scalar, predictions.addParticle(self.blank)
         if values[scalar.mass] <= 0:
             raise PointFailed(f"the mass of {self.name} is not positive")
         particle.setMass(values[scalar.mass])
         particle.setMassUnc(values[scalar.mass_uncertainty])
         if scalar.couplings:
-            self._couple(particle, values)
-        self._decay(particle, values)
+            self._couple(particle, values, tables)
+        self._decay(particle, values, tables)
         for collider, mode, value in self.cross_sections:
             set_cross_section(particle, collider, mode, values[value])
         if scalar.tb:
             top_decay = values[scalar.cross_sections["LHC13"]["brtHpb"]]
-            arguments = particle.mass(), values[scalar.tb.right], values[scalar.tb.left], top_decay
-            particle.setCxn(self.lhc13, self.with_top, self.hp.EffectiveCouplingCxns.ppHpmtb(self.lhc13, *arguments))
-        if scalar.couplings and not math.isfinite(sum([particle.cxn(self.lhc13, mode) for mode in self.computed])):
-            raise PointFailed(f"HiggsTools has no cross sections at the mass of {self.name}")
+            tables.with_top(particle, values[scalar.tb.right], values[scalar.tb.left], top_decay)
+        if scalar.couplings:
+            check_rates(particle)
         if not math.isfinite(particle.totalWidth()):
             raise PointFailed(f"the width of {self.name} is not finite")
         return particle
 
-    def _couple(self, particle: Any, values: Values, factor: float = 1.0) -> None:
+    def _couple(self, particle: Any, values: Values, tables: Tables, factor: float = 1.0) -> None:
         couplings = {key: factor * complex(values[even], values[odd]) for key, even, odd in self.yukawas}
         bosonic = {key: factor * values[value] for key, value in self.bosonic.items()}
         given = self.hp.NeutralEffectiveCouplings(**couplings, **bosonic)
-        self.hp.effectiveCouplingInput(particle, given, self.reference, *self.derived)
+        tables.couple(particle, given, self.reference, *self.derived)
         if self.scalar.decays_from_couplings:
             self._check_sm_decays(particle)
         else:
@@ -111,7 +123,7 @@ class Particle:
                 particle.totalWidth() * self.hp.SMHiggs(mass).totalWidth() / self.reference_model(mass).totalWidth()
             )
 
-    def _decay(self, particle: Any, values: Values) -> None:
+    def _decay(self, particle: Any, values: Values, tables: Tables) -> None:
         widths = [(channel, values[value]) for channel, value in self.widths]
         decays.set_widths(particle, widths)
         if particle.totalWidth() < decays.NARROW:
@@ -119,7 +131,7 @@ class Particle:
             if self.scalar.couplings:
                 magnified = self.hp.BsmParticle(self.name, "neutral", self.scalar.cp)
                 magnified.setMass(particle.mass())
-                self._couple(magnified, values, decays.MAGNIFY)
+                self._couple(magnified, values, tables, decays.MAGNIFY)
             decays.set_narrow_widths(particle, widths, magnified)
         if self.scalar.total_width is not None:
             decays.fill_up(particle, values[self.scalar.total_width])
