@@ -19,6 +19,8 @@ def bsmscout_calculators() -> dict[str, str]:
         "spheno": "spheno:SPheno",
         "micromegas": "micromegas:MicrOMEGAs",
         "higgstools": "higgstools:HiggsTools",
+        "smodels": "smodels:SModelS",
+        "flavio": "flavio:Flavio",
     }
     return _under("calculators", places)
 
@@ -46,7 +48,7 @@ def bsmscout_likelihoods() -> dict[str, str]:
         "chi2": "direct:Chi2",
         "loglike": "direct:LogLike",
     }
-    return _under("likelihoods", places)
+    return _under("likelihoods", places) | _under("calculators", {"flavio": "flavio.term:FlavioTerm"})
 
 
 @hookimpl

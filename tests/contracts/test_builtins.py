@@ -72,10 +72,12 @@ PARTICULARS = {
     "pyod": {"options": {"model": "KNN"}},
 }
 
+TESTED_ELSEWHERE = ("any", "all", "flavio", "smodels")  # These need members, or a program and a small manifest.
+
 registry = Registry()
 for kind in KINDS:
     for name in registry.names(kind):
-        if registry.packages(kind, name) == ["bsmscout"] and name not in ("any", "all"):  # These need members.
+        if registry.packages(kind, name) == ["bsmscout"] and name not in TESTED_ELSEWHERE:
             title = f"Test_{kind}_{name.replace('-', '_')}"
             members = {"plugin": registry.load(kind, name), **PARTICULARS.get(name, {})}
             globals()[title] = type(title, (SUITES[kind],), members)

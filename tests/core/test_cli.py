@@ -78,7 +78,7 @@ def test_a_shipped_manifest_is_sound_or_says_what_it_needs(name):
     try:
         found = bsmscout.check(name, quiet=True)
     except bsmscout.ManifestError as error:
-        assert name == "3hdm/seeded" or uses & {"spheno", "micromegas", "higgstools"}
+        assert name == "3hdm/seeded" or uses & {"spheno", "micromegas", "higgstools", "smodels", "flavio"}
         for mistake in error.mistakes:
             assert any(word in str(mistake).lower() for word in ("install", "bsmscout_", "seeds.from")), mistake
     else:
