@@ -3,7 +3,6 @@
 python tests/benchmarks/higgstools.py glue            our share of the time per point
 python tests/benchmarks/higgstools.py gating          CPU time to the first point that passes all 67 constraints
 python tests/benchmarks/higgstools.py survival        the paper's scans, tested against HiggsBounds afterwards
-python tests/benchmarks/higgstools.py plane SCAN PNG  the charged masses of a scan with the limits in the loop
 """
 
 import argparse
@@ -153,21 +152,6 @@ def survival(arguments, folder):
     print(pd.DataFrame(rows).T.to_string(float_format="{:.4g}".format))
 
 
-def plane(arguments, folder):
-    from matplotlib.figure import Figure
-
-    scan = bsmscout.load(arguments.scan)
-    points = scan.points(["mC1", "mC2"], status="valid")
-    counts, *edges = np.histogram2d(points["mC1"], points["mC2"], bins=100, range=[(100, 1000)] * 2)
-    print(f"{len(points):,} valid of {scan.summary['evaluations']:,}; {np.count_nonzero(counts):,} of 10,000 cells")
-    print(f"both below 150 GeV: {(points.max(axis=1) < 150).sum():,}; lightest: {points.min(axis=None):.1f} GeV")
-    figure = Figure(figsize=(4.2, 4), layout="constrained")
-    axes = figure.subplots()
-    axes.pcolormesh(*edges, counts.T > 0, cmap="Blues", vmin=0, vmax=1.3)
-    axes.set(xlabel=r"$m_{H_1^\pm}$ [GeV]", ylabel=r"$m_{H_2^\pm}$ [GeV]", aspect="equal")
-    figure.savefig(arguments.png, dpi=110)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(required=True)
@@ -175,12 +159,11 @@ def main():
         (glue, {"--points": 500}),
         (gating, {"--seeds": 12, "--ungated-seeds": 6, "--evaluations": 3000}),
         (survival, {"--points": 4000}),
-        (plane, {"scan": None, "png": None}),
     ):
         command = commands.add_parser(function.__name__)
         command.set_defaults(function=function)
         for option, default in options.items():
-            command.add_argument(option, default=default, type=Path if default is None else int)
+            command.add_argument(option, default=default, type=int)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         arguments.function(arguments, Path(folder))

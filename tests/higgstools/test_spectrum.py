@@ -134,22 +134,22 @@ def compare_with_own_input(data, path, squared):
         assert mine.cp() == other.cp()
         for mode in ("ggH", "bbH", "vbfH", "HW", "HZ", "Htt"):
             assert mine.cxn("LHC13", mode) == pytest.approx(other.cxn("LHC13", mode), rel=1e-6)
-        for decay in ("bb", "tautau", "tt"):  # it adds its own rates where the table has no line
-            assert mine.br(decay) == pytest.approx(other.br(decay), rel=0.02, abs=1e-9)
+        for decay in ("bb", "tautau", "tt", "gg", "gamgam"):
+            assert mine.br(decay) == pytest.approx(other.br(decay), rel=0.005, abs=1e-9)
     assert ours.particle("37").br("tb") == pytest.approx(theirs.particle("37").br("tb"))
     assert ours.bsmPairCxn("LEP", "35", "36") == pytest.approx(theirs.bsmPairCxn("LEP", "35", "36"))
     found, selected = result(made, data), made.bounds(theirs).selectedLimits
     for name in selected.keys() - {"37"}:
         assert found[f"hb_limit_{name}"] == selected[name].limit().id()
-        assert found[f"hb_ratio_{name}"] == pytest.approx(selected[name].obsRatio(), rel=0.02)
-    assert found["hs_chi2"] == pytest.approx(made.signals(theirs), rel=0.01)
+        assert found[f"hb_ratio_{name}"] == pytest.approx(selected[name].obsRatio(), rel=0.005)
+    assert found["hs_chi2"] == pytest.approx(made.signals(theirs), rel=0.005)
     return ours, theirs
 
 
 @real
 def test_it_agrees_with_the_slha_input_of_higgstools(tmp_path):
     ours, theirs = compare_with_own_input(spectrum(), tmp_path / "spectrum", squared=False)
-    assert ours.particle("35").br("directInv") == pytest.approx(theirs.particle("35").br("directInv"), rel=0.02)
+    assert ours.particle("35").br("directInv") == pytest.approx(theirs.particle("35").br("directInv"), rel=0.005)
 
 
 @real
@@ -161,7 +161,7 @@ def test_it_agrees_with_that_input_on_a_spectrum_from_sarah(tmp_path):
 @real
 def test_lines_of_one_decay_are_added(ready):
     lines = {(24, 11, 12): 0.1, (-24, -1, 2): 0.2, (23, 12, -12): 0.05, (37, -24): 0.1, (-37, 24): 0.1, (36, 23): 0.4}
-    owner = predictions(ready, spectrum(decays={35: (2.0, lines)}))
+    owner = predictions(ready, spectrum(heavy=1200, decays={35: (2.0, lines)}))
     heavy = owner.particle("35")
     found = heavy.br("WW"), heavy.br("ZZ"), heavy.br("W", "37"), heavy.br("Z", "36"), heavy.totalWidth()
     assert found == pytest.approx((0.3, 0.05, 0.2, 0.4, 2))
@@ -214,5 +214,6 @@ def test_the_mssm_from_spheno_decouples_and_is_excluded_when_light():
     settings = {"calculators.smodels": False, "constraints.smodels_r": False}
     rows = bsmscout.evaluate("pmssm/electroweakinos", points, set=settings, quiet=True)
     assert rows["status"].tolist() == ["valid", "excluded", "excluded"]
-    assert rows["hs_delta_chi2"][0] < 3 < rows["hb_ratio_36"][1]
+    assert rows["hs_delta_chi2"][0] < 3
+    assert rows["hb_ratio_36"][1] > 1
     assert rows["hb_ratio_37"][2] > 5

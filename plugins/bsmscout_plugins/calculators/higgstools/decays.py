@@ -10,7 +10,12 @@ from .installation import module
 
 Channel: TypeAlias = tuple[Any, ...]
 """The leading arguments of `setDecayWidth`."""
+Widths: TypeAlias = dict[Channel, float]
 
+TABLES = (1.0, 1000.0)
+"""The masses, in GeV, at which couplings give decays."""
+PRECISE = (120.0, 130.0)
+"""The masses at which HiggsTools knows the SM decays to the precision of the measurements."""
 NARROW = 1e-6
 """HiggsTools 1.2 drops each channel that is set while the total is under 1e-10 GeV. Above this, that is harmless."""
 MAGNIFY = 1e6
@@ -29,7 +34,15 @@ def set_widths(particle: Any, widths: Iterable[tuple[Channel, float]]) -> None:
             particle.setDecayWidth(*channel, width)
 
 
-def sm_widths(particle: Any) -> dict[Channel, float]:
+def correct_total(particle: Any, reference: Any) -> None:
+    """Outside `PRECISE`, version 1.1.3 keeps the total width of two references at its value at the edge."""
+    hp, mass = module("predictions"), particle.mass()
+    if not PRECISE[0] <= mass <= PRECISE[1]:
+        factor = hp.SMHiggs(mass).totalWidth() / getattr(hp, reference.name)(mass).totalWidth()
+        particle.setTotalWidth(particle.totalWidth() * factor)
+
+
+def sm_widths(particle: Any) -> Widths:
     """The partial widths that couplings give."""
     total = particle.totalWidth()
     return {(decay,): particle.br(decay) * total for decay in map(module("predictions").Decay, _SM_DECAYS)}

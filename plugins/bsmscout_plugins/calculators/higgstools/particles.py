@@ -14,8 +14,6 @@ from .tables import Tables
 
 Values: TypeAlias = Mapping[Source, float]
 
-_WIDTH_TABLES = (1.0, 1000.0)
-"""The masses at which couplings give decays, in GeV."""
 _COMPUTED_MODES = ("H", "vbfH", "HW", "HZ", "Htt", "Ht", "HtW")
 
 
@@ -46,7 +44,7 @@ class Particle:
         self.name, self.scalar = name, scalar
         self.hp = hp = module("predictions")
         self.blank = hp.BsmParticle(name, scalar.charge, scalar.cp or "undefined")
-        self.reference, self.reference_model = hp.ReferenceModel(reference), getattr(hp, reference)
+        self.reference = hp.ReferenceModel(reference)
         self.widths = [(self._channel(key), value) for key, value in scalar.widths.items()]
         self.cross_sections = [
             (hp.Collider(collider), self._mode(collider, mode), value)
@@ -115,13 +113,9 @@ class Particle:
             particle.setTotalWidth(0.0)
 
     def _check_sm_decays(self, particle: Any) -> None:
-        mass = particle.mass()
-        if not _WIDTH_TABLES[0] <= mass <= _WIDTH_TABLES[1]:
+        if not decays.TABLES[0] <= particle.mass() <= decays.TABLES[1]:
             raise PointFailed(f"couplings give {self.name} decays only from 1 to 1000 GeV; see decays_from_couplings")
-        if not 120 <= mass <= 130:  # where version 1.1.3 keeps the total width of two references at its edge value
-            particle.setTotalWidth(
-                particle.totalWidth() * self.hp.SMHiggs(mass).totalWidth() / self.reference_model(mass).totalWidth()
-            )
+        decays.correct_total(particle, self.reference)
 
     def _decay(self, particle: Any, values: Values, tables: Tables) -> None:
         widths = [(channel, values[value]) for channel, value in self.widths]

@@ -16,8 +16,6 @@ from .particles import check_rates
 from .scalar import CHARGES
 from .tables import Tables
 
-PRECISE = (120.0, 130.0)
-"""The masses, in GeV, at which HiggsTools knows the SM decays to the precision of the measurements."""
 _SHARES = 0.01
 """How far a table's branching ratios may exceed 1. They may fall short, as programs leave out the small ones."""
 _TOP, _W = 172.5, 80.37
@@ -79,15 +77,22 @@ class SpectrumModel:
             if any(own.values()):
                 raise PointFailed(f"{code} couples to SM particles, but the spectrum has no decays for it")
             widths = {self.channels.invisible: decays.NARROW}  # it is stable, as in an inert doublet
-        elif self.options.precise_decays and PRECISE[0] <= particle.mass() <= PRECISE[1] and particle.totalWidth():
-            widths |= decays.sm_widths(particle)
-            if "gamgam" not in own and not self.options.neglect_charged_loops:
-                self.warnings.add(
-                    f"The spectrum has no coupling of {code} to photons, so that decay has the SM loops alone. "
-                    "To accept this without a warning, set neglect_charged_loops = true."
-                )
+        elif decays.TABLES[0] <= particle.mass() <= decays.TABLES[1] and particle.totalWidth():
+            widths = self._with_sm_decays(particle, widths, "gamgam" in own)
         self._decay(particle, widths)
         check_rates(particle)
+
+    def _with_sm_decays(self, particle: Any, widths: decays.Widths, has_photons: bool) -> decays.Widths:
+        """The couplings fill in the small decays that a table leaves out. Near 125 GeV they replace all SM decays."""
+        decays.correct_total(particle, self.reference)
+        if not (self.options.precise_decays and decays.PRECISE[0] <= particle.mass() <= decays.PRECISE[1]):
+            return decays.sm_widths(particle) | widths
+        if not has_photons and not self.options.neglect_charged_loops:
+            self.warnings.add(
+                f"The spectrum has no coupling of {particle.id()} to photons, so that decay has the SM loops alone. "
+                "To accept this without a warning, set neglect_charged_loops = true."
+            )
+        return widths | decays.sm_widths(particle)
 
     def _add_charged(self, predictions: Any, spectrum: Document, code: int) -> Any:
         charge = channels.charge(code, spectrum.decays(code))
@@ -100,14 +105,14 @@ class SpectrumModel:
         self._decay(particle, self._widths(spectrum, code, charge))
         return particle
 
-    def _widths(self, spectrum: Document, code: int, charge: int) -> dict[decays.Channel, float]:
+    def _widths(self, spectrum: Document, code: int, charge: int) -> decays.Widths:
         """The partial widths. Charge-conjugate lines, and the lines of a virtual boson, are added."""
         total, table = spectrum[f"DECAY[{code}]"] or 0.0, spectrum.decays(code)
         if not total:
             return {}
         if not (0 < total < math.inf and 0 < sum(table.values()) <= 1 + _SHARES and min(table.values()) >= 0):
             raise PointFailed(f"the decay table of {code} is empty, negative or not finite, or adds up to more than 1")
-        widths: dict[decays.Channel, float] = defaultdict(float)
+        widths: decays.Widths = defaultdict(float)
         escapes = {each: channels.escapes(spectrum, each) for each in {abs(d) for key in table for d in key}}
         for daughters, share in table.items():
             if not charge and all(escapes[abs(each)] for each in daughters):
@@ -117,7 +122,7 @@ class SpectrumModel:
         widths[decays.UNSEEN] += max(0.0, 1 - sum(table.values())) * total
         return widths
 
-    def _decay(self, particle: Any, widths: dict[decays.Channel, float]) -> None:
+    def _decay(self, particle: Any, widths: decays.Widths) -> None:
         decays.set_narrow_widths(particle, widths.items(), None)
         if not particle.totalWidth():
             raise PointFailed(f"{particle.id()} has no prompt decays, so no limit tests it")
