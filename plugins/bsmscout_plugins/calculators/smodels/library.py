@@ -54,8 +54,7 @@ class SModelSLibrary:
         self.particles = self._load_particles()
         self.codes = {abs(particle.pdg) for particle in self.particles}
         if options.cross_sections == "pythia6":
-            with context.preparing("compiling the Pythia 6 of SModelS"):
-                self.pythia = self._pythia()
+            self.pythia = self._pythia(context)
 
     def versions(self) -> dict[str, str]:
         found = {
@@ -79,7 +78,7 @@ class SModelSLibrary:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX if path.is_dir() else fcntl.LOCK_SH)
             return _module("experiment.databaseObj").Database(str(link))
-        except InputError:
+        except InputError:  # SModelS is incomplete
             raise
         except (Exception, SystemExit) as error:
             cause = f"SModelS cannot load {path} ({type(error).__name__}: {error})"
@@ -114,12 +113,14 @@ class SModelSLibrary:
         except Exception as error:
             raise OptionError("particles", f"SModelS finds no valid QNUMBERS blocks in {file.name}") from error
 
-    def _pythia(self) -> Any:
+    def _pythia(self, context: CalculatorContext) -> Any:
         wrapper = _module("tools.pythia6Wrapper").Pythia6Wrapper()
         lock = os.open(wrapper.srcPath, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            wrapper.checkInstallation()
+            if not os.access(wrapper.executablePath, os.X_OK):
+                with context.preparing("compiling the Pythia 6 of SModelS"):
+                    wrapper.checkInstallation()
         except SystemExit:
             advice = f"Install gfortran, and run make in {wrapper.srcPath}"
             raise OptionError("cross_sections", "SModelS cannot compile its Pythia 6", advice) from None
