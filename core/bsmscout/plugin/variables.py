@@ -69,7 +69,7 @@ class Variable:
         """Its values at n points, with shape (n, *shape). Whole numbers stay floats, and text becomes `str`."""
         if not self.shape and self.kind in ("real", "integer"):
             return columns[self.name]
-        values: NDArray[Any] = np.array([columns[name] for name in self.columns]).T.copy()
+        values: NDArray[Any] = np.array([columns[name] for name in self.columns]).T
         if self.kind == "complex":
             size, phase = values[:, 0::2], values[:, 1::2]
             values = np.empty(size.shape, dtype=complex)
@@ -80,7 +80,7 @@ class Variable:
 
     def each_point(self, values: NDArray[Any]) -> Sequence[Any]:
         """What `gather` gave, as one `float`, `int`, `str`, `complex` or array for each point."""
-        values = values.astype(np.int64) if self.kind == "integer" else values
+        values = np.ascontiguousarray(values, np.int64 if self.kind == "integer" else None)
         return list(values) if self.shape else values.tolist()
 
     def at_point(self, point: Mapping[str, float]) -> Any:
