@@ -2,8 +2,8 @@
 
     python tests/benchmarks/arrays.py [POINTS]
 
-The function hands 16 columns back unchanged, so nearly all the time is the engine's. Each cost is the difference between
-a long and a short scan, which leaves out the start.
+The function hands 16 columns back unchanged, so nearly all the time is the engine's. Each cost is the difference
+between a long and a short scan, which leaves out the start.
 """
 
 import resource

@@ -110,9 +110,10 @@ def test_a_function_whose_file_was_edited_since_is_refused(tmp_path):
         keep_as_source(namespace["f"])
 
 
-def test_a_scan_from_a_script_resumes_without_the_script_and_its_modules(tmp_path):
+def test_a_scan_from_a_script_resumes_without_the_script(tmp_path):
     (project := tmp_path / "project").mkdir()
-    (project / "constants.py").write_text("def vev():\n    return 246.0\n")
+    (project / "constants.py").write_text("def vev():\n    return float(open(__file__[:-2] + 'txt').read())\n")
+    (project / "constants.txt").write_text("246")
     (project / "scan.py").write_text(
         textwrap.dedent("""
         import bsmscout
@@ -129,7 +130,7 @@ def test_a_scan_from_a_script_resumes_without_the_script_and_its_modules(tmp_pat
     )
     subprocess.run([sys.executable, project / "scan.py"], cwd=tmp_path, check=True)
     assert {path.name for path in project.glob("*.py")} == {"constants.py", "scan.py"}
-    project.rename(tmp_path / "gone")
+    (project / "scan.py").unlink()
     command("resume", tmp_path / "out", "--set", "run.evaluations=20")
     points = table(tmp_path / "out")
     pd.testing.assert_series_equal(points.m, 492 * points.x, check_names=False)

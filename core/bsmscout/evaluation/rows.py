@@ -17,14 +17,13 @@ VERDICT = ("status", "reason", "loss")
 
 
 def _texts(codes: Ints, words: Sequence[str]) -> pd.Series:
-    return pd.Series(pd.Series(words, dtype=str).array.take(codes))
+    return pd.Series(pd.Series(words, dtype=str).array.take(codes, allow_fill=True))
 
 
 def _typed(values: Floats, kind: type) -> Any:
     """A column as a scan stores it. A whole number is missing only where the input lacked it."""
     if kind is str:
-        places, words = number_texts(values)
-        return pd.Series(words, dtype="string" if pd.__version__ < "3" else str).array.take(places, allow_fill=True)
+        return _texts(*number_texts(values))
     if kind is np.int64 and not np.isfinite(values).all():
         return pd.array(np.where(np.isfinite(values), values, np.nan), dtype="Int64")
     return values.astype(kind, copy=False)

@@ -67,8 +67,10 @@ def freeze(path: Path, origin: Path) -> tuple[str, dict[str, bytes]]:
 
     Editing the original during a scan changes nothing, yet `__file__` still leads to the data that lies beside it.
     """
-    home = origin.parent if origin.is_file() else path.parent
     files = [file for file in (path, *neighbours(path)) if file.suffix == ".py"]
+    # A function from a notebook has no file of its own any more, but the modules that it imports may have.
+    there = any((origin.parent / file.relative_to(path.parent)).is_file() for file in files)
+    home = origin.parent if there else path.parent
     sys.path[:0] = dict.fromkeys([str(home), str(path.parent)])
     return str(home / path.name), {str(home / file.relative_to(path.parent)): file.read_bytes() for file in files}
 
