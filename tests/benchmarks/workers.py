@@ -1,85 +1,93 @@
-"""How well local workers and Dask workers are used. All that it starts listens on loopback.
+"""How busy many workers are kept, with default settings and no seed. It takes about three minutes, on loopback only.
 
-    python tests/benchmarks/workers.py [speed-up] [local] [dask] [overhead]
+    python tests/benchmarks/workers.py [local] [gated] [dask] [cells] [thousand]
 
-speed-up  two local workers against one, at 20 ms of CPU for each point. Needs two idle cores. Target 1.8.
-local     utilisation of 32 local workers, whose points sleep 0.1 to 1 s, in batches of 256. Target 85%.
-dask      the same on 4 Dask workers of 8 threads. Target 85%.
-overhead  starting two workers, and one task's round trip: ours beside a Dask LocalCluster.
+local     64 local workers, whose points sleep for log-normal times (median 0.3 s, sigma 1). Target 90% busy.
+gated     the same with two stages, of which a gate guards the second. Target 85%.
+dask      the first case on 4 Dask workers of 16 threads. Target 85%.
+cells     the time in which 64 workers fill the cells that one worker fills in 5,000 evaluations. Target 32 times less.
+thousand  1,000 simulated workers whose points take 10 s. Target 85% busy, with the driver under half a core.
+
+"Busy" is the time that points were meant to sleep, over all the workers' time, so oversleeping counts as idle. It is
+given from the start of the first point to that of the last, and for the whole command. Each scan is short, so the
+latter is mostly its start and the wait for its last slow point.
 """
 
+import heapq
+import itertools
 import os
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-import psutil
 
 import bsmscout
+from bsmscout.plugin import Outcome
+from bsmscout.session import Session
+from bsmscout.workers.mailbox import Mailbox
+from bsmscout.workers.messages import Reply
 
 sys.path[0] = str(Path(__file__).parents[1])  # for the tests' own way of starting Dask
 
 MODEL = """
-import time
+import math, random, time
 
-def spin(x):
-    end = time.process_time() + 0.02
-    while time.process_time() < end:
-        pass
-    return {"y": x}
+def instant(x0, x1, x2, x3, x4, x5):
+    return {"r": math.dist((x0, x1, x2, x3, x4, x5), [0.5] * 6)}
 
-def sleep(x):
-    began = time.time()
-    time.sleep(0.1 + 0.9 * x)
-    return {"y": x, "began": began, "ended": time.time()}
+def _sleep(prefix):
+    began, seconds = time.time(), random.lognormvariate(math.log(0.3), 1)
+    time.sleep(seconds)
+    return {f"{prefix}began": began, f"{prefix}slept": seconds}
 
-def nothing(x):
-    return {"y": x}
+def first(x0, x1, x2, x3, x4, x5):
+    return instant(x0, x1, x2, x3, x4, x5) | _sleep("")
+
+def second(x0, r):
+    return {"s": x0 + r} | _sleep("later_")
 """
-THREADS, BATCH, STEPS = 32, 256, 9
+WORKERS, MEAN_SLEEP = 64, 0.3 * np.exp(0.5)
 
 
-def scan(folder, function, evaluations, workers=None, **tables):
+def scan(folder, evaluations, function="first", workers=None, **settings):
+    """The valid points form a thin shell in six dimensions, about 1% of the box."""
     manifest = {
-        "parameters": {"x": {"range": [0, 1]}},
+        "parameters": {f"x{i}": {"range": [0, 1]} for i in range(6)},
         "calculators": {"model": {"use": "python", "function": f"{folder}/model.py:{function}"}},
-        "constraints": {"y": {"max": 0.5}},
-        "sampler": {"use": "random"},
-        "run": {"evaluations": evaluations, "batch": BATCH, "seed": 1},
-        **tables,
+        "constraints": {"r": {"min": 0.44, "max": 0.46}},
+        "report": {"planes": [["x0", "x1"]]},
+        "run": {"evaluations": evaluations},
     }
-    return bsmscout.run(manifest, tempfile.mkdtemp(dir=folder), workers=workers, quiet=True)
+    began = time.time()
+    result = bsmscout.run(manifest, tempfile.mkdtemp(dir=folder), set=settings, workers=workers, quiet=True)
+    return result.points(), began, time.time()
 
 
-def speed_up(folder):
-    scan(folder, "nothing", 10)  # the imports
-    one, two = (scan(folder, "spin", 4 * BATCH, workers).summary["seconds"] for workers in (1, 2))
-    print(f"1 worker {one:.1f} s, 2 workers {two:.1f} s, with their start: {one / two:.2f}x (target 1.8x)")
+def share_busy(starts, lengths, workers, since, until):
+    return (np.clip(starts + lengths, since, until) - np.clip(starts, since, until)).sum() / workers / (until - since)
 
 
-def utilisation(name, result):
-    """The time asked to sleep, over all the workers' time. Oversleeping on a loaded machine counts as idle."""
-    points = result.points()
-    first, later = points[points.generation == 0], points[points.generation > 0]
-    steady = (0.1 + 0.9 * later.x).sum() / THREADS / (later.ended.max() - first.ended.max())
-    whole = (0.1 + 0.9 * points.x).sum() / THREADS / result.summary["seconds"]
-    slots, ideal = np.zeros(THREADS), 0.0
-    for _, step in later.groupby("generation"):
-        slots[:] = 0
-        for seconds in 0.1 + 0.9 * step.x:
-            slots[slots.argmin()] += seconds
-        ideal += slots.max()
-    best = (0.1 + 0.9 * later.x).sum() / THREADS / ideal
-    print(
-        f"{name}: {steady:.1%} after the first step (target 85%; {best:.1%} with no delay), {whole:.1%} with the start"
-    )
+def report(name, target, points, began, ended):
+    starts, lengths = (points.filter(like=each).to_numpy().ravel() for each in ("began", "slept"))
+    starts, lengths = starts[~np.isnan(starts)], lengths[~np.isnan(starts)]
+    steady = share_busy(starts, lengths, WORKERS, starts.min(), points.began.max())
+    whole = share_busy(starts, lengths, WORKERS, began, ended)
+    print(f"{name}: {steady:.1%} busy (target {target}%); {whole:.1%} over the whole command of {ended - began:.0f} s")
 
 
 def local(folder):
-    utilisation("32 local workers", scan(folder, "sleep", STEPS * BATCH, THREADS))
+    report("64 local workers", 90, *scan(folder, 2500, workers=WORKERS))
+
+
+def gated(folder):
+    (folder / "later").mkdir()  # in another folder it has workers of its own, and is not chained to the first
+    later = {"use": "python", "function": f"{folder}/later/second.py:second"}
+    (folder / "later" / "second.py").write_text(MODEL)
+    points, *times = scan(folder, 1800, workers=WORKERS, **{"calculators.later": later, "constraints.s.max": 1.2})
+    report(f"two stages, {points.s.notna().mean():.0%} past the gate", 85, points, *times)
 
 
 def dask(folder):
@@ -87,63 +95,79 @@ def dask(folder):
 
     with Site(folder) as site:
         address = site.scheduler().address
-        for worker in [site.worker(address, threads=THREADS // 4) for _ in range(4)]:
+        for worker in [site.worker(address, threads=WORKERS // 4) for _ in range(4)]:
             says(worker, "Registered to")
-        utilisation("32 Dask threads", scan(folder, "sleep", STEPS * BATCH, cluster={"address": address}))
+        report("64 Dask threads", 85, *scan(folder, 3500, **{"cluster.address": address}))
 
 
-def clocks():
-    """Wall time, and the CPU time of this process and of all that it has started."""
-    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    return np.array([time.perf_counter(), sum(sum(process.cpu_times()[:4]) for process in family)])
+def filled(points):
+    """After each point, how many cells of a 100 x 100 grid hold a valid one."""
+    cells = (100 * points.x0).astype(int) * 100 + (100 * points.x1).astype(int)
+    return ((points.status == "valid") & ~cells.where(points.status == "valid").duplicated()).cumsum().to_numpy()
 
 
-@contextmanager
-def our_workers(folder):
-    from bsmscout.workers.crew import Crew
-
-    from bsmscout.registry import Registry
-    from bsmscout.workers.messages import Spec, Task
-
-    def round_trips(n):
-        for _ in range(n):
-            executor.submit(Task(0, np.zeros((1, 1)), {}, ("x",), ("y",)), alone=False)
-        while n:
-            n -= len(executor.collect(0.05))
-
-    with Crew(2) as crew:
-        crew.hire(Spec("model", Registry().load("calculator", "python"), {"function": f"{folder}/model.py:nothing"}))
-        executor = crew.dispatchers["model"].local.executor
-        yield round_trips
+def cells(folder):
+    """One worker's time is computed from its evaluations, which here do not sleep."""
+    goal = np.mean([filled(scan(folder, 5000, "instant", workers=1)[0])[-1] for _ in range(3)])
+    points, began, _ = scan(folder, 7000, workers=WORKERS)
+    points = points.iloc[np.argsort(ends := (points.began + points.slept).to_numpy())]
+    if (needed := int(np.searchsorted(filled(points), goal))) == len(points):
+        return print(f"64 workers fill only {filled(points)[-1]} of {goal:.0f} cells in 7,000 evaluations")
+    seconds, alone = np.sort(ends)[needed] - began, 5000 * MEAN_SLEEP
+    print(
+        f"{goal:.0f} cells: 64 workers take {needed + 1:,} evaluations and {seconds:.0f} s, one worker {alone:.0f} s: "
+        f"{alone / seconds:.0f} times less (target 32)"
+    )
 
 
-@contextmanager
-def local_cluster(folder):
-    from distributed import Client, LocalCluster
+class SimulatedCluster:
+    """Its workers answer after 8 to 12 s of real time, and cost the driver nothing."""
 
-    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **private) as cluster, Client(cluster) as client:
-        yield lambda n: client.gather([client.submit(abs, np.zeros((1, 1)), pure=False) for _ in range(n)])
+    workers, shortest = 1000, 2.0
+
+    def __init__(self):
+        self.silent, self.due, self.order, self.spans = Mailbox(), [], itertools.count(), []
+        self.rng, self.clocks = np.random.default_rng(), []
+
+    def slots(self):
+        return self.workers
+
+    def fileno(self):
+        return self.silent.fileno()
+
+    def submit(self, task, alone):
+        seconds = self.rng.uniform(8, 12, task.stop - task.start).sum()
+        reply = Reply([Outcome(np.linalg.norm(task.inputs - 0.5, axis=0)[None])], [seconds])
+        self.spans.append((time.time(), seconds))
+        self.clocks.append(time.process_time())
+        heapq.heappush(self.due, (time.time() + seconds, next(self.order), task, reply))
+
+    def collect(self, patience):
+        time.sleep(min(patience, max(self.due[0][0] - time.time(), 0)))
+        ended = []
+        while self.due and self.due[0][0] <= time.time():
+            ended.append(heapq.heappop(self.due)[2:])
+        return ended
+
+    def close(self):
+        self.due.clear()
 
 
-def overhead(folder):
-    for name, workers, repeats in (("ours", our_workers, 5000), ("LocalCluster", local_cluster, 200)):
-        before = clocks()
-        with workers(folder) as round_trips:
-            round_trips(2)
-            started = clocks()
-            for _ in range(repeats):
-                round_trips(1)
-            start, trip = started - before, 1e3 * (clocks() - started) / repeats
-        print(
-            f"{name}: start {start[0]:.2f} s ({start[1]:.2f} s of CPU), task {trip[0]:.3f} ms ({trip[1]:.3f} ms of CPU)"
-        )
+def thousand(folder):
+    cluster = SimulatedCluster()
+    with mock.patch.object(Session, "join_cluster", lambda session, _: setattr(session.pools, "cluster", cluster)):
+        scan(folder, 100_000, "instant", **{"cluster.address": "localhost:1", "run.time_limit": 40})
+    starts, lengths = np.transpose(cluster.spans)
+    busy = share_busy(starts, lengths, cluster.workers, starts[0], starts[-1])
+    cores = (cluster.clocks[-1] - cluster.clocks[0]) / (starts[-1] - starts[0])
+    print(f"1,000 simulated workers: {busy:.1%} busy (target 85%); the driver uses {cores:.2f} cores (target 0.5)")
 
 
 if __name__ == "__main__":
-    parts = {"speed-up": speed_up, "local": local, "dask": dask, "overhead": overhead}
-    for part in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "model.py").write_text(MODEL)
+    parts = {each.__name__: each for each in (local, gated, dask, cells, thousand)}
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "model.py").write_text(MODEL)
+        scan(scratch, 3000, "instant")  # so that the sampler is compiled
+        for part in sys.argv[1:] or parts:
             parts[part](Path(scratch))
-        print(f"  load average {os.getloadavg()[0]:.1f}", flush=True)
+            print(f"  load average {os.getloadavg()[0]:.1f}", flush=True)

@@ -42,3 +42,5 @@ def test_an_htcondor_slot_is_respected(tmp_path, monkeypatch):
     assert cores.allowed_cores() == 8
     os.environ["PYTHON_CPU_COUNT"] = "4"
     assert cores.allowed_cores() == 4
+    os.environ |= {"OMP_NUM_THREADS": "8", "MKL_NUM_THREADS": "2"}  # HTCondor's, and the user's
+    assert [cores.worker_environment()[f"{name}_NUM_THREADS"] for name in ("OMP", "MKL", "OPENBLAS")] == ["1", "2", "1"]

@@ -17,10 +17,9 @@ pytest.importorskip("dask_jobqueue")
 
 import dask
 
-from bsmscout.manifest.tables import ClusterTable
-from bsmscout.workers.cluster.job_settings import JobSettings
 from bsmscout.workers.cluster.jobs import listed_jobs
 
+# The jobs go to another cluster, as with --clusters, and the other commands find them only there.
 SBATCH = """#!/bin/sh
 cd "$(dirname "$0")"
 [ -e closed ] && { echo "sbatch: error: invalid partition specified" >&2; exit 1; }
@@ -46,7 +45,6 @@ for job in $(cat "$(dirname "$0")/submitted"); do grep -qs 'State:.[RSD]' /proc/
 true
 """
 TABLE = {"kind": "slurm", "cores": 2, "memory": "2 GB", "interface": "lo", "walltime": "00:05:00", "nanny": False}
-TABLE["job_extra_directives"] = ["--clusters=far2"]
 
 
 def numbers(path):
@@ -177,11 +175,6 @@ def test_a_point_that_always_ends_its_job_fails_in_the_end(queue, tmp_path):
     points = scan_here(tmp_path, model, settings, job_script_prologue=["export SLURM_JOB=$$"]).points()
     assert points.status.tolist() == ["failed" if fatal else "valid" for fatal in (points.x > 0) & (points.y > 0)]
     assert "ends its worker at every try" in points.reason[points.status == "failed"].item()
-
-
-@pytest.mark.parametrize("directive", ["--clusters=far2", "-M far2", "--qos=a --clusters far2"])
-def test_another_slurm_cluster_is_named_to_the_other_commands(queue, directive):
-    assert JobSettings(ClusterTable(**TABLE | {"job_extra_directives": [directive]})).routing == ["--clusters=far2"]
 
 
 def test_the_nodes_of_an_allocation_are_the_workers(queue, tmp_path, monkeypatch, on_one_worker):

@@ -39,7 +39,7 @@ def scan(cluster, tmp_path, r="x", s="r", start=""):
     settings = {
         **cluster[0],
         "calculators.later": {"use": "python", "function": f"{tmp_path}/model.py:g"},
-        "run.batch": 50,
+        "run.evaluations": 300,
     }
     manifest = write_scan(tmp_path, start + MODEL.format(r=r, s=s, mark=str(tmp_path / "mark")))
     result = bsmscout.run(manifest, tmp_path / "scan", set=settings, quiet=True)
@@ -56,7 +56,7 @@ def scan(cluster, tmp_path, r="x", s="r", start=""):
 )
 def test_a_worker_that_differs_is_left_out(cluster, tmp_path, r, s, message):
     points, log = scan(cluster, tmp_path, r, s)
-    assert len(points) == 600
+    assert len(points) == 300
     assert points.r.tolist() == points.x.tolist()
     assert points.s.dropna().tolist() == points.x[points.s.notna()].tolist() != []
     assert re.search(f"The worker {cluster[1]} is left out.*{message}", log)
@@ -64,7 +64,7 @@ def test_a_worker_that_differs_is_left_out(cluster, tmp_path, r, s, message):
 
 def test_a_worker_that_breaks_later_stores_no_failure(cluster, tmp_path):
     start = f"import pathlib\ncalls, broken = [], pathlib.Path({str(tmp_path / 'broken')!r})\n"
-    r = "calls.append(1) or (len(calls) > 40 and ODD and broken.touch()) or x / (not (ODD and broken.exists()))"
+    r = "calls.append(1) or (len(calls) > 15 and ODD and broken.touch()) or x / (not (ODD and broken.exists()))"
     points, log = scan(cluster, tmp_path, r, start=start)
     assert points.r.tolist() == points.x.tolist()
     assert (f"The worker {cluster[1]} is left out" in log) == (tmp_path / "broken").exists()

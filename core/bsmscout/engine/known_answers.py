@@ -86,7 +86,7 @@ class KnownAnswers:
         self.answers: list[Answer] = []
         self.tries = TRIES
         """It rises once the calculators have been seen to fail at random."""
-        self.rank, self._seconds, self._busy = 0, 0.0, False
+        self.rank, self._seconds, self._busy, self._measuring = 0, 0.0, False, False
 
     @property
     def enough(self) -> bool:
@@ -141,11 +141,17 @@ class KnownAnswers:
 
     def difference(self, answer: Answer, sample: Sample) -> Waiting[tuple[str, str] | None]:
         """The stage and a sentence, unless noise explains the sample, which is from a worker's new process."""
+        while self._measuring:  # the noise that it finds may explain this sample too
+            yield
+        if not self.comparison.differing(sample, answer.sample):
+            return None
+        self._measuring = True
         while len(answer.fresh) <= REPEATS:
             answer.fresh.append((yield from self.evaluate(answer.task, fresh=True)))
         while len(answer.repeats) < REPEATS:
             inputs = nudged(answer.task.inputs, len(answer.repeats))
             answer.repeats.append((yield from self.evaluate(replace(answer.task, inputs=inputs))))
+        self._measuring = False
         fresh = [each for each in answer.fresh if not each.failed] or [answer.sample]
         if not (columns := self.comparison.unexplained(sample, fresh, answer.repeats)):
             return None

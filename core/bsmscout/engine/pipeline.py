@@ -21,6 +21,8 @@ GATHER = 0.02
 """Seconds for which finished points wait for the rest of their batch. Cheap batches then stay whole."""
 GRAIN = 0.05
 """Seconds of work to ask for at once for each free worker."""
+REMOTE_GRAIN = 64
+"""Points that each worker of a cluster may have at once, where one task must be long to repay its cost."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -76,8 +78,10 @@ class Pipeline:
             return batch
         slots, queues = self.dispatcher.slots, self.dispatcher.queues
         cost = sum((queue.cost or 0.0) * queue.done for queue in queues) / max(self._through, 1)
-        room = (slots - self.dispatcher.running) * max(1, int(GRAIN / cost) if cost else 1)
-        return min(room - sum(queue.waiting for queue in queues), max(batch, 4 * slots) - self.inside)
+        remote = self.pools.cluster.shortest if self.pools.cluster and self.pools.cluster.workers else 0.0
+        grain = max(1, int(max(GRAIN, remote) / cost) if cost else 1)
+        room = (slots - self.dispatcher.running) * grain - sum(queue.waiting for queue in queues)
+        return min(room, max(batch, slots * max(4, min(grain, REMOTE_GRAIN) if remote else 0)) - self.inside)
 
     def submit(self, batch: Batch, urgent: bool = False) -> None:
         """Take a batch whose box is filled in. An urgent one overtakes those that wait."""

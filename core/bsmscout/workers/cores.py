@@ -9,6 +9,7 @@ from pathlib import Path
 
 _VARIABLES = ("SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK", "NCPUS", "NSLOTS", "LSB_DJOB_NUMPROC", "PYTHON_CPU_COUNT")
 """Those of Slurm, PBS, SGE, LSF and HTCondor."""
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _QUOTA_FILES = (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))
 """In cgroup v2 and v1. Together they give a quota, which is "max" or -1 if there is none, and its period."""
 
@@ -36,11 +37,23 @@ def cgroup_quotas(process: Path = Path("/proc/self")) -> list[int]:
     return quotas
 
 
+def _slot() -> list[int]:
+    """The cores of the HTCondor slot, if there is one. Older versions lack the variable, but all write this file."""
+    try:
+        text = Path(os.environ["_CONDOR_MACHINE_AD"]).read_text(errors="replace")
+    except (KeyError, OSError):
+        return []
+    return [int(cores) for cores in re.findall(r"(?m)^Cpus = (\d+)", text)]
+
+
+def worker_environment() -> dict[str, str]:
+    """Libraries get one thread unless the user has set another number. HTCondor sets that of the whole slot."""
+    unset = [None, *map(str, _slot())]
+    return {**os.environ, **{name: "1" for name in _THREAD_LIMITS if os.environ.get(name) in unset}}
+
+
 def allowed_cores() -> int:
     """The cores that this job may use, by its affinity, its container and its queue."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
     limits += [int(value) for name in _VARIABLES if (value := os.environ.get(name, "")).isdecimal()]
-    with suppress(KeyError, OSError):  # older versions of HTCondor lack the variable, but all describe the slot here
-        slot = Path(os.environ["_CONDOR_MACHINE_AD"]).read_text(errors="replace")
-        limits += map(int, re.findall(r"(?m)^Cpus = (\d+)", slot))
-    return max(1, min(limits + cgroup_quotas()))
+    return max(1, min(limits + _slot() + cgroup_quotas()))

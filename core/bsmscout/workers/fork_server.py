@@ -21,9 +21,9 @@ from pathlib import Path
 from typing import Any
 
 from bsmscout.errors import ScanError
+from bsmscout.workers.cores import worker_environment
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _START = """
 import gc, sys
 gc.disable()
@@ -49,7 +49,7 @@ class ForkServer:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 process_group=0,  # Ctrl-C is for the driver alone. A new session would also escape `nice`.
-                env={**dict.fromkeys(_THREAD_LIMITS, "1"), **os.environ},
+                env=worker_environment(),
             )
         self._answers = self._socket.makefile("rb")
 

@@ -17,12 +17,12 @@ from bsmscout.manifest.tables import ClusterTable
 from bsmscout.workers.cluster.scheduler import KEY_FILES, PRIVATE_HTTP, OwnScheduler, Provider
 from bsmscout.workers.cores import allowed_cores
 
-_SRUN = ("--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none", "--export=ALL", "--input=none")
+_SRUN = ("--ntasks-per-node=1", "--overlap", "--cpu-bind=none", "--export=ALL", "--input=none")
 """One task on each node, with all the job's cores there."""
 _GO_ON = ("--kill-on-bad-exit=0", "--no-kill", "--wait=0")
 """The end of one task or node does not end the others."""
 _PER_TASK = ("SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK")
-"""These describe the job's own tasks, which may be many to a node."""
+"""These describe the job's own tasks, which may be many to a node. srun would give each worker only that share."""
 _DEATH_TIMEOUT = 60
 """Seconds for which a worker tries to reach the scheduler."""
 

@@ -1,7 +1,5 @@
 """From a [cluster] table with a queue's `kind` to the arguments of dask-jobqueue's job."""
 
-import os
-import re
 import shlex
 import shutil
 from typing import Any
@@ -14,7 +12,6 @@ from bsmscout.workers.cluster.scheduler import PRIVATE_HTTP, OwnScheduler, keywo
 
 _CLUSTERS = {"htcondor": "HTCondorCluster", "moab": "MoabCluster"}
 """The other classes of dask-jobqueue have the kind's name in capitals."""
-_SLURM_CLUSTERS = re.compile(r"(?:^|\s)(?:--clusters?[=\s]|-M)\s*[\"']?([^\s\"']+)")
 
 
 class JobSettings:
@@ -50,11 +47,6 @@ class JobSettings:
         if not shutil.which(program := shlex.split(job.submit_command)[0]):
             hint = "Run on a machine that submits to the queue, or add --set cluster=false."
             raise OptionError("kind", f"there is no program '{program}' on the PATH", hint)
-        self.routing: list[str] = self.get("cancel_command_extra") or []
-        """The words that lead the commands for listing and cancelling to the queue that has the jobs."""
-        if kind == "slurm":
-            names = os.environ.get("SBATCH_CLUSTERS", "").split() or _SLURM_CLUSTERS.findall(job.job_header)
-            self.routing = [f"--clusters={name}" for name in names[-1:]]
 
     def get(self, key: str) -> Any:
         """From the table, or else from Dask's configuration."""

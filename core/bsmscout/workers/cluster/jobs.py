@@ -76,6 +76,8 @@ class Queue(Provider):
         self._last_seen: dict[str, float] = {}
         """For each job whose worker has connected."""
         self._unlisted: set[str] = set()
+        self._clusters: set[str] = set()
+        """The other Slurm clusters that jobs have gone to."""
         self._numbers = itertools.count(1)
         self._accepted = self._connected = False
         self._false_starts, self._next_listing, self._next_submission = 0, 0.0, 0.0
@@ -109,7 +111,9 @@ class Queue(Provider):
 
     async def _drop_false_starts(self) -> None:
         """Those jobs with no worker yet that two listings in a row have lacked: a single one may lag."""
-        listed = await asyncio.to_thread(listed_jobs, str(self._table.kind), self._settings.routing)
+        words = [f"--clusters={','.join(sorted(self._clusters))}"] if self._clusters else []
+        words += self._settings.get("cancel_command_extra") or []
+        listed = await asyncio.to_thread(listed_jobs, str(self._table.kind), words)
         if listed is None:
             return
         unlisted = {name for name, job in self._jobs.items() if job.job_id not in listed} - set(self._last_seen)
@@ -138,9 +142,18 @@ class Queue(Provider):
     async def _submit(self) -> None:
         name = f"job{next(self._numbers)}"  # with several processes, its workers are job1-0, job1-1, ...
         address = self._scheduler.contact_address or self._scheduler.address
-        self._jobs[name] = job = await self._settings.job_class(address, name=name, **self._for_jobs)
-        if self._table.kind == "slurm":  # HTCondor's job adds them itself
-            job.cancel_command = shlex.join([job.cancel_command, *self._settings.routing])
+        job = self._settings.job_class(address, name=name, **self._for_jobs)
+        read_id = job._job_id_from_submit_output
+
+        def read_cluster_and_id(output: str) -> str:
+            """`sbatch --clusters` says which cluster has the job. On another one, its id may be that of another job."""
+            if found := re.search(r"Submitted batch job \d+ on cluster (\S+)", output):
+                self._clusters.add(found[1])
+                job.cancel_command += f" --clusters={found[1]}"
+            return read_id(output)
+
+        job._job_id_from_submit_output = read_cluster_and_id
+        self._jobs[name] = await job
         log.debug("Submitted the job %s%s", job.job_id, "." if self._accepted else f":\n{job.job_script()}")
         self._accepted = True
 
