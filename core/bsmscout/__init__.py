@@ -11,6 +11,7 @@ from bsmscout.errors import BsmscoutError, InputError, ManifestError, ScanError,
 
 if TYPE_CHECKING:
     from bsmscout.evaluation import evaluate
+    from bsmscout.recasting import merge, recast
     from bsmscout.result import Result, load
     from bsmscout.scanning import resume, run
     from bsmscout.trial import check
@@ -25,12 +26,14 @@ __all__ = [
     "check",
     "evaluate",
     "load",
+    "merge",
+    "recast",
     "resume",
     "run",
 ]
 
 _HOMES = {"run": "scanning", "resume": "scanning", "load": "result", "Result": "result"}
-_HOMES |= {"evaluate": "evaluation", "check": "trial"}
+_HOMES |= {"evaluate": "evaluation", "check": "trial", "recast": "recasting", "merge": "recasting"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,6 @@
 """Starting a scan and resuming one."""
 
 import errno
-import functools
 import importlib
 import logging
 import os
@@ -22,18 +21,16 @@ from bsmscout.engine.verification import Irreproducible, completed
 from bsmscout.errors import InputError, Interrupted, ScanError
 from bsmscout.manifest.changes import MACHINE, blame_new_programs, refuse_changes
 from bsmscout.manifest.reading import ManifestLike, Settings
-from bsmscout.manifest.resolved import SEEDS, calculator_options, resolve, to_toml
+from bsmscout.manifest.resolved import resolve, to_toml
 from bsmscout.plugin import State
-from bsmscout.result import Result
+from bsmscout.result import Result, add_metrics
 from bsmscout.session import Session, open_session
 from bsmscout.store import folder as folders
-from bsmscout.store.commits import replace_file, saved_scan
+from bsmscout.store.commits import saved_scan
 from bsmscout.store.inputs import Inputs
 from bsmscout.store.migrations import upgrade_parameters
-from bsmscout.store.parquet import write_parquet
 from bsmscout.store.record import Record
 from bsmscout.store.watchlist import Watchlist
-from bsmscout.text_codes import number_texts
 from bsmscout.wording import command
 from bsmscout.workers.pools import Isolation
 
@@ -64,21 +61,7 @@ def run(
         folder = folders.new_folder(session.source.name) if out is None else Path(out)
         with _reporting_disk_errors(folder), folders.locked(folder):
             folders.refuse_if_taken(folder)
-            inputs = Inputs(folder)
-            tables = resolve(session.source, plan, inputs)
-            record = Record(folder, resolve(session.source, plan, Inputs(folder, MACHINE)))
-            for stage in plan.model.stages:
-                record.add_outputs(stage.name, stage.interface.provides, stage.outputs)
-            text = to_toml(tables)
-            inputs.copy()
-            for name, origin in inputs.origins.items():
-                record.add_input(name, str(origin))
-            if search.seeds is not None:
-                texts = {name: number_texts(x) for name, x in search.seeds.items() if plan.axes[name].kind == "text"}
-                replace_file(folder / SEEDS, functools.partial(write_parquet, columns={**search.seeds, **texts}))
-                record.add_input(SEEDS)
-            record.write(text)
-            session.pools.use_copies(calculator_options(tables, folder), record.origins)
+            record = session.start_folder(folder, plan, search.seeds, {})
             return _scan(record, session, search, evaluator, began)
 
 
@@ -101,6 +84,10 @@ def resume(
     """
     began, folder, accepted = time.monotonic(), Path(folder), [os.fspath(each) for each in accept]
     Record.read(folder)  # or the lock would be made in any folder
+    if (folder / folders.RECAST).exists() and not (folder / folders.SUMMARY).exists():
+        from bsmscout.recasting import finish_recast  # loads pandas
+
+        finish_recast(folder, workers=workers, quiet=quiet, plugins=(plugins := list(plugins)))
     with _reporting_disk_errors(folder), folders.locked(folder):
         record = Record.read(folder)
         moved = record.follow_move()
@@ -121,6 +108,9 @@ def resume(
             blame_new_programs(source, plan, earlier.get("versions", {}), accepted)
             before, record.manifest = record.manifest, resolve(source, plan, Inputs(folder, MACHINE))
             refuse_changes(source, plan, before, record.manifest, record.outputs)
+            untouched = earlier and earlier["search"]["sampler"] is None and not retry_failed
+            if untouched and plan.run.evaluations == before["run"]["evaluations"]:
+                return Result(folder, session.registry)  # a recast or a merge keeps its findings until it is extended
             evaluator = Evaluator(plan, session.pools, watchlist, plan.run.fail_fast)
             if earlier:
                 _check_stored_points(folder, evaluator, earlier["evaluator"])
@@ -163,6 +153,4 @@ def _scan(
         log.debug("The scan is %s after %d points.", driver.state, driver.tally.evaluations)
     if driver.state == "interrupted":
         raise Interrupted(f"Stopped after {driver.tally.evaluations:,} points. To go on: {command('resume', folder)}")
-    result = Result(folder, session.registry)
-    replace_file(folder / folders.SUMMARY, folders.json_bytes({**result.summary, "metrics": result.metrics()}))
-    return Result(folder, session.registry)
+    return add_metrics(Result(folder, session.registry))

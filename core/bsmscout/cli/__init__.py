@@ -12,6 +12,7 @@ from bsmscout.cli.evaluate import evaluate
 from bsmscout.cli.export import export
 from bsmscout.cli.list import list_plugins
 from bsmscout.cli.new import new
+from bsmscout.cli.recast import merge, recast
 from bsmscout.cli.report import report
 from bsmscout.cli.scan import resume, run
 from bsmscout.cli.schema import schema
@@ -29,6 +30,8 @@ app.command()(run)
 app.command()(resume)
 app.command()(check)
 app.command("eval")(evaluate)
+app.command()(recast)
+app.command()(merge)
 app.command()(report)
 app.command()(export)
 app.command("list")(list_plugins)

@@ -4,7 +4,7 @@ This one check finds shared files and globals, mixed batches, races, changed dat
 """
 
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -13,8 +13,9 @@ from bsmscout.engine.check_points import CheckPoints
 from bsmscout.engine.comparison import STATUS, Comparison, Sample
 from bsmscout.engine.outages import Outage
 from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.segments import Piece
 from bsmscout.errors import ScanError
-from bsmscout.plugin import Floats, State
+from bsmscout.plugin import Floats, Outcome, State, Status
 from bsmscout.store.watchlist import Watchlist
 from bsmscout.workers.dispatch import PATIENCE
 
@@ -68,6 +69,8 @@ class Verifier:
         self.comparison, self.points = Comparison(self.model), CheckPoints(self.model)
         self._reference = Pipeline(main.steps, main.pools.for_checks())
         self._reference.dispatcher.share_warnings(main.dispatcher)
+        self.given: Collection[str] = ()
+        """The calculators that are not run, as their stored results are taken for granted."""
         self.alone = False
         """Whether it needs the machine to itself. The main pipeline then gets no new points."""
         self.checks = self.checked = 0
@@ -171,6 +174,12 @@ class Verifier:
         began, reference = time.monotonic(), self._reference
         if fresh:
             reference.pools.restart()
+        reference.unfinished.clear()
+        for stage in (stage for stage in self.model.stages if stage.name in self.given):
+            name, _, reason = sample.reason.partition(": ")
+            outputs = sample.values[self.model.rows_of(stage.interface.provides), None]
+            outcome = Outcome(outputs, {0: (Status(sample.status), reason)} if name == stage.name else {})
+            reference.unfinished.offer(stage.name, Piece(np.array([-1]), [outcome]))
         values = sample.values[[self.model.rows[name] for name in self.model.box.names]]
         values = values if repeat is None else nudged(values, repeat)
         reference.submit(

@@ -1,0 +1,71 @@
+"""What a new manifest changes for the points of a stored scan."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from bsmscout.manifest.plan import Plan
+from bsmscout.manifest.tables import ConstraintTable
+from bsmscout.plugin import Interval
+from bsmscout.reader.physics import differences, manifest_differences
+from bsmscout.recasting.reuse import EarlierScan
+from bsmscout.store.record import Record
+
+
+@dataclass
+class Changes:
+    """Each text says what has changed, and is empty if nothing of that kind has."""
+
+    box: str
+    loosened: str
+    """Something by which points that were not valid may be valid now."""
+    likelihood: str
+    """A term that is not simply added."""
+    same_bounds: list[str]
+
+
+def _is_tighter(plan: Plan, name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Whether both are intervals on the same column, and the new one lies within the old."""
+    bound = next((bound for bound in plan.model.bounds if bound.name == name), None)
+    if not (bound and isinstance(bound.constraint, Interval)) or any(old.get(k) != new.get(k) for k in ("use", "on")):
+        return False
+    kind, options = type(bound.constraint), {k: v for k, v in old.items() if k not in ConstraintTable.model_fields}
+    with suppress(ValueError):
+        before = kind(kind.options_model.model_validate(options))
+        return before.low <= bound.constraint.low and bound.constraint.high <= before.high
+    return False
+
+
+def changes(earlier: EarlierScan, plan: Plan, record: Record, reused: Collection[str]) -> Changes:
+    """`record` is that of the new folder."""
+    old, new = earlier.record.manifest, record.manifest
+    edited = [
+        name
+        for name, known in earlier.record.inputs.items()
+        if record.inputs.get(name, known)["sha256"] != known["sha256"]
+    ]
+
+    def changed(table: str) -> list[str]:
+        """The entries that were there before, and are not the same."""
+        names = {str(key[1]) for key, *_ in manifest_differences(old, new) if key[0] == table}
+        names.update(name for name, entry in old.get(table, {}).items() if any(file in str(entry) for file in edited))
+        return [name for name in old.get(table, {}) if name in names]
+
+    values = [f"{table}.{name}" for table in ("parameters", "derived") for name in changed(table)]
+    values += [f"calculators.{name}" for name in old.get("calculators", {}) if name not in reused]
+    enforced = {name: entry for name, entry in old.get("constraints", {}).items() if entry.get("enforce", True)}
+    looser = [
+        f"constraints.{name}"
+        for name in changed("constraints")
+        if name in enforced and not _is_tighter(plan, name, enforced[name], new.get("constraints", {}).get(name, {}))
+    ]
+    box = [
+        f"parameters.{key[0]}"
+        for key, *_ in differences(old["parameters"], new["parameters"])
+        if key[1:] not in (("label",), ("unit",))
+        and any(isinstance(each["parameters"].get(key[0]), dict) for each in (old, new))
+    ]
+    same = [name for name in enforced if name not in changed("constraints") and not values]
+    terms = [f"likelihood.{name}" for name in changed("likelihood")]
+    return Changes(", ".join(dict.fromkeys(box)), ", ".join([*looser, *values]), ", ".join(terms), same)
