@@ -27,7 +27,9 @@ def parts_imported(path):
 
 
 def test_a_part_imports_only_those_listed_before_it():
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text().partition("| In `engine`")[0], re.MULTILINE
+    )
     order = re.findall(r"`(\w+)`", " ".join(rows))
     core = ROOT / "core/bsmscout"
     files = [path for path in core.rglob("*.py") if "templates" not in path.parts and not path.match("bsmscout/__*")]
