@@ -144,11 +144,19 @@ class Document:
         tables = [section for keyword in BRANCHING_RATIOS.values() for section in self._sections.get(keyword, ())]
         return {int(code) for table in tables for code in _NEGATIVE_CODE.findall(f" {table.heading} {table.body}")}
 
+    @cached_property
+    def _decay_tables(self) -> dict[tuple[str, Key | None], list[str]]:
+        """The text of the tables, by their keyword and their particle."""
+        bodies: dict[tuple[str, Key | None], list[str]] = {}
+        for keyword in BRANCHING_RATIOS.values():
+            for each in self._sections.get(keyword, ()):
+                bodies.setdefault((keyword, rows.integers(each.heading.split()[:1])), []).append(each.body)
+        return bodies
+
     def _channels(self, parent: int, block: str) -> dict[Key, list[float]]:
         """The values on the lines of each channel."""
-        sections = self._sections.get(BRANCHING_RATIOS[block], ())
         for code in (parent, -parent):
-            bodies = [each.body for each in sections if rows.integers(each.heading.split()[:1]) == (code,)]
+            bodies = self._decay_tables.get((BRANCHING_RATIOS[block], (code,)), [])
             tables = [table for body in bodies if (table := sorted(rows.decay_rows(code, body)))]
             if any(table != tables[0] for table in tables[1:]):
                 raise InputError(f"{self.name} has several different decay tables for the particle {code}")

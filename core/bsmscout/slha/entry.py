@@ -1,5 +1,6 @@
 """The address of one number in an SLHA file, as a manifest writes it."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -43,6 +44,7 @@ class Entry:
     """For a branching ratio: the sum with the charge-conjugate channels."""
 
     @classmethod
+    @functools.lru_cache(maxsize=1024)
     def parse(cls, text: str) -> "Entry":
         """Raises `InputError` for text that is no entry."""
         form = _FORM.fullmatch(text.upper())

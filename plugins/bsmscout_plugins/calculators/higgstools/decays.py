@@ -1,5 +1,6 @@
 """Giving a particle its partial widths, in a way that HiggsTools neither loses nor distorts."""
 
+import functools
 from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -45,7 +46,12 @@ def correct_total(particle: Any, reference: Any) -> None:
 def sm_widths(particle: Any) -> Widths:
     """The partial widths that couplings give."""
     total = particle.totalWidth()
-    return {(decay,): particle.br(decay) * total for decay in map(module("predictions").Decay, _SM_DECAYS)}
+    return {(decay,): particle.br(decay) * total for decay in _sm_decays()}
+
+
+@functools.cache
+def _sm_decays() -> list[Any]:
+    return [*map(module("predictions").Decay, _SM_DECAYS)]
 
 
 def set_narrow_widths(particle: Any, widths: Iterable[tuple[Channel, float]], magnified: Any | None) -> None:

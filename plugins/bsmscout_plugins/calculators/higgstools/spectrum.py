@@ -72,7 +72,7 @@ class SpectrumModel:
         particle = self._new(predictions, spectrum, code, "neutral", cp_of(own))
         given = self.hp.NeutralEffectiveCouplings(**own, **self.self_coupling)
         tables.couple(particle, given, self.reference, "gg" not in own, "gamgam" not in own)
-        widths = self._widths(spectrum, code, 0)
+        widths = self._widths(spectrum, code, spectrum.decays(code), 0)
         if not widths:
             if any(own.values()):
                 raise PointFailed(f"{code} couples to SM particles, but the spectrum has no decays for it")
@@ -95,30 +95,29 @@ class SpectrumModel:
         return widths | decays.sm_widths(particle)
 
     def _add_charged(self, predictions: Any, spectrum: Document, code: int) -> Any:
-        charge = channels.charge(code, spectrum.decays(code))
+        charge = channels.charge(code, table := spectrum.decays(code))
         if charge == 2:
             raise PointFailed(f"a spectrum does not say how {code} is produced. Describe the scalars in tables")
         if charge != CHARGES["single"]:
             lacking = "couplings" if spectrum[f"MASS[{code}]"] is not None else "mass"
             raise PointFailed(f"the spectrum has no {lacking} for {code}")
         particle = self._new(predictions, spectrum, code, "single", "undefined")
-        self._decay(particle, self._widths(spectrum, code, charge))
+        self._decay(particle, self._widths(spectrum, code, table, charge))
         return particle
 
-    def _widths(self, spectrum: Document, code: int, charge: int) -> decays.Widths:
+    def _widths(self, spectrum: Document, code: int, table: dict[tuple[int, ...], float], charge: int) -> decays.Widths:
         """The partial widths. Charge-conjugate lines, and the lines of a virtual boson, are added."""
-        total, table = spectrum[f"DECAY[{code}]"] or 0.0, spectrum.decays(code)
-        if not total:
+        if not (total := spectrum[f"DECAY[{code}]"]):
             return {}
         if not (0 < total < math.inf and 0 < sum(table.values()) <= 1 + _SHARES and min(table.values()) >= 0):
             raise PointFailed(f"the decay table of {code} is empty, negative or not finite, or adds up to more than 1")
         widths: decays.Widths = defaultdict(float)
-        escapes = {each: channels.escapes(spectrum, each) for each in {abs(d) for key in table for d in key}}
         for daughters, share in table.items():
-            if not charge and all(escapes[abs(each)] for each in daughters):
-                widths[self.channels.invisible] += share * total
-            else:
-                widths[self.channels.name(daughters, charge) or decays.UNSEEN] += share * total
+            channel = self.channels.name(daughters, charge)
+            if channel is None or isinstance(channel[0], str):  # a pair of scalars may be stable too
+                invisible = not charge and all(channels.escapes(spectrum, abs(each)) for each in daughters)
+                channel = self.channels.invisible if invisible else channel or decays.UNSEEN
+            widths[channel] += share * total
         widths[decays.UNSEEN] += max(0.0, 1 - sum(table.values())) * total
         return widths
 
