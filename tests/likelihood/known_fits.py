@@ -24,6 +24,9 @@ class Fit:
     blur: Callable = lambda values, u: values
     """Applied to what the scan sees."""
 
+    def chi2(self, unit):
+        return (self.residuals(unit[:, None]) ** 2).sum()
+
     def run(self, folder, evaluations, seed=1, settings=None, **sampler):
         fit, names = self, [f"u{k}" for k in range(self.dimension)]
         outputs = [f"r{k}" for k in range(1 if self.summed else len(self.residuals(np.full((self.dimension, 1), 0.5))))]

@@ -25,6 +25,8 @@ class End(NamedTuple):
     """The outermost row that is known to lie in the interval."""
     outer: float
     """The nearest place that is known to lie outside it; NaN if there is none."""
+    certain: bool
+    """Whether the solver converged there."""
     stopped: Node | None
     """The node that a bound kept from going further."""
 
@@ -54,7 +56,10 @@ def pieces(grid: Grid, rows: Floats, best: float, level: float) -> list[tuple[En
     order, outside = np.argsort(rows[:, axis.place], kind="stable"), _outside(grid, highest)
     at, places = rows[order, axis.place], [place[0] for place in outside]
     heights = sorted((row.item(axis.place), row.item(CHI2)) for row in solved)
-    apart = (np.diff(np.searchsorted(places, at)) > 0) | (np.diff(at) > (0 if axis.unordered else WIDEST_GAP * spacing))
+    certain = [place for place, _, node in outside if node.held]
+    apart = (np.diff(np.searchsorted(certain, at)) > 0) | (
+        np.diff(at) > (0 if axis.unordered else WIDEST_GAP * spacing)
+    )
     starts = np.append(0, np.flatnonzero(apart) + 1).tolist()
 
     def end(first: int, last: int, side: int) -> End:
@@ -65,7 +70,7 @@ def pieces(grid: Grid, rows: Floats, best: float, level: float) -> list[tuple[En
             face = float(axis.steps - 1 if axis.steps else 1) * (side > 0)
             node = grid.nodes.get((0 if axis.periodic else round(face / spacing), 0))
             reaches = axis.dimension >= 0 and abs(face - edge) < 1.5 * spacing and node and node.done and not axis.steps
-            return End(face if reaches else edge, inner, math.nan, None)
+            return End(face if reaches else edge, inner, math.nan, False, None)
         outer, above, node = outside[beyond]
         within = [height for height in heights if at[first] <= height[0] <= at[last]] or [(edge, inner[CHI2])]
         near, below = within[-1 if side > 0 else 0]
@@ -73,7 +78,7 @@ def pieces(grid: Grid, rows: Floats, best: float, level: float) -> list[tuple[En
         low, high = math.sqrt(max(below - best, 0)), math.sqrt(above - best)
         crossing = edge if axis.steps else near + (outer - near) * (math.sqrt(level) - low) / (high - low)
         stopped = node if above == math.inf and node.offset > STOPPED else None
-        return End(side * max(side * crossing, side * edge), inner, outer, stopped)
+        return End(side * max(side * crossing, side * edge), inner, outer, node.held, stopped)
 
     ends = [start - 1 for start in starts[1:]] + [len(at) - 1]
     return [(end(first, last, -1), end(first, last, 1)) for first, last in zip(starts, ends, strict=True)]
@@ -86,7 +91,10 @@ def open_ends(grid: Grid, rows: Floats, best: float) -> dict[Key, Floats]:
         for end in (low, high):
             edge, width = end.inner.item(axis.place), high.at - low.at
             gap = abs(end.outer - edge)
-            if not (gap > END_WIDTH * width and axis.can_refine(gap, abs(edge))) or gap < 1e-9 * spacing:
+            if (
+                not (end.certain and gap > END_WIDTH * width and axis.can_refine(gap, abs(edge)))
+                or gap < 1e-9 * spacing
+            ):
                 continue
             halvings = max(math.ceil(math.log2(spacing / max(0.7 * END_WIDTH * width, gap / 8))), 1)
             halvings = min(halvings, grid.scale[0]) if axis.steps else halvings

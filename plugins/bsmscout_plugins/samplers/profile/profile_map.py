@@ -17,6 +17,10 @@ SKETCH, CHECK = 1, 2
 """The passes over a grid: with inherited slopes, and on the last grid again with freshly measured ones."""
 NODES_PER_START = 24
 """One node in so many starts with no slopes. The others inherit them from a neighbour."""
+SKETCH_BETTER = 0.4
+"""In place of BETTER on the first pass, whose results are rough."""
+OTHER_BRANCH = 0.3
+"""Neighbours with a parameter that differs by more, in the unit cube, are probably on different branches."""
 MOST_GRIDS = 60
 """A column that has no scale, such as a ratio that diverges, would otherwise be mapped for ever."""
 FEWEST_CELLS = 8
@@ -32,6 +36,7 @@ class ProfileMap:
 
     def __init__(self, axes: Sequence[Coordinate], depth: float, resolution: int, dimension: int) -> None:
         self.axes, self.depth, self.resolution = axes, depth, resolution
+        self.dimension = dimension
         self.direct = sum(axis.dimension >= 0 for axis in axes) == dimension == len(axes)
         """Whether its axes are all the parameters, so that there is nothing to minimise."""
         self.grid, self.grids, self.stage = Grid(axes, [0] * len(axes)), 0, SKETCH
@@ -92,8 +97,17 @@ class ProfileMap:
             if neighbour.done < self.stage and not neighbour.busy:
                 neighbour.busy = True
                 orders.append(Order(Task.FLOOD, other))
-            elif self.stage == CHECK and not self.direct and best + SAME < neighbour.score < math.inf:
-                orders.append(Order(Task.TRY, other, bar=neighbour.score - BETTER))
+            elif self.direct or neighbour.row is None:
+                continue
+            elif neighbour.score > (best + SAME if self.stage == CHECK else node.score + SKETCH_BETTER):
+                orders.append(
+                    Order(Task.TRY, other, bar=neighbour.score - (BETTER if self.stage == CHECK else SKETCH_BETTER))
+                )
+            elif first and neighbour.score < node.score - SKETCH_BETTER and not any(each.key == key for each in orders):
+                # The neighbour had ended before this node had a score, and may lie on a better branch.
+                start = neighbour.row[-self.dimension :]
+                if self.stage == SKETCH and np.abs(start - result.row[-self.dimension :]).max() > OTHER_BRANCH:
+                    orders.append(Order(Task.TRY, key, start))
         return True, orders
 
     def _note_overflow(self, highest: float) -> None:

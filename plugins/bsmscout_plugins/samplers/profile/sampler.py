@@ -32,11 +32,10 @@ from bsmscout_plugins.samplers.profile.scheduler import SEARCH, Scheduler, colum
 from bsmscout_plugins.samplers.profile.settings import (
     CHALLENGES,
     DESCENTS,
-    DOUBTFUL_SHARE,
     HITS,
     KEPT_ABOVE,
     SAME,
-    SEARCH_SHARE,
+    SEARCH_SHARES,
     Order,
     Task,
     depth,
@@ -44,7 +43,7 @@ from bsmscout_plugins.samplers.profile.settings import (
 
 BATCH = 256
 """A step has at most so many points by default. In a larger one, new descents take the places that are left."""
-FIRST_DESCENTS, MOST_SEEDS = 8, 64
+FIRST_DESCENTS, MOST_SEEDS, LEAST_STEP = 8, 64, 48
 FIELDS = StateFields(
     "rng", "pool", "minimum", "scheduler", "extremes", "spent", "searched", "open", "searching", "turn"
 )
@@ -113,7 +112,7 @@ class Profile(StreamSampler):
     def ask(self, count: int) -> tuple[Floats, Ints]:
         solver, units, tags = self.scheduler.solver, [], []
         # Workers wait if it is asked while points are open, or for more points than usual.
-        left, needed = count, count if self.open else max(count - BATCH, 1)
+        left, needed = count, count if self.open else min(max(count - BATCH, self._least_step()), count)
         for attempt in range(100):
             idle = max(needed - (count - left), 0) if attempt and not len(solver.ended()) else 0
             if idle and self.options.stop_when_converged and self.fit().converged():
@@ -197,6 +196,10 @@ class Profile(StreamSampler):
             orders.append(Order(Task.CHALLENGE, key, self.minimum.challenger(number)))
         self._give(index, orders)
 
+    def _least_step(self) -> int:
+        """A large budget means cheap points. New descents then fill small steps, which would cost more than they."""
+        return int(np.clip(self.context.budgets[0] // 1000, 1, LEAST_STEP))
+
     def _first_descents(self) -> int:
         """Few enough for each to arrive within a small budget."""
         return int(np.clip(self.context.budgets[0] // (60 * (self.context.dimension + 1)), 1, FIRST_DESCENTS))
@@ -204,7 +207,7 @@ class Profile(StreamSampler):
     def _search(self, idle: int) -> None:
         minimum, first = self.minimum, self._first_descents()
         sure = minimum.hits(SAME + 5 * self.scheduler.noise) >= HITS
-        behind = self.searched <= (SEARCH_SHARE if sure else DOUBTFUL_SHARE) * self.spent
+        behind = self.searched <= SEARCH_SHARES[sure + (sure and minimum.descents >= DESCENTS)] * self.spent
         count = first - self.searching if minimum.descents + self.searching < first or behind else 0
         if idle:
             waiting = any(each.running for each in self.maps) or minimum.descents < first

@@ -104,7 +104,7 @@ class Scheduler:
             for start, (index, order) in zip(starts, fresh, strict=True):
                 for j, value in self._place(index, order, None) if index != SEARCH else ():
                     start[j] = value
-            solver.begin(np.array(free[-count:]), starts, self.share)
+            solver.begin(np.array(free[-count:]), starts, self.share, self.noise)
             ids, orders = ids + free[-count:], orders + fresh
         if ids:
             self._aim(np.array(ids), orders, best)

@@ -24,8 +24,8 @@ DESCENTS, HITS = 24, 3
 """The best fit stands once so many descents from random points have ended, and so many of them at its chi2."""
 CHALLENGES = 16
 """A map stands once so many searches in a row, from other starting points, have improved none of its nodes."""
-SEARCH_SHARE, DOUBTFUL_SHARE = 0.1, 0.5
-"""Of all evaluations, for new descents while maps are unfinished: with HITS reached, and before that."""
+SEARCH_SHARES = (0.5, 0.2, 0.05)
+"""Of all evaluations, for new descents while maps are unfinished: before HITS, before DESCENTS, and after both."""
 RESTART = 3.0
 """If the best chi2 falls by more, the maps were made around the wrong minimum and start again."""
 END_WIDTH = 0.02

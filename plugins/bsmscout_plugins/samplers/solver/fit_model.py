@@ -4,7 +4,19 @@ import math
 from typing import Any
 
 from bsmscout.plugin import Floats
-from bsmscout_plugins.samplers.solver.fit_state import ANCHORED, NOISE, OPAQUE
+from bsmscout_plugins.samplers.solver.fit_cuts import cut_slack
+from bsmscout_plugins.samplers.solver.fit_state import (
+    ANCHORED,
+    CAUTION,
+    CUT_ROW,
+    CUT_SHIFT,
+    CUTS,
+    LEAST_COSINE,
+    NOISE,
+    OPAQUE,
+    UNUSED,
+    WALL,
+)
 from bsmscout_plugins.samplers.solver.instances import GOALS, STIFF, Problem
 from bsmscout_plugins.samplers.solver.projection import project
 
@@ -57,45 +69,42 @@ def model_change(step: Floats, space: Any) -> float:
 
 
 def update_curvature(w: int, state: Any, problem: Problem, space: Any) -> None:
-    """Learn from the change of the slopes between two measurements. The model must be built, and changes too.
+    """Learn from the change of the slopes between two measurements, by the BFGS formula. The model must be built.
 
-    This is the structured BFGS update with Powell's damping (Nocedal and Wright, Numerical Optimization, 2nd ed., 10.3
-    and 18.3). The curvature of residuals first shrinks with them, as in Dennis, Gay and Welsch, ACM TOMS 7 (1981) 348.
+    Beside residuals, the curvature stays positive, and shrinks as they do (Dennis, Gay and Welsch, ACM TOMS 7 (1981)
+    348). Without them the whole Hessian does, by Powell's damping (Nocedal and Wright, Numerical Optimization, 18.3).
     """
     dimension, s, y, product = len(space.step), space.step, state.old_gradient[w], space.product
+    curvature, opaque, reach = state.curvature[w], state.notes[w, OPAQUE], 0.0
     for j in range(dimension):
         s[j] = state.unit[w, j] - state.anchor[w, j]
         s[j] -= round(s[j]) if problem.periodic[j] else 0.0
-        state.anchor[w, j] = state.unit[w, j]
-    seen = expected = reach = 0.0
-    for j in range(dimension):
-        product[j] = 0.0
-        for k in range(dimension):
-            product[j] += state.curvature[w, j, k] * s[k]
-        seen, expected = seen + y[j] ** 2, expected + product[j] ** 2
-        reach = max(reach, abs(s[j] / state.probes[w, j]))
+        state.anchor[w, j], reach = state.unit[w, j], max(reach, abs(s[j] / state.probes[w, j]))
     state.notes[w, ANCHORED] = 1
     if reach < 1:  # so short a step shows only the error of the slopes
         return
-    lost = 1 - math.sqrt(seen / expected) if seen < expected and not state.notes[w, OPAQUE] else 0.0
-    actual = modelled = 0.0
+    actual = modelled = length = seen = expected = 0.0
     for j in range(dimension):
-        total = 0.0
+        product[j] = 0.0
         for k in range(dimension):
-            total += space.hessian[j, k] * s[k]
-            space.hessian[j, k] -= lost * state.curvature[w, j, k]
-            state.curvature[w, j, k] *= 1 - lost
-        y[j], product[j] = y[j] + total - product[j], total - lost * product[j]
+            known = opaque * (space.hessian[j, k] - curvature[j, k]) * s[k]
+            product[j], y[j] = product[j] + known + curvature[j, k] * s[k], y[j] + known
         actual, modelled = actual + y[j] * s[j], modelled + product[j] * s[j]
-    if actual < 0.2 * modelled and modelled > 0:
-        kept = 0.8 * modelled / (modelled - actual)
+        length, seen, expected = length + s[j] ** 2, seen + y[j] ** 2, expected + product[j] ** 2
+    kept = 1.0 if opaque or seen >= expected else math.sqrt(seen / expected)
+    if opaque and actual < 0.2 * modelled and modelled > 0:
+        share = 0.8 * modelled / (modelled - actual)
         for j in range(dimension):
-            y[j] = kept * y[j] + (1 - kept) * product[j]
+            y[j] = share * y[j] + (1 - share) * product[j]
         actual = 0.2 * modelled
-    for j in range(dimension if 1e-100 < actual < 1e100 else 0):
+    # A change of slope across the step says little about the curvature, and would give a huge one.
+    least = 0.0 if opaque else LEAST_COSINE * math.sqrt(length * seen)
+    gained = actual / max(actual, least) ** 2 if 1e-100 < actual < 1e100 else 0.0
+    lost = kept / modelled if 1e-100 < modelled < 1e100 else 0.0
+    for j in range(dimension if seen < 1e200 else 0):
         for k in range(dimension):
-            change = y[j] * y[k] / actual - (product[j] * product[k] / modelled if modelled > 1e-100 else 0.0)
-            state.curvature[w, j, k] += change
+            change = (kept - 1) * curvature[j, k] + gained * y[j] * y[k] - lost * product[j] * product[k]
+            curvature[j, k] += change
             space.hessian[j, k] += change
 
 
@@ -150,7 +159,7 @@ def best_step(w: int, state: Any, problem: Problem, space: Any) -> float:
         origin[j] = -space.gradient[j]
     reach = 2 * whiten(origin, space.factor) + (1e100 if state.info[w]["corrections"] else 0.0)
     for j in range(dimension):
-        if not problem.periodic[j] and problem.least_probes[j] < 1 and count < len(space.needs) - problem.bounds:
+        if not problem.periodic[j] and problem.least_probes[j] < 1:
             for k in range(dimension):
                 space.normals[count, k] = 0.0
             space.normals[count, j] = 1.0 if state.unit[w, j] < 0.5 else -1.0
@@ -159,23 +168,40 @@ def best_step(w: int, state: Any, problem: Problem, space: Any) -> float:
         value, low, high = state.here[w, i], state.low[w, i], state.high[w, i]
         # A correction aims a little further than the error that it has seen, or it would never cross the bound.
         error = abs(value - state.values[w, i]) * state.info[w]["corrections"]
-        margin = min(0.2 * error + 1e-12 * abs(value) + 1e-11 * state.norms[w, i], 0.25 * (high - low))
+        margin = 0.2 * error + 1e-12 * abs(value) + 1e-11 * state.norms[w, i]
+        margin = min(margin + state.errors[w, i] * state.notes[w, CAUTION], 0.25 * (high - low))
         for side in range(2):
             need = margin + (value - high if side else low - value)
-            if need > -state.norms[w, i] and count < len(space.needs):
+            if need > -state.norms[w, i]:
                 for j in range(dimension):
                     space.normals[count, j] = (1 - 2 * side) * state.slopes[w, i, j]
                 known = count
                 count = add_condition(count, i, need, reach, space)
                 space.pulls[known] *= 1 - 2 * side
+    for c in range(CUTS):
+        row = int(state.cuts[w, c, CUT_ROW])
+        if row != UNUSED:
+            for j in range(dimension):
+                space.normals[count, j] = state.cut_normals[w, c, j]
+            corrections, slack = state.info[w]["corrections"], cut_slack(w, c, state)
+            need = (1 + 0.2 * corrections) * state.cuts[w, c, CUT_SHIFT] - slack if corrections else -0.999 * slack
+            need += state.errors[w, row] * state.notes[w, CAUTION] if row != WALL else 0.0
+            # The conditions of cuts are numbered after the bounds.
+            count = add_condition(count, problem.bounds + c, need, reach, space)
     size = project(step, space.normals, space.needs, space.gives, count, 0, space.active, 0, space.work)
 
+    state.info[w]["wall"] = 0
     for i in range(problem.bounds + 1):
         state.forces[w, i] = 0.0
     for i in range(problem.bounds):
         state.multipliers[w, i] = 0.0
     for a in range(size):
         force, row = space.work[most + 2, a], space.rows[space.active[a]]
+        if row >= problem.bounds:
+            row = int(state.cuts[w, row - problem.bounds, CUT_ROW])
+            state.info[w]["wall"] |= row == WALL
+            state.forces[w, row] += force * (row != WALL)
+            continue
         state.forces[w, max(row, -1)] += force
         if row >= 0:
             state.multipliers[w, row] -= force / space.pulls[space.active[a]]

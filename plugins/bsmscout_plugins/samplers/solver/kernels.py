@@ -15,7 +15,7 @@ ENTRIES = ("propose", "learn")
 
 
 def _compile(function: FunctionType) -> Any:
-    from numba.types import unliteral
+    from numba.core.types import unliteral
 
     # They allocate nothing, so numba's reference counting would only cost time.
     options = {"fastmath": FAST, "_nrt": False, "no_cfunc_wrapper": True}

@@ -1,0 +1,143 @@
+"""`profile` on fits whose answers follow from algebra."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bsmscout
+from bsmscout.errors import InputError
+from bsmscout.testing.landscapes import assert_same_scan
+from bsmscout_plugins.samplers.solver import solver
+from likelihood.known_fits import Fit, ring, ring_profile
+
+
+@pytest.fixture(autouse=True)
+def _without_compiling(monkeypatch):
+    """These scans are small, and compiling the kernels would take longer than all of them."""
+    monkeypatch.setattr(solver, "INTERPRETED", np.inf)
+
+
+def converged(fit, folder, *columns):
+    found = fit.run(folder / "scan", 9000, planes=[], columns=list(columns), stop_when_converged=True).summary["fit"]
+    assert found["converged"], found["open"]
+    return found
+
+
+def assert_interval(found, name, level, *pieces):
+    expected = np.array(pieces)
+    assert np.shape(found["intervals"][name][level]) == expected.shape
+    assert (abs(found["intervals"][name][level] - expected) <= 0.02 * np.diff(expected)).all()
+
+
+def gaussian(u, width=0.05):
+    """u0 = 0.4 and u1 = 0.6, each with this width and with a correlation of 0.8."""
+    x, y = (u[0] - 0.4) / width, (u[1] - 0.6) / width
+    return np.array([x, (y - 0.8 * x) / 0.6])
+
+
+def rounded(values, u):
+    return np.array([[float(f"{value:.7e}") for value in row] for row in values + 50]) - 50
+
+
+def noisy(values, u):
+    return values + 1e-3 * np.sin(1e12 * np.sqrt(2 + u[0] + 2 * u[1]))
+
+
+@pytest.mark.parametrize(
+    ("fit", "width"),
+    [
+        (Fit(lambda u: gaussian(u, 1e-6), 3), 1e-6),
+        (Fit(gaussian, 2, summed=True, blur=rounded), 0.05),
+        (Fit(gaussian, 2, blur=noisy), 0.05),
+    ],
+    ids=["a millionth of the box, and a flat direction", "one rounded chi2", "noise"],
+)
+def test_intervals_of_a_gaussian(tmp_path, fit, width):
+    found = converged(fit, tmp_path, "u0")
+    assert found["chi2_min"] == pytest.approx(0, abs=0.01)
+    assert_interval(found, "u0", "68", (0.4 - width, 0.4 + width))
+    assert_interval(found, "u0", "95", (0.4 - 2 * width, 0.4 + 2 * width))
+
+
+@pytest.mark.parametrize(
+    ("fit", "bound"),
+    [
+        (Fit(gaussian, 2, {"constraints": {"cut": {"on": "u0 + u1", "max": 0.9}}}), "cut"),
+        (Fit(lambda u: gaussian(u) + np.where(u[0] + u[1] > 0.9, np.nan, 0), 2), "unphysical"),
+    ],
+)
+def test_best_fit_on_a_bound(tmp_path, fit, bound):
+    fit.tables["derived"] = {"both": "u0 + u1"}
+    found, variance = converged(fit, tmp_path, "both"), 3.6 * 0.05**2
+    assert found["chi2_min"] == pytest.approx(0.01 / variance, abs=0.01)
+    assert found["on_bound"] == [bound] and found["limited_by"]["both"]["95"] == [["", bound]]
+    assert_interval(found, "both", "95", (1 - np.sqrt(0.01 + 4 * variance), 0.9))
+
+
+def test_minimum_in_the_kink_of_a_bound(tmp_path):
+    corner = {"constraints": {"largest": {"on": "max(u0 - 0.3, u1 - 0.5)", "max": 0}}}
+    assert converged(Fit(gaussian, 2, corner), tmp_path)["chi2_min"] == pytest.approx(4 + 0.16 / 0.36, abs=0.01)
+
+
+def test_a_wide_mode_that_hides_under_a_narrow_one(tmp_path):
+    def modes(u):
+        wide = u[1] > 0.5
+        return np.array([(u[0] - 0.5) / np.where(wide, 0.06, 0.01), (u[1] - 0.25) * (u[1] - 0.75) / 0.01, 0.6 * wide])
+
+    assert_interval(converged(Fit(modes, 2), tmp_path, "u0"), "u0", "68", (0.452, 0.548))
+
+
+def test_whole_numbers_choices_and_phases(tmp_path):
+    def residuals(u):
+        return np.array([np.sin(np.pi * u[0]) / 0.1, (u[1] - 12) / 2.5, 1.5 * u[2]])
+
+    kinds = {
+        "u0": {"range": [0, 1], "periodic": True},
+        "u1": {"range": [1, 30], "integer": True},
+        "u2": {"choices": [3, 0, 1]},
+    }
+    found, end = converged(Fit(residuals, 3, {"parameters": kinds}), tmp_path, "u0", "u1", "u2"), np.arcsin(0.1) / np.pi
+    assert_interval(found, "u0", "68", (0, end), (1 - end, 1))
+    assert found["intervals"]["u1"]["68"] == [[10, 14]]
+    assert found["intervals"]["u2"] == {"68": [[0, 0]], "95": [[0, 0], [1, 1]]}
+
+
+def test_nuisance_parameter_counts_once(tmp_path):
+    manifest = {
+        "parameters": {"x": {"range": [0, 20]}, "shift": {"normal": [1, 0.4]}},
+        "likelihood": {"a": {"on": "x + shift", "value": 10, "error": 0.3}},
+        "sampler": {"planes": [], "columns": "x", "stop_when_converged": True},
+    }
+    found = bsmscout.run(manifest, tmp_path / "scan", set={"run.seed": 1}, quiet=True).summary["fit"]
+    assert_interval(found, "x", "68", (8.5, 9.5))
+    assert found["pulls"] == pytest.approx({"a": 0, "shift": 0}, abs=0.01)
+
+
+def test_a_plane_holds_the_profile_and_a_short_scan_claims_nothing(tmp_path):
+    fit, options = (
+        Fit(ring, 3),
+        {"planes": [["u0", "u1"]], "columns": [], "resolution": 16, "stop_when_converged": True},
+    )
+    short = fit.run(tmp_path / "scan", 500, **options)
+    assert short.summary["unsettled"] and set(pd.read_parquet(short.folder / "cells.parquet")["state"]) == {"open"}
+    whole = bsmscout.resume(short.folder, set={"run.evaluations": 20_000}, quiet=True, plugins=fit.plugins)
+    assert whole.summary["fit"]["converged"]
+    cells = pd.read_parquet(whole.folder / "cells.parquet").merge(whole.points(), on="point")
+    assert set(cells["state"]) == {"allowed"} and (cells["chi2"] - cells["chi2_total"]).abs().max() < 1e-9
+    np.testing.assert_allclose(cells["chi2"], ring_profile(cells["u0"], cells["u1"]), atol=0.05, rtol=0.01)
+    assert (cells["u0"].between(cells["x_low"], cells["x_high"])).all()
+    area = ((cells["x_high"] - cells["x_low"]) * (cells["y_high"] - cells["y_low"]))[cells["chi2"] < 6.18].sum()
+    assert area == pytest.approx((ring_profile(*np.mgrid[0:1:400j, 0:1:400j]) < 6.18).mean(), rel=0.06)
+
+
+def test_resuming_in_the_middle_of_a_map_changes_nothing(tmp_path):
+    fit = Fit(ring, 3, {"constraints": {"u2": {"max": 0.7}}})
+    options = {"planes": [["u0", "u2"]], "resolution": 8}
+    broken = fit.run(tmp_path / "broken", 2000, settings={"run.stop_after_valid": 900}, **options)
+    resumed = bsmscout.resume(broken.folder, set={"run.stop_after_valid": False}, quiet=True, plugins=fit.plugins)
+    assert_same_scan(resumed, fit.run(tmp_path / "whole", 2000, **options))
+
+
+def test_it_needs_a_likelihood(tmp_path):
+    with pytest.raises(InputError, match=r"needs a \[likelihood\]"):
+        bsmscout.run({"parameters": {"x": {"range": [0, 1]}}, "sampler": {"use": "profile"}}, tmp_path / "scan")
