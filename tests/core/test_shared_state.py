@@ -204,7 +204,8 @@ def test_a_function_that_writes_fixed_names_finds_its_data_and_uses_all_workers(
     points = result.points()
     assert (points.r == points.x + 2).all()
     assert points.pid.nunique() == 3
-    assert len(list(Path().glob("kept-*"))) == 40
+    kept = {path.name for path in Path().glob("kept-*")}
+    assert kept >= {f"kept-{x}.txt" for x in points.x} and len(kept) <= 41  # one may be from the trial of its outputs
     assert set(map(float, Path("calls.log").read_text().split())) >= set(points.x)
 
 
