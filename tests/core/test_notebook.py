@@ -9,7 +9,6 @@ import pytest
 from jupyter_client import AsyncKernelManager
 
 import bsmscout
-from harness import command
 
 NOTEBOOK = Path(__file__).parents[2] / "docs/tutorial.ipynb"
 
@@ -34,7 +33,6 @@ def test_the_tutorials_notebook_scans_and_its_folder_resumes_without_it(tmp_path
     (source,) = (folder / "inputs").iterdir()
     assert '"""Neutrino trident production' in source.read_text() and "V = 246.22" in source.read_text()
     assert {path.suffix for path in folder.rglob("*.*")} <= {".py", ".toml", ".json", ".parquet", ".npz", ".log"}
-    command("resume", folder, "--set", "run.evaluations=10500")
-    points = bsmscout.load(folder).points(status="valid")
+    points = bsmscout.resume(folder, set={"run.evaluations": 10_500}, quiet=True).points(status="valid")
     # The trident rate is 1.38 at g / mZp = 1 / (538.1 GeV), by solving its quadratic.
     assert (points.g / points.mZp).max() == pytest.approx(1 / 538.1, rel=0.005) and points.point.max() > 10_000

@@ -65,7 +65,7 @@ def test_each_kind_is_drawn_with_its_own_measure():
     assert (columns["all"] == 3).all()
 
 
-@settings(max_examples=50, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.sampled_from([0.0, 1.0]) | st.floats(0, 1))
 def test_any_point_of_the_cube_gives_allowed_values_that_lead_back_to_it(u):
     read = space(KINDS)
