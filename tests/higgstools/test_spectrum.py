@@ -17,7 +17,7 @@ from bsmscout_plugins.calculators.higgstools.spectrum import top_decay_share
 from bsmscout_plugins.calculators.higgstools.tables import Tables
 from higgstools.scalars import real
 from higgstools.spectra import DECAYS, spectrum
-from programs.fixtures import needs_spheno
+from programs.fixtures import needs_sarah, needs_spheno
 
 FILE, CODES = "spheno/SPheno.spc", [25, 35, 36, 37]
 SARAH_MSSM = Path(__file__).parents[3] / "shared/slha/sarah_spheno4_decay1l.spc"
@@ -161,10 +161,18 @@ def test_it_agrees_with_that_input_on_a_spectrum_from_sarah(tmp_path):
 @real
 def test_lines_of_one_decay_are_added(ready):
     lines = {(24, 11, 12): 0.1, (-24, -1, 2): 0.2, (23, 12, -12): 0.05, (37, -24): 0.1, (-37, 24): 0.1, (36, 23): 0.4}
+    lines[6, -5, -24] = 0.05  # a virtual top quark
     owner = predictions(ready, spectrum(heavy=1200, decays={35: (2.0, lines)}))
     heavy = owner.particle("35")
     found = heavy.br("WW"), heavy.br("ZZ"), heavy.br("W", "37"), heavy.br("Z", "36"), heavy.totalWidth()
     assert found == pytest.approx((0.3, 0.05, 0.2, 0.4, 2))
+
+
+@real
+def test_a_scalar_that_is_left_out_is_named():
+    made = calculator(scalars=[25, 35])
+    made.setup()
+    assert "[36, 37]" in made.evaluate({FILE: np.array([spectrum()], dtype=object)}, 1).warnings[0]
 
 
 @real
@@ -217,3 +225,15 @@ def test_the_mssm_from_spheno_decouples_and_is_excluded_when_light():
     assert rows["hs_delta_chi2"][0] < 3
     assert rows["hb_ratio_36"][1] > 1
     assert rows["hb_ratio_37"][2] > 5
+
+
+@real
+@needs_sarah
+def test_a_light_charged_scalar_of_a_sarah_model_shows_in_the_decay_to_photons():
+    settings = {"calculators.micromegas": False, "constraints": False, "parameters.l3": {"range": [0, 3]}}
+    settings |= {"calculators.spheno.blocks.MINPAR.3": "l3", "calculators.spheno.blocks.SPhenoInput.520": 1}
+    settings["calculators.limits"] = {"use": "higgstools", "spectrum": FILE, "scalars": [25]}
+    settings["calculators.limits"]["mass_uncertainty"] = {"25": 3}
+    points = {"M1": 100, "meta": 110, "y": 0.1, "l3": [0, 3]}
+    plain, shifted = bsmscout.evaluate("sarah/scotogenic", points, set=settings, quiet=True)["hs_delta_chi2"]
+    assert abs(plain) < 4 < shifted

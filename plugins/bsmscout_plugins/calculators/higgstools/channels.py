@@ -13,7 +13,7 @@ _SM_NAMES = {1: "d", 2: "u", 3: "s", 4: "c", 5: "b", 6: "t", 11: "e", 13: "mu", 
 _SM_NAMES |= {21: "g", 22: "gam", 23: "Z", 24: "W"} | dict.fromkeys(_NEUTRINOS, "nu")
 _THIRDS = {1: -1, 2: 2, 3: -1, 4: 2, 5: -1, 6: 2, 11: -3, 13: -3, 15: -3, 24: 3}
 """The electric charges of the SM particles, in thirds."""
-_FERMIONS = range(1, 17)
+_LIGHT_FERMIONS = {*range(1, 6), *range(11, 17)}
 _ESCAPES = 1e-18
 """A width in GeV that means a decay length of 200 m. Such a particle leaves the detector."""
 
@@ -50,10 +50,8 @@ class Channels:
         return self.known[daughters, charge]
 
     def _name(self, codes: list[int], charge: int) -> Channel | None:
-        if len(codes) == 3 and codes[1] in _FERMIONS and codes[2] not in _FERMIONS:
-            # Two fermions stand for a virtual boson, as in h -> W W*. It is a W if the two differ in charge.
-            virtual = 24 if (codes[0] + codes[1]) % 2 else 23
-            return self._name(sorted([virtual, codes[2]]), charge) if codes[2] in (23, 24) else None
+        if len(codes) == 3 and not charge and codes[2] in (23, 24) and set(codes[:2]) <= _LIGHT_FERMIONS:
+            return self._name([codes[2]] * 2, charge)  # the fermions come from a virtual boson, as in h -> W W*
         if len(codes) != 2:
             return None
         if all(code in self.scalars for code in codes):

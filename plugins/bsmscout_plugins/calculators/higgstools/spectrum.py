@@ -39,7 +39,8 @@ class SpectrumModel:
         if "DECAY" not in spectrum:
             raise PointFailed("the spectrum has no decay tables")
         predictions, couplings = self.hp.Predictions(), SpectrumCouplings(spectrum)
-        if others := [code for code in couplings.neutral if code not in self.codes]:
+        present = couplings.neutral + [37] * (spectrum["MASS[37]"] is not None)
+        if others := [code for code in present if code not in self.codes]:
             self.warnings.add(f"The spectrum has the scalars {others}, which are not tested. Add them to `scalars`.")
         neutral = [code for code in self.codes if code in couplings.neutral]
         for code in neutral:
@@ -47,10 +48,9 @@ class SpectrumModel:
         for pair in combinations(neutral, 2):
             predictions.setBsmPairCxn(self.hp.Collider.LEP, *map(str, pair), couplings.with_z(*pair))
         charged = [self._add_charged(predictions, spectrum, code) for code in self.codes if code not in neutral]
-        single = [particle for particle in charged if particle.charge() == self.hp.ECharge.single]
-        for particle in single:
+        for particle in charged:
             predictions.setBsmPairCxn(self.hp.Collider.LEP, particle.id(), particle.id(), 1.0)  # as in a doublet
-            self._produce_with_quarks(particle, spectrum, couplings, tables, alone=len(single) == 1)
+            self._produce_with_quarks(particle, spectrum, couplings, tables, alone=len(charged) == 1)
         return predictions
 
     def _new(self, predictions: Any, spectrum: Document, code: int, charge: str, cp: str) -> Any:
