@@ -17,15 +17,30 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:Save this as `(\S+)`[^`]*)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
-def test_the_tutorial_runs_from_start_to_end(tmp_path):
-    for name, language, text in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()):
+def follow(page, tmp_path):
+    for name, language, text in BLOCK.findall((ROOT / "docs" / page).read_text()):
         if name:
             (tmp_path / name).write_text(text)
         elif language == "python":
             subprocess.run([sys.executable, "-c", text], cwd=tmp_path, check=True)
-        else:
+        elif language != "text":
             for line in text.splitlines():
                 command(*shlex.split(line)[1:], cwd=tmp_path)
+
+
+def test_the_tutorial_of_a_fit_runs_from_start_to_end(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling would take longer than this fit
+    follow("fit-tutorial.md", tmp_path)
+    fit = bsmscout.load(tmp_path / "fit").summary["fit"]
+    assert fit["converged"] and len(fit["intervals"]["C9"]["95"]) == 2 and (tmp_path / "contours.pdf").exists()
+    # C9 absorbs the ratios, so C10 follows from BR_Bs alone, with the error of fBs added in quadrature.
+    error = (0.27**2 + (3.34 * 2 * 1.3 / 230.3) ** 2) ** 0.5
+    ends = [4.1 * (1 - ((3.34 + side * error) / 3.66) ** 0.5) for side in (1, -1)]
+    assert fit["intervals"]["C10"]["68"] == [pytest.approx(ends, abs=0.003)]
+
+
+def test_the_tutorial_runs_from_start_to_end(tmp_path):
+    follow("tutorial.md", tmp_path)
     assert list(tmp_path.glob("first/report-figures/*.pdf"))
     points = bsmscout.load(tmp_path / "first").points(status="valid")
     # The trident rate is 1.38 at g / mZp = 1 / (538.1 GeV), by solving its quadratic.

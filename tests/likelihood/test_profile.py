@@ -67,7 +67,7 @@ def test_intervals_of_a_gaussian(tmp_path, fit, width):
     ],
 )
 def test_best_fit_on_a_bound(tmp_path, fit, bound):
-    fit.tables["derived"] = {"both": "u0 + u1"}
+    fit.tables |= {"derived": {"both": "u0 + u1"}, "axes": {"both": {"range": [0.8, 0.85], "map": "log"}}}
     found, variance = converged(fit, tmp_path, "both"), 3.6 * 0.05**2
     assert found["chi2_min"] == pytest.approx(0.01 / variance, abs=0.01)
     assert found["on_bound"] == [bound] and found["limited_by"]["both"]["95"] == [["", bound]]
@@ -136,6 +136,15 @@ def test_resuming_in_the_middle_of_a_map_changes_nothing(tmp_path):
     broken = fit.run(tmp_path / "broken", 2000, settings={"run.stop_after_valid": 900}, **options)
     resumed = bsmscout.resume(broken.folder, set={"run.stop_after_valid": False}, quiet=True, plugins=fit.plugins)
     assert_same_scan(resumed, fit.run(tmp_path / "whole", 2000, **options))
+
+
+def test_a_recast_rebuilds_the_fit_from_the_stored_points(tmp_path):
+    fit = Fit(gaussian, 2)
+    first = fit.run(tmp_path / "first", 1500, columns=["u0"], resolution=16)
+    settings = {"likelihood.data.error": [0.5, 0.5]}
+    found = bsmscout.recast(first.folder, out=tmp_path / "second", set=settings, quiet=True, plugins=fit.plugins)
+    assert found.summary["unsettled"] and len(pd.read_parquet(found.folder / "cells.parquet")) > 30
+    np.testing.assert_allclose(found.summary["fit"]["intervals"]["u0"]["95"], [[0.35, 0.45]], atol=0.01)
 
 
 def test_it_needs_a_likelihood(tmp_path):

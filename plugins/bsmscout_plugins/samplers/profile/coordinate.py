@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from bsmscout.plugin import Axis, Floats, SamplerContext
+from bsmscout.plugin import Feedback, Floats, SamplerContext
+from bsmscout_plugins.samplers.solver.quantities import HUGE
 
 CELL = 0.02
-"""At scale 0, an axis with a range has 50 cells. Each step of the scale doubles or halves them."""
+"""At scale 0, a parameter's range has 50 cells. Each step of the scale doubles or halves them."""
 FIRST_CELLS = 12
 """Across the range of a column, on the first grid."""
 DIGITS = 1e-12
@@ -15,16 +16,30 @@ DIGITS = 1e-12
 
 
 class Coordinate:
-    """`Axis.coordinates` of a column, or for a discrete parameter the index of its value."""
+    """A parameter's place in the unit cube, the index of a discrete value, or an observable or its logarithm.
 
-    def __init__(self, axis: Axis, place: int, context: SamplerContext) -> None:
-        """`axis` is as `Binning` has it. `place` is the coordinate's index in a row of the pool."""
-        self.axis, self.name, self.place = axis, axis.name, place
-        dimension = context.parameters.index(axis.name) if axis.name in context.parameters else -1
+    The range under `[axes]` is not used: it is only the part to show, and an interval may reach beyond it.
+    """
+
+    def __init__(self, name: str, place: int, context: SamplerContext) -> None:
+        """`place` is the coordinate's index in a row of the pool."""
+        axis = self.axis = context.axes[name]
+        self.name, self.place = name, place
+        dimension = context.parameters.index(name) if name in context.parameters else -1
         self.steps = context.steps.get(dimension, 0)
-        self.dimension = dimension if self.steps or axis.dimension is not None else -1
+        self.dimension = dimension if self.steps or (axis.dimension is not None and axis.range) else -1
         """Its place in the unit cube, or -1 if it is held like an observable."""
         self.unordered, self.periodic = self.dimension in context.unordered, self.dimension in context.periodic
+        self._logarithmic = axis.map_name == "log" and (axis.range[0] > 0 if axis.range else axis.dimension is None)
+
+    def read(self, feedback: Feedback) -> Floats:
+        """NaN where a point has none."""
+        if self.dimension >= 0:
+            unit = feedback.unit[:, self.dimension]
+            return np.minimum(unit * self.steps // 1, self.steps - 1) if self.steps else unit
+        with np.errstate(all="ignore"):
+            values = np.log10(feedback.columns[self.name]) if self._logarithmic else feedback.columns[self.name]
+        return np.where(np.abs(values) < HUGE, values, np.nan)
 
     def spacing(self, scale: int) -> float:
         if self.steps:
@@ -51,9 +66,7 @@ class Coordinate:
     def values(self, coordinates: Floats) -> Floats:
         """The column's own values, coded as in a batch."""
         axis, unit = self.axis, (coordinates + 0.5) / self.steps if self.steps else coordinates
-        with np.errstate(all="ignore"):
-            if axis.range is not None and axis.map is not None:
-                unit = unit.clip(0, 1) if self.dimension >= 0 else unit
-                low, high = np.asarray(axis.range[0]), np.asarray(axis.range[1])
-                return axis.map.from_unit(unit, low, high)
-            return 10.0**unit if axis.map_name == "log" else unit
+        if self.dimension >= 0 and axis.range and axis.map:
+            return axis.map.from_unit(unit.clip(0, 1), np.asarray(axis.range[0]), np.asarray(axis.range[1]))
+        with np.errstate(over="ignore"):
+            return 10.0**coordinates if self._logarithmic else coordinates

@@ -100,9 +100,8 @@ class ProfileMap:
             elif self.direct or neighbour.row is None:
                 continue
             elif neighbour.score > (best + SAME if self.stage == CHECK else node.score + SKETCH_BETTER):
-                orders.append(
-                    Order(Task.TRY, other, bar=neighbour.score - (BETTER if self.stage == CHECK else SKETCH_BETTER))
-                )
+                margin = BETTER if self.stage == CHECK else SKETCH_BETTER
+                orders.append(Order(Task.TRY, other, bar=neighbour.score - margin))
             elif first and neighbour.score < node.score - SKETCH_BETTER and not any(each.key == key for each in orders):
                 # The neighbour had ended before this node had a score, and may lie on a better branch.
                 start = neighbour.row[-self.dimension :]

@@ -22,13 +22,12 @@ from bsmscout.plugin import (
     StateFields,
     StreamSampler,
 )
-from bsmscout_plugins.samplers.archive import Binning
 from bsmscout_plugins.samplers.profile.coordinate import Coordinate
 from bsmscout_plugins.samplers.profile.minimum import Minimum
 from bsmscout_plugins.samplers.profile.pool import COORDINATES, Pool
 from bsmscout_plugins.samplers.profile.profile_map import CHECK, ProfileMap
 from bsmscout_plugins.samplers.profile.readout import Fit, findings
-from bsmscout_plugins.samplers.profile.scheduler import SEARCH, Scheduler, column_of
+from bsmscout_plugins.samplers.profile.scheduler import SEARCH, Scheduler
 from bsmscout_plugins.samplers.profile.settings import (
     CHALLENGES,
     DESCENTS,
@@ -84,8 +83,7 @@ class Profile(StreamSampler):
                 context.axes[name].require_coordinates()
             except InputError as error:
                 raise OptionError("columns", str(error)) from None
-        self.binning = Binning([context.axes[name] for name in names])
-        axes = {a.name: Coordinate(a, COORDINATES + k, context) for k, a in enumerate(self.binning.axes)}
+        axes = {name: Coordinate(name, COORDINATES + k, context) for k, name in enumerate(names)}
         self.coordinates = list(axes.values())
         self.maps = []
         for columns in [*((name,) for name in dict.fromkeys(curves)), *planes]:
@@ -183,9 +181,8 @@ class Profile(StreamSampler):
             # A finished map has only to read the pool now and then.
             if not profile.running and (not profile.finished or (self.turn + index) % len(self.maps) == 0):
                 costs = 2 + lacking, 8 + movable + lacking
-                self._give(
-                    index, profile.advance(self.pool, best, np.diff(self.extremes, axis=0)[0], affordable, costs)
-                )
+                spreads = self.extremes[1] - self.extremes[0]
+                self._give(index, profile.advance(self.pool, best, spreads, affordable, costs))
             if profile.stage == CHECK and not profile.unchallenged:
                 self._challenge(index, CHALLENGES - profile.unbeaten - profile.challenges)
 
@@ -197,8 +194,8 @@ class Profile(StreamSampler):
         self._give(index, orders)
 
     def _least_step(self) -> int:
-        """A large budget means cheap points. New descents then fill small steps, which would cost more than they."""
-        return int(np.clip(self.context.budgets[0] // 1000, 1, LEAST_STEP))
+        """A long scan has cheap points. New descents then fill its small steps, which cost more than such points."""
+        return int(np.clip(self.spent // 1000, 1, LEAST_STEP))
 
     def _first_descents(self) -> int:
         """Few enough for each to arrive within a small budget."""
@@ -227,8 +224,9 @@ class Profile(StreamSampler):
         """The points as rows of the pool. The chi2 of one that is not valid is inf. It also notes the best point."""
         chi2 = np.where(feedback.valid, feedback.columns[CHI2_TOTAL], math.inf)
         chi2[((feedback.unit < 0) | ~(feedback.unit <= 1)).any(axis=1)] = math.inf
-        plain = column_of(self.coordinates, self.binning.plain(feedback), feedback.unit)
-        rows = np.column_stack([chi2, feedback.point, plain.T, feedback.unit])
+        rows = np.column_stack(
+            [chi2, feedback.point, *(axis.read(feedback) for axis in self.coordinates), feedback.unit]
+        )
         self.spent += len(rows)
         if len(valid := rows[chi2 < math.inf, : self.pool.unit]):
             np.fmin(self.extremes[0], np.fmin.reduce(valid), out=self.extremes[0])

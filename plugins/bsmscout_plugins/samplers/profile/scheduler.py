@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from bsmscout.plugin import Floats, Ints, SamplerContext, State, StateFields
-from bsmscout_plugins.samplers.profile.coordinate import Coordinate
 from bsmscout_plugins.samplers.profile.grid import BLOCKERS
 from bsmscout_plugins.samplers.profile.pool import COORDINATES
 from bsmscout_plugins.samplers.profile.profile_map import CHECK, ProfileMap
@@ -30,14 +29,6 @@ SEARCH = -1
 INSTANCES = 1500
 """Enough to keep a thousand workers busy."""
 FIELDS = StateFields("solver", "tasks", "share", "noise", "opaque")
-
-
-def column_of(coordinates: Sequence[Coordinate], plain: Floats, unit: Floats) -> Floats:
-    """Shape (columns, n): `Binning.plain`, with the index of its value for each discrete parameter."""
-    for row, axis in zip(plain, coordinates, strict=True):
-        if axis.steps:
-            row[:] = np.minimum(unit[:, axis.dimension] * axis.steps // 1, axis.steps - 1)
-    return plain
 
 
 class Scheduler:

@@ -35,7 +35,9 @@ def new_cut(w: int, row: int, slack: float, state: Any) -> int:
     info, c = state.info[w], int(state.notes[w, NEXT_CUT])
     state.notes[w, NEXT_CUT] = (c + 1) % CUTS
     cut = state.cuts[w, c]
-    cut[CUT_ROW], cut[CUT_SLACK], cut[CUT_SCORE] = row, slack, 2 * info["score"] - info["promise"]
+    cut[CUT_ROW], cut[CUT_SLACK], cut[CUT_SCORE] = row, slack, info["score"]
+    if row != WALL:  # it was measured at the trial, which is as far away as the promised gain
+        cut[CUT_SCORE] += info["score"] - info["promise"]
     return c
 
 

@@ -23,6 +23,7 @@ from bsmscout_plugins.samplers.solver.fit_state import (
     CUT_LIFE,
     DAMPING,
     DOUBT,
+    EDGES,
     ENOUGH,
     FAILURES,
     FAR_ABOVE,
@@ -147,6 +148,8 @@ def plan(w: int, state: Any, problem: Problem, space: Any) -> int:
         arrived = gain < tolerance and (convex or gain < 0.01 * tolerance)
         if not (gain < tolerance and info["verify"] and fresh and drop_cuts(w, state, score + CUT_LIFE * tolerance)):
             break
+        if notes[EDGES] > 0:  # the next cuts must come from nearer trials
+            info["radius"] = 0.3 * min(info["radius"], info["length"])
     if score - gain > notes[BAR] and not notes[DOUBT]:
         return SPENT
     if not fresh and (notes[DOUBT] or (arrived and info["verify"])):

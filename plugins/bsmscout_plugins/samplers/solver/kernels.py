@@ -21,8 +21,8 @@ def _compile(function: FunctionType) -> Any:
     options = {"fastmath": FAST, "_nrt": False, "no_cfunc_wrapper": True}
     kernel: Any = compiled(**options, no_cpython_wrapper=function.__name__ not in ENTRIES)(function)
     # numba would compile a kernel anew for each constant, such as 0 or True, that a caller passes.
-    template = kernel.get_call_template
-    kernel.get_call_template = lambda types, keywords: template(tuple(map(unliteral, types)), keywords)
+    if template := getattr(kernel, "get_call_template", None):  # with NUMBA_DISABLE_JIT it has none
+        kernel.get_call_template = lambda types, keywords: template(tuple(map(unliteral, types)), keywords)
     return kernel
 
 
