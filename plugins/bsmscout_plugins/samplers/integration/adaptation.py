@@ -67,11 +67,16 @@ class AdaptiveSampling(Saved):
         if self.is_hopeless:
             self.training, self.weights = states[:0], self.weights[:0]
         self.training, self.weights = Population.joined([states, self.training]), np.append(training, self.weights)
-        self.latest, self.shares, self.floor = states, shares, floor
+        self.latest, self.shares, self.floor, self.mixture = states, shares, floor, None
         self.estimates, self.first, self.size, self.linear = [], self.started, self.size / 4, MOST_LINEAR
 
     def fit(self, periodic: Bools, slopes: Linearisations) -> None:
-        self.mixture = clustering.fitted(self.training.unit, self.weights, periodic)
+        """A new fit that is far worse than the last has failed to separate some islands, and is not used."""
+        last, unit = self.mixture and self.mixture.first(self.fitted), self.training.unit
+        patience = 1 + math.ceil(math.log2(self.fitted) / 2) if self.is_sound else 4
+        self.mixture = clustering.fitted(unit, self.weights, periodic, patience)
+        if last and np.average(last.weigh(unit)[0] - self.mixture.weigh(unit)[0], weights=self.weights) > 1:
+            self.mixture = last
         self.fitted = len(self.mixture.shares)
         if len(slopes.unit) and self.linear > LEAST_LINEAR:
             self.mixture = self.mixture.joined(slopes.mixture(self.mixture.origin), self.linear)
@@ -136,9 +141,13 @@ class AdaptiveSampling(Saved):
         return each.doubt <= HEAVIEST_TAIL and each.effective >= FEWEST_EFFECTIVE and each.log > self.floor
 
     @property
+    def is_sound(self) -> bool:
+        """Whether two of the last three rounds were."""
+        return sum(map(self._is_sound, self.estimates[-3:])) >= 2
+
+    @property
     def works(self) -> bool:
-        """Whether two of the last three rounds were sound."""
-        return sum(map(self._is_sound, self.estimates[-3:])) >= 2 and self.missed <= MOST_MISSED
+        return self.is_sound and self.missed <= MOST_MISSED
 
     @property
     def is_hopeless(self) -> bool:
@@ -147,14 +156,19 @@ class AdaptiveSampling(Saved):
         return lost or sum(each.doubt > 0.6 for each in self.estimates[-4:]) == 4
 
     @property
+    def is_improving(self) -> bool:
+        last = self.estimates[-4:]
+        return len(last) == 4 and last[-1].doubt < min(0.5, last[0].doubt) and last[-1].log > last[0].log
+
+    @property
     def efficiency(self) -> float:
         return self.estimates[-1].effective / self.estimates[-1].cost
 
     def estimate(self) -> Estimate | None:
         """From the rounds since the mixture became about as good as it is. A rise among them adds to the error."""
-        if not self.works:
-            return None
         rounds = [each for each in self.estimates if each.log > self.floor]
+        if len(rounds) < 2 or self.is_hopeless:
+            return None
         # A round counts by the best efficiency up to it, as its own is correlated with its result.
         best = np.maximum.accumulate([each.effective / each.cost for each in rounds])
         worth = best * [each.cost for each in rounds]
@@ -164,4 +178,6 @@ class AdaptiveSampling(Saved):
         early, late = pooled(rounds[:half], worth[:half]), pooled(rounds[half:], worth[half:])
         rise = max(late.log - early.log, 0.0) ** 2 - early.variance - late.variance
         whole = pooled(rounds, worth)
-        return replace(whole, doubt=math.sqrt(whole.doubt**2 + self.missed**2 + max(rise, 0.0)))
+        # For each part in the tail, or missed, as much again may be unseen in proportion to what was seen.
+        unseen = sum((share / max(1 - share, 0.1)) ** 2 for share in (whole.doubt, self.missed))
+        return replace(whole, doubt=math.sqrt(unseen + max(rise, 0.0) * (1 if self.is_sound else 4)))

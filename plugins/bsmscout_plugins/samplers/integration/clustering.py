@@ -10,8 +10,6 @@ from bsmscout_plugins.samplers.integration.population import effective_size
 
 MOST_COMPONENTS = 64
 """The time to weigh a draw grows with their number."""
-PATIENCE = 3
-"""Cuts in a row that may gain nothing. The first cut of a ring gains nothing, but leads to cuts that do."""
 REFINEMENTS = 2
 """Steps of expectation-maximisation, which smooth the joints between clusters."""
 NARROWEST = 1e-13
@@ -78,8 +76,10 @@ def _cuts(points: Floats, weights: Floats, idle: Bools) -> list[Bools]:
     return [offsets @ axes[:, axis] > values[places[axis] : places[axis] + 2, axis].mean() for axis in chosen]
 
 
-def _divided(points: Floats, weights: Floats, whole: Component, room: int, patience: int) -> list[Component]:
-    """At most `room` components."""
+def _divided(
+    points: Floats, weights: Floats, whole: Component, room: int, patience: int, barren: int = 0
+) -> list[Component]:
+    """At most `room` components. The first cut of a ring gains nothing, so `patience` such cuts in a row are made."""
     if room < 2 or len(points) < 12:
         return [whole]
     halvings = [
@@ -91,15 +91,17 @@ def _divided(points: Floats, weights: Floats, whole: Component, room: int, patie
         return [whole]
     halves: list[tuple[Ints, Component]] = min(halvings, key=lambda pair: pair[0][1].cost + pair[1][1].cost)
     loss = float(sum(half.cost for _, half in halves)) - float(whole.cost)
-    if not loss < 0.5 * whole.weight or not (patience := PATIENCE if loss < 0 else patience - 1):
+    if (barren := 0 if loss < 0 else barren + 1) > patience:
         return [whole]
     (first, one), (second, other) = sorted(halves, key=lambda half: len(half[0]))
-    parts = _divided(points[first], weights[first], one, max(round(room * len(first) / len(points)), 1), patience)
-    parts += _divided(points[second], weights[second], other, room - len(parts), patience)
+    parts = _divided(
+        points[first], weights[first], one, max(round(room * len(first) / len(points)), 1), patience, barren
+    )
+    parts += _divided(points[second], weights[second], other, room - len(parts), patience, barren)
     return parts if sum(part.cost for part in parts) < whole.cost else [whole]
 
 
-def fitted(unit: Floats, weights: Floats, periodic: Bools) -> Mixture:
+def fitted(unit: Floats, weights: Floats, periodic: Bools, patience: int) -> Mixture:
     """Divide the points again and again, keep the cuts that pay, and let neighbouring components overlap."""
     # A period is cut open in the middle of the widest gap between the points.
     ordered = np.sort(unit[:, periodic], axis=0)
@@ -107,7 +109,7 @@ def fitted(unit: Floats, weights: Floats, periodic: Bools) -> Mixture:
     origin[periodic] = np.take_along_axis(ordered + gaps / 2, gaps.argmax(axis=0)[None], axis=0)[0] % 1
     shifted = unit - origin + (unit < origin)
     points = np.hstack([shifted, probit(shifted)])
-    components = _divided(points, weights, component_of(points, weights), MOST_COMPONENTS, PATIENCE)
+    components = _divided(points, weights, component_of(points, weights), MOST_COMPONENTS, patience)
     for _ in range(REFINEMENTS * (len(components) > 1)):
         for each, part in enumerate(Mixture.of(components, origin).weigh(unit)[1].T):
             rows = np.flatnonzero(part > 0.02)

@@ -41,6 +41,8 @@ def _of_run(schedule: Schedule) -> Conclusion:
     if not methods:
         return Conclusion(None)
     best = min(methods, key=lambda each: each.error)
+    if sampled and sampled.log - best.log > CONFLICT * math.sqrt(best.variance + sampled.variance):
+        best = sampled  # it can lack a part, but never has too much
     result = Conclusion(best)
     for other in methods:
         if other.log - best.log > CONFLICT * math.hypot(other.error, best.error):
@@ -49,6 +51,8 @@ def _of_run(schedule: Schedule) -> Conclusion:
     if (above := _unmeasured(schedule, best)) > 0.2 * best.error:
         note = "Valid points were found in a separate region that the sample lacks. The interval is widened for it."
         result.widen(above, note)
+    if best is sampled:  # the next descent could have found one more island (Good and Turing)
+        result.above += 1 / (len(schedule.search.ends) + 4)
     categories = [each for each in schedule.strata if each.seed is None]
     if best is not sampled and (unfinished := sum(not (each.estimate() or each.failures) for each in categories)):
         note = "The budget ended before every category was measured. The interval is widened for them."
@@ -61,7 +65,9 @@ def _unmeasured(schedule: Schedule, best: Estimate) -> float:
     if not schedule.missed:
         return 0.0
     # Each is taken to be as large as those that were measured, or else as the known part.
-    boxes = [found.log - best.log + found.error for each in schedule.islands if (found := each.estimate())]
+    boxes = [
+        found.log - best.log + math.sqrt(found.variance) for each in schedule.islands if (found := each.estimate())
+    ]
     if boxes and len(boxes) == len(schedule.islands):
         share = min(math.exp(min(max(boxes), 0.0)) * schedule.missed, max(schedule.missed / 4, 1.0))
     else:
@@ -85,7 +91,7 @@ def conclude(runs: Sequence[Integrator]) -> Conclusion:
         result.notes.append(f"Only {len(estimates)} of {len(runs)} runs reached the region. {ONE_RUN}")
     if drawn and not runs[0].likelihood and drawn.error < best.error:
         return _allow_for_failures(Conclusion(drawn), runs)
-    searches = sum(run.schedule.search.descents for run in runs)
+    searches = sum(run.schedule.search.descents - run.schedule.search.chosen for run in runs)
     result.notes.insert(0, _searched(searches))
     if best.variance + best.doubt**2 > ROUGH:
         result.widen(0.0, "The budget is small for this region. The error is only rough, and the sample is uneven.")
@@ -97,7 +103,7 @@ def _searched(descents: int) -> str:
         return "The error does not include separate regions that the sampler missed."
     # A basin with the share p of the box is missed with the chance (1 - p)^descents, which is 5% here.
     return (
-        f"{descents:,} descents looked for separate regions. The error does not include one that attracts less than "
+        f"{descents:,} descents from random starts looked for separate regions. The error does not include one that attracts less than "
         f"{100 * (1 - 0.05 ** (1 / descents)):.2g}% of the box."
     )
 

@@ -17,29 +17,23 @@ TEMPERED = 0.5
 """The effective share of the states that a rise of beta keeps."""
 
 
-def following(distance: Floats, chi2: Floats, limit: float, beta: float) -> list[float]:
-    """The next limit and beta, given states of this level, and a chi2 to measure the weights from."""
-    valid = distance == 0
-    if valid.mean() <= ARRIVED:
-        # Strictly below the quantile: to include it would bias the volume, and on a plateau would make no progress.
-        quantile = np.sort(distance)[int(KEPT * len(distance))]
-        return [min(float(np.nextafter(quantile, 0)), limit), beta, 0.0]
-    reference = float(chi2[valid].min())
-    excess = (chi2[valid] - reference) / 2
+def next_beta(chi2: Floats, beta: float) -> list[float]:
+    """Given the valid states of this level: the next beta, and a chi2 to measure the weights from."""
+    reference = float(chi2.min())
+    excess = (chi2 - reference) / 2
 
     def keeps_enough(rise: float) -> bool:
         return effective_size(np.exp(-rise * excess)) >= TEMPERED * len(excess)
 
     if keeps_enough(1 - beta):
-        return [0.0, 1.0, reference]
+        return [1.0, reference]
     low, high = 0.1 / float(excess.max()), 1 - beta
     while high > 1.05 * low:
         middle = float(np.sqrt(low) * np.sqrt(high))
         low, high = (middle, high) if keeps_enough(middle) else (low, middle)
-    return [0.0, beta + low, reference]
+    return [beta + low, reference]
 
 
-def weights(distance: Floats, chi2: Floats, beta: float, limit: float, next_beta: float, reference: float) -> Floats:
-    """The density of the next level over that of this one, up to a factor."""
-    # The cap keeps the sum of the squares finite.
-    return np.where(distance <= limit, np.exp(np.minimum((next_beta - beta) * (reference - chi2) / 2, 300)), 0.0)
+def weights(chi2: Floats, rise: float, reference: float) -> Floats:
+    """The factor by which a rise of beta changes the density. The cap keeps the sum of their squares finite."""
+    return np.asarray(np.exp(np.minimum(rise * (reference - chi2) / 2, 300)))

@@ -85,6 +85,10 @@ class Mixture(Saved):
         arrays = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
         return replace(self, shares=np.append((1 - share) * self.shares, share * other.shares), **arrays)
 
+    def first(self, count: int) -> "Mixture":
+        arrays = {name: getattr(self, name)[:count] for name in ("centres", "roots", "idle", "curved")}
+        return replace(self, shares=self.shares[:count] / self.shares[:count].sum(), **arrays)
+
     def copied(self, each: int, unit: Floats) -> Component:
         """One of the components, moved to this point."""
         centre = np.where(self.curved[each], probit(self._shifted(unit)).clip(-2.5, 2.5), self._shifted(unit))

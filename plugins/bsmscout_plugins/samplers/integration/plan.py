@@ -8,13 +8,17 @@ SMALLEST_BUDGET = 250
 """Below it, subset simulation would end before it got further than plain random sampling."""
 FEWEST_CHAINS, MOST_CHAINS = 24, 4096
 FEWEST_STEPS = 4
-FIRST_SEARCH, WHOLE_SEARCH = 0.06, 0.4
+CROWDED_LEVELS, CROWD = 4, 4
+"""Islands mostly part in the first levels, where chains mix easily. These get more chains and twice the effort."""
+FIRST_SEARCH, WHOLE_SEARCH = 0.06, 0.25
 """The share of the budget for the search for islands: at first, and at most."""
 ISLANDS = 0.25
 """The most that the first simulations of the islands may take of the budget."""
 TRIAL = 0.2
 """The share of the budget after which importance sampling is given up, unless it works."""
-ENOUGH = 20_000
+SECOND_OPINION = 0.45
+"""The most that large simulations take of the budget where importance sampling works."""
+ENOUGH = 10_000
 """With an effective sample of this size, evaluations are better spent on the search for islands."""
 GROWTH = 1.2, 1.4
 """Each round of importance sampling is so much larger than the last: before it works, and after."""
@@ -25,19 +29,39 @@ def first_draws(budget: int) -> int:
     return max(budget // 200, 150)
 
 
-def length_for(effort: float, chains: int) -> int:
+def _length(effort: float, chains: int) -> int:
     return max(int(effort / chains), FEWEST_STEPS)
 
 
-def shape_for(effort: float, dimension: int, workers: int) -> tuple[int, int]:
-    """Chains and their steps, for so many evaluations per level. Mixing comes first, then both grow.
-
-    Many workers need more chains, which may cost up to half of the steps.
-    """
+def _chains(effort: float, dimension: int, workers: int) -> int:
+    """For so many evaluations per level. Mixing comes first. Many workers may cost up to half of the steps."""
     steps = max(dimension + 8, math.sqrt(effort * dimension / 500))
     chains = max(effort / steps, min(3 * workers, 2 * effort / (dimension + 8)))
-    chains = max(int(min(chains, MOST_CHAINS)), FEWEST_CHAINS)
-    return chains, length_for(effort, chains)
+    return int(min(chains, MOST_CHAINS))
+
+
+def scouting_shape(effort: float, dimension: int, workers: int) -> tuple[int, int]:
+    """The chains of a small simulation, and their steps in each level."""
+    chains = max(_chains(effort, dimension, workers), FEWEST_CHAINS)
+    return chains, _length(effort, chains)
+
+
+def _effort(budget: int, levels: int, depth: int) -> float:
+    """Evaluations for a level, so that the budget passes so many more, and leaves some for the sample."""
+    crowded = min(max(CROWDED_LEVELS - depth, 0), levels + 1)
+    return budget / (1.1 * levels + 1.5 + crowded) * (2 if crowded else 1)
+
+
+def first_shape(budget: int, levels: int, dimension: int, workers: int) -> tuple[int, int]:
+    """The chains of a large simulation, and their steps in its first level."""
+    effort = _effort(budget, levels, 0)
+    chains = max(CROWD * _chains(effort / 2, dimension, workers), FEWEST_CHAINS)
+    return chains, _length(effort, chains)
+
+
+def next_shape(budget: int, levels: int, depth: int, chains: int) -> tuple[int, int]:
+    chains = max(chains // CROWD, FEWEST_CHAINS) if depth == CROWDED_LEVELS else chains
+    return chains, _length(_effort(budget, levels, depth), chains)
 
 
 def scouting_effort(budget: int, dimension: int, workers: int, failures: int = 0) -> float:
@@ -45,11 +69,6 @@ def scouting_effort(budget: int, dimension: int, workers: int, failures: int = 0
     least = min(FEWEST_CHAINS * (dimension + 4), max(budget / 40, FEWEST_CHAINS * 6))
     busy = min(1.5 * workers * (dimension + 8), budget / 60)
     return min(max(budget / 400, least, busy) * 4 ** min(failures, 8), max(budget / 8, least))
-
-
-def effort_for(budget: int, levels: int) -> float:
-    """Evaluations per level that pass so many more levels, and leave some for the sample."""
-    return budget / (1.1 * levels + 2)
 
 
 def round_shape(size: float, left: int, dimension: int, workers: int, poor: bool) -> tuple[int, int, int]:

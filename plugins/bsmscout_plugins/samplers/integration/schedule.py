@@ -1,6 +1,7 @@
 """Which method gets the next evaluations."""
 
 import math
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -100,7 +101,7 @@ class Schedule(Saved):
 
     def use_idle_workers(self, count: int) -> bool:
         """While the chains wait for their slowest, let the search go on."""
-        if not self.strata or self.search.allowance >= plan.WHOLE_SEARCH * self.budget / 2:
+        if not self.strata or self.search.allowance >= plan.WHOLE_SEARCH * self.budget:
             return False
         self.search.allowance += count * self.search.solver.slots
         return True
@@ -108,26 +109,26 @@ class Schedule(Saved):
     def advance(self, left: int, workers: int, rng: np.random.Generator) -> None:
         """Start the next stage, unless one is under way."""
         draws, sampling = self.draws, self.sampling
-        if draws.asked < draws.size or any(each.simulation for each in self.strata):
+        if draws.asked < draws.size or 2 * draws.told < draws.size or any(each.simulation for each in self.strata):
             return
         if not all(each.used for each in sampling.rounds):
             return
         if not self.strata and self._draw(left, workers):
             return
-        if (
-            self.search.busy
-            and (self.search.allowance - self.search.cost > workers or not workers)
-            and self.strata[0].lost + len(self.strata[0].guide)
-        ):
-            return
-        if self._scout(left, workers):
+        searching = self.search.busy and self.search.allowance - self.search.cost > workers
+        if (searching and self.search.cost) or self._scout(left, workers):
             return
         if self.fresh:
             self._begin_sampling()
-        trying = len(sampling.training) and not (sampling.works or sampling.is_hopeless)
-        trying = trying and (sampling.cost < plan.TRIAL * self.budget or len(sampling.estimates) < 3)
-        if not trying and (self._search_further(left) or self._scout_islands(left) or self._measure(left, workers)):
-            return
+        patient = sampling.cost < plan.TRIAL * self.budget * (1 + sampling.is_improving) or len(sampling.estimates) < 3
+        patient = patient and len(sampling.training) > 0 and not sampling.is_hopeless
+        if sampling.is_sound or not patient:
+            # A poor mixture says little of what is separate, so a large simulation comes before the islands.
+            early = sampling.is_sound or self.measured or self.likelihood or not len(sampling.training)
+            if self._search_further(left) or (early and self._scout_islands(left)):
+                return
+            if (sampling.works or not patient) and self._measure(left, workers):
+                return
         if not len(sampling.training) or left < plan.SMALLEST_ROUND:
             self._compare_with_search()
             draws.size += min(left, max(draws.size, 100))
@@ -142,19 +143,16 @@ class Schedule(Saved):
         if not draws.size or left < plan.SMALLEST_BUDGET - first or (draws.valid >= least and not self.likelihood):
             draws.size += min(left, max(draws.size, first))
             return True
-        if 2 * draws.told < draws.size:
-            return True
         effort = plan.scouting_effort(0, self.context.dimension, 0)
         self.strata = categories(self.context, int(left / (30 * effort)))
         return False
 
-    def _start(self, stratum: Stratum, effort: float, allowance: int, workers: int) -> None:
+    def _start(self, stratum: Stratum, shape: tuple[int, int], allowance: int) -> None:
         holes = [each.box for each in self.islands if each.estimates or each.simulation]
         if stratum.seed is not None:
             holes = [
                 each.box for each in self.islands[: self.islands.index(stratum)] if each.estimates or each.simulation
             ]
-        shape = plan.shape_for(effort, self.context.dimension, workers)
         stratum.start(shape, allowance, holes, self.likelihood, self._kinds)
 
     def _scout(self, left: int, workers: int) -> bool:
@@ -168,7 +166,7 @@ class Schedule(Saved):
             share = len(wanted)
             effort = plan.scouting_effort(left // share, self.context.dimension, workers // share, each.failures)
             allowance = (left if not costs else min(left // 5, 8 * max(costs) * share)) // share
-            self._start(each, effort, allowance, workers // share)
+            self._start(each, plan.scouting_shape(effort, self.context.dimension, workers // share), allowance)
         return bool(wanted)
 
     def _begin_sampling(self) -> None:
@@ -180,18 +178,19 @@ class Schedule(Saved):
         self.fresh = False
         if known:
             states = Population.joined([states for states, _ in known])
-            floor = total - 3 * summed([found for _, found in known]).error
+            floor = total - 3 * replace(summed([found for _, found in known]), doubt=0.0).error
             self.sampling.begin(states, np.concatenate(shares), np.concatenate(training), floor)
 
+    def _spare(self, left: int) -> float:
+        """What a large enough sample leaves of the budget."""
+        return left - plan.ENOUGH / self.sampling.efficiency if self.sampling.works else 0.0
+
     def _search_further(self, left: int) -> bool:
-        """Spend on the search what a large enough sample leaves of the budget."""
-        if self.sampling.works:
-            spare = left - plan.ENOUGH / self.sampling.efficiency - plan.ISLANDS * self.budget
-            wanted = min(plan.WHOLE_SEARCH * self.budget, self.search.cost + spare)
-            if wanted > 1.2 * self.search.allowance:
-                self.search.allowance = int(wanted)
-                return self.search.busy
-        return False
+        wanted = min(plan.WHOLE_SEARCH * self.budget, self.search.cost + self._spare(left) / 2)
+        if wanted < 1.5 * self.search.allowance:
+            return False
+        self.search.allowance = int(wanted)
+        return self.search.busy
 
     def _compare_with_search(self) -> tuple[Floats, Population]:
         """The search's points that the mixture misses, and those of them that lie in a separate region."""
@@ -201,7 +200,7 @@ class Schedule(Saved):
         sampling.missed = float(np.count_nonzero(rare & unmeasured) / max(len(found), 1))
         rows = np.flatnonzero(apart & unmeasured)
         ends = [each.ends.unit for each in self.strata if len(each.ends) > 1]
-        if ends and len(rows) and not sampling.works:
+        if ends and len(rows) and not sampling.is_sound:
             # A poor mixture misses much of the known region. The gaps between the chains then say what is far.
             own = max(ends, key=len)[:: max(map(len, ends)) // 300 + 1]
             gaps = np.sort(separations(own, own, self._idle, self.context), axis=1)[:, 1]
@@ -229,7 +228,7 @@ class Schedule(Saved):
         found = [own.log for each in self.strata if (own := each.estimate())]
         spent = sum(each.lost + (each.estimates[0].cost if each.estimates else 0) for each in islands)
         useful = sum(own.log > max(found) - 4 for each in islands if (own := each.estimate()))
-        room = min(plan.ISLANDS * self.budget - spent, left / 2) if found else left
+        room = min(plan.ISLANDS * self.budget - spent, left * 0.8) if found else left
         effort = plan.scouting_effort(min(self.budget, 100_000), self.context.dimension, 0)
         most = min(
             2 + 2 * useful, room // (15 * effort), VAIN + 3 * useful - len(islands), MOST_STRATA - len(self.strata)
@@ -244,21 +243,27 @@ class Schedule(Saved):
                 started.append(box_round(seed, max(gaps[each] / 2 / 4**tries, 1e-13), self._idle, self.context))
                 self.strata.append(Stratum(started[-1], seed))
         for island in self.strata[len(self.strata) - len(started) :]:
-            self._start(island, effort, int(room / len(started)), 0)
+            self._start(island, plan.scouting_shape(effort, self.context.dimension, 0), int(room / len(started)))
         return bool(started)
 
     def _measure(self, left: int, workers: int) -> bool:
-        """Where importance sampling fails, spend the budget on larger simulations. The larger strata get more."""
-        known = [(each, found) for each in self.strata if (found := each.estimate())]
-        if self.sampling.works or not known or left < 0.7 * max(self.measured, sum(each.cost for _, each in known)):
+        """Large simulations, where importance sampling fails or leaves a spare budget. Larger strata get more."""
+        known, sampling = [(each, found) for each in self.strata if (found := each.estimate())], self.sampling
+        self._compare_with_search()
+        if sampling.works:  # their many chains are another search for islands
+            budget = min(0.8 * self._spare(left), plan.SECOND_OPINION * self.budget) / (1 + 2 * bool(self.measured))
+        elif self.likelihood:  # tempering lags in a curved valley, so any progress of the mixture is worth more
+            budget = 0.7 * left * sampling.is_hopeless
+        else:
+            budget = left * (0.7 if not sampling.is_hopeless else 0.92 if self.missed else 1.0)
+        if not known or budget < (1.5 if sampling.works else 0.6) * max(self.measured, known[0][1].cost):
             return False
-        if self.likelihood and not self.sampling.is_hopeless:
-            return False
-        self.measured = left if self.sampling.is_hopeless and not self.likelihood else int(0.7 * left)
+        self.measured = int(budget)
         total = log_sum([found.log for _, found in known])
         shares = np.array([math.exp((found.log - total) * 0.7) * len(each.guide) for each, found in known])
         shares /= shares.sum()
         for (each, found), share in zip(known, shares, strict=True):
             if (allowance := int(share * self.measured)) > 0.5 * found.cost:
-                self._start(each, plan.effort_for(allowance, len(each.guide) - 1), allowance, int(share * workers))
+                shape = plan.first_shape(allowance, len(each.guide) - 1, self.context.dimension, int(share * workers))
+                self._start(each, shape, allowance)
         return any(each.simulation for each in self.strata)

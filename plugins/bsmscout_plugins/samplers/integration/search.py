@@ -1,12 +1,15 @@
 """The search for islands and modes: descents of the shared solver from random starts."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
-from bsmscout.plugin import CHI2_TOTAL, Feedback, Floats, Ints, SamplerContext, State, StateFields, residuals_of
+from bsmscout.plugin import CHI2_TOTAL, Feedback, Floats, Ints, SamplerContext, StateFields, residuals_of
 from bsmscout_plugins.samplers.integration.laplace import Linearisations
 from bsmscout_plugins.samplers.integration.population import Buffer, Population
+from bsmscout_plugins.samplers.integration.saved import Saved
+from bsmscout_plugins.samplers.integration.screening import isolated
 from bsmscout_plugins.samplers.solver import Quantities, Solver
 
 MOST_DESCENTS = 512
@@ -15,11 +18,15 @@ MEASUREMENTS = 40
 """A descent may cost as much as so many measurements of its slopes."""
 MOST_ENDS = 20_000
 """The search stops when so many descents have ended at a valid point."""
+SMALLEST_SCREENING, LARGEST_SCREENING = 300, 4000
+"""Draws among which starts are chosen."""
+RADIUS = 0.5
+"""The longest first step from a random start."""
 TOLERANCE = 0.3
 """A gain in chi2 that is not worth a step."""
 
 
-class IslandSearch:
+class IslandSearch(Saved):
     """It gives valid points wherever a slope leads, however little of the box that slope covers.
 
     In a fit, each descent aims at residuals that are drawn from their own errors. Its end is then close to a draw from
@@ -28,8 +35,9 @@ class IslandSearch:
 
     FIELDS = StateFields(
         *("solver", "allowance", "cost", "descents", "best", "ends", "end_chi2", "end_points", "end_sizes"),
-        *("targets", "best_fit", "linearisations"),
+        *("targets", "best_fit", "linearisations", "screened", "wanted", "open", "starts", "chosen", "used"),
     )
+    PARTS: ClassVar = {"draws": Population}
 
     def __init__(self, context: SamplerContext, likelihood: bool) -> None:
         self._terms, dimension = context.terms if likelihood else (), context.dimension
@@ -38,6 +46,13 @@ class IslandSearch:
         self.quantities = Quantities(context, self._residuals + self._opaque)
         self.solver = Solver(context, self.quantities, MOST_DESCENTS)
         self.allowance = self.cost = self.descents = 0
+        self.screened = self.wanted = self.open = self.chosen = 0
+        """Draws for the screening: all, those still to propose, those still to hear of, and those that became starts."""
+        self.draws: list[Population] = []
+        self.starts = np.zeros((0, dimension + 1))
+        """The next starts, each followed by its longest first step."""
+        self.used = np.zeros(dimension, dtype=bool)
+        """The parameters in which some slope was not 0."""
         self.best = Population.unevaluated(self.solver.capacity, dimension)
         """Of each descent, its best valid point so far."""
         self.ends, self.end_chi2, self.end_points = Buffer(dimension), Buffer(), Buffer(dtype=np.int64)
@@ -57,32 +72,61 @@ class IslandSearch:
         return self.solver.capacity - len(self.solver.free())
 
     @property
-    def _wanted(self) -> int:
-        """How many more descents the allowance pays for, at the mean cost of those that have ended."""
-        if not (self.solver.movable and self.quantities.width) or len(self.ends) >= MOST_ENDS:
-            return 0
-        each = (self.cost + MEASUREMENTS * self.solver.slots) / (self.descents + 1)
-        return max(math.floor((self.allowance - self.cost) / each + 0.5) - self.running, 0)
+    def _each(self) -> float:
+        """The expected cost of a descent."""
+        return (self.cost - self.screened + MEASUREMENTS * self.solver.slots) / (self.descents + 1)
 
     @property
     def busy(self) -> bool:
-        return bool(self.running or self._wanted)
+        """Descents that are under way when the allowance ends go on when it grows."""
+        possible = self.solver.movable and self.quantities.width and len(self.ends) < MOST_ENDS
+        return bool(possible and (self.allowance - self.cost) > (0 if self.running else self._each / 2))
 
     def ask(self, count: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        dimension = self.best.unit.shape[1]
-        while self.busy:
-            if len(ids := self.solver.free()[: min(self._wanted, max(count - self.solver.ready(), 0))]):
-                allowance = MEASUREMENTS * self.solver.slots
-                self.solver.start(ids, rng.random((len(ids), dimension)), 0.5, allowance, tolerance=TOLERANCE)
-                self.best[ids], self.best_fit[ids] = Population.unevaluated(len(ids), dimension), np.inf
-                self.targets[ids] = rng.standard_normal((len(ids), self._residuals))
-            unit, tags = self.solver.ask(count)
+        """A tag of -1 marks a draw for the screening."""
+        dimension, left = self.best.unit.shape[1], self.allowance - self.cost
+        size = min(left // 2, LARGEST_SCREENING)
+        is_due = self.descents >= 3 and 2 * self.screened < self.cost and not (self.wanted or len(self.starts))
+        if is_due and size >= max(SMALLEST_SCREENING, 3 * self._each) and not self.open:
+            self.wanted = self.open = size
+        draws = min(self.wanted, count)
+        self.wanted, self.screened, self.cost = self.wanted - draws, self.screened + draws, self.cost + draws
+        unit, tags = np.zeros((0, dimension)), np.zeros(0, dtype=np.int64)
+        while self.busy and draws < count and not len(tags):
+            room = math.ceil((self.allowance - self.cost - self.wanted) / self._each / 2) - self.running
+            self._start(self.solver.free()[: max(min(room, count - draws - self.solver.ready()), 0)], rng)
+            unit, tags = self.solver.ask(count - draws)
             self.cost += len(tags)
-            if not self._collect() or len(tags):
-                return unit, tags
-        return np.zeros((0, dimension)), np.zeros(0, dtype=np.int64)
+            if not self._collect():
+                break
+        return np.concatenate([rng.random((draws, dimension)), unit]), np.append(np.full(draws, -1), tags)
+
+    def _start(self, ids: Ints, rng: np.random.Generator) -> None:
+        if len(ids):
+            dimension, chosen = self.best.unit.shape[1], self.starts[: len(ids)]
+            starts = np.column_stack([rng.random((len(ids), dimension)), np.full(len(ids), RADIUS)])
+            starts[: len(chosen)], self.starts = chosen, self.starts[len(ids) :]
+            self.chosen += len(chosen)
+            self.solver.start(ids, starts[:, :-1], starts[:, -1], MEASUREMENTS * self.solver.slots, tolerance=TOLERANCE)
+            self.best[ids], self.best_fit[ids] = Population.unevaluated(len(ids), dimension), np.inf
+            self.targets[ids] = rng.standard_normal((len(ids), self._residuals))
+
+    def _screen(self, results: Population) -> None:
+        """When all draws are in, the most isolated become the next starts. They may cost as much as the draws did."""
+        self.draws.append(results)
+        self.open -= len(results)
+        if not self.open:
+            draws, self.draws = Population.joined(self.draws), []
+            rows, reach = isolated(draws, self.used | ~self.used.any(), int(len(draws) / self._each) + 2)
+            self.starts = np.column_stack([draws.unit[rows], reach * RADIUS / 2])
 
     def tell(self, tags: Ints, feedback: Feedback, results: Population) -> None:
+        if (drawn := tags < 0).any():
+            self._screen(results[drawn])
+        if not drawn.all():
+            self._descend(tags[~drawn], feedback.take(~drawn), results[~drawn])
+
+    def _descend(self, tags: Ints, feedback: Feedback, results: Population) -> None:
         ids, fit, rows = tags // self.solver.slots, results.chi2, []
         if self._terms:
             residuals = residuals_of(self._terms, feedback.columns)
@@ -110,6 +154,7 @@ class IslandSearch:
             arrived = ended[self.best.valid[ended]]
             self.add(self.best[arrived])
             self.descents += len(ended)
+            self.used |= self.solver.instances.slopes[ended, : self.quantities.width].any(axis=(0, 1))
             if self._residuals and len(arrived):
                 state, rows = (
                     self.solver.instances,
@@ -121,9 +166,3 @@ class IslandSearch:
                 )
             self.solver.release(ended)
         return len(ended)
-
-    def state(self) -> State:
-        return self.FIELDS.write(self)
-
-    def restore(self, state: State) -> None:
-        self.FIELDS.read(self, state)

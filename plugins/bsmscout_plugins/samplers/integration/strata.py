@@ -19,6 +19,8 @@ MOST_CATEGORIES = 16
 FEWEST_SURVIVORS = 8
 SETTLED = 2
 """After this many times its planned steps, a level no longer shows where its chains began."""
+LAG = 0.7
+"""In each level of a small simulation, as measured in the narrowest valleys."""
 STALLED = 10
 """Levels without progress after which a simulation is given up. Each failure doubles this."""
 
@@ -26,7 +28,7 @@ STALLED = 10
 class Stratum(Saved):
     """A box with its subset simulations: a small one finds the depth, and a large one may then measure it."""
 
-    FIELDS = StateFields("seed", "allowance", "failures", "lost", "guide")
+    FIELDS = StateFields("seed", "allowance", "failures", "lost", "guide", "lag")
     PARTS: ClassVar = {
         "box": SubBox,
         "simulation": SubsetSimulation,
@@ -43,6 +45,8 @@ class Stratum(Saved):
         self.estimates: list[Estimate] = []
         self.failures = self.lost = 0
         """The simulations that were given up, and their cost."""
+        self.lag = 0.0
+        """How far too low ln(evidence) may be, because tempered chains lag behind in a curved valley."""
         self.guide: list[float] = []
         """The levels of the last simulation that arrived, as limit - beta, which only falls."""
         self.states = self.ends = Population.unevaluated(0, len(box.low))
@@ -81,8 +85,8 @@ class Stratum(Saved):
             self._finish(run)
         else:
             ahead = int(np.count_nonzero(np.array(self.guide) < run.next_level[0] - run.next_level[1]))
-            length = plan.length_for(plan.effort_for(left, ahead), count) if self.guide else run.length
-            run.descend(count, length, rng)
+            shape = plan.next_shape(left, ahead, run.depth + 1, count) if self.guide else (count, run.length)
+            run.descend(*shape, rng)
 
     @staticmethod
     def _is_aimed_too_low(run: SubsetSimulation) -> bool:
@@ -93,6 +97,8 @@ class Stratum(Saved):
     def _finish(self, run: SubsetSimulation) -> None:
         self.simulation = None
         if found := run.estimate():
+            if run.betas[0] < 1:  # a larger simulation lags less, so it shows the lag of a smaller one
+                self.lag = abs(found.log - self.estimates[-1].log) if self.estimates else LAG * run.depth
             self.estimates = comparable([*self.estimates, found])
             self.guide = np.subtract(run.limits, run.betas).tolist()
             self.states, self.ends = run.snapshots[run.snapshots.valid], run.survivors[run.weights > 0]
@@ -106,7 +112,7 @@ class Stratum(Saved):
             return None
         # To leave out the simulations that failed favours the lucky ones. To count them as 0 would err the other way.
         best = pooled(estimates)
-        return replace(best, doubt=math.log1p(self.lost * (self.seed is None) / best.cost) / Z95)
+        return replace(best, doubt=(math.log1p(self.lost * (self.seed is None) / best.cost) + self.lag) / Z95)
 
 
 def comparable(estimates: list[Estimate]) -> list[Estimate]:

@@ -8,9 +8,10 @@ import numpy as np
 from bsmscout.plugin import Bools, Floats, Ints, Loss, StateFields
 from bsmscout_plugins.samplers.integration import levels
 from bsmscout_plugins.samplers.integration.box import SubBox, outside
+from bsmscout_plugins.samplers.integration.cells import Cells
 from bsmscout_plugins.samplers.integration.estimate import FEWEST_HITS, LARGEST_SAMPLE, Estimate
 from bsmscout_plugins.samplers.integration.families import Families
-from bsmscout_plugins.samplers.integration.moves import SINGLE, DifferentialMoves
+from bsmscout_plugins.samplers.integration.moves import JUMP, SINGLE, DifferentialMoves
 from bsmscout_plugins.samplers.integration.population import Buffer, Population, effective_size, resampled
 from bsmscout_plugins.samplers.integration.saved import Saved
 
@@ -33,7 +34,7 @@ class SubsetSimulation(Saved):
 
     FIELDS = StateFields(
         *("limits", "betas", "log_integrals", "least_variance", "cost", "length", "quota", "steps", "waiting"),
-        *("sized_by", "seen", "next_level", "first_counted", "weights", "squares", "moved", "failed"),
+        *("cell", "sized_by", "seen", "next_level", "first_counted", "weights", "squares", "moved", "failed"),
     )
     PARTS: ClassVar = {
         "box": SubBox,
@@ -42,6 +43,7 @@ class SubsetSimulation(Saved):
         "survivors": Population,
         "snapshots": Population,
         "moves": DifferentialMoves,
+        "cells": Cells,
         "families": Families,
         "sample": Buffer,
     }
@@ -57,8 +59,9 @@ class SubsetSimulation(Saved):
         """What the variance of the last of `log_integrals` would be if all states were independent."""
         self.cost = 0
         self.chains, self.families = Population.unevaluated(count, dimension), Families.separate(count)
-        sizes = np.full(SINGLE + dimension, 0.5)
-        self.moves = DifferentialMoves(self.chains.unit.copy(), sizes, periodic & (box.width == 1), unordered)
+        self.cells, self.cell = Cells(), np.zeros(count, dtype=np.int64)
+        sizes, starts = np.full((1, SINGLE + dimension), 0.5), np.array([0, count])
+        self.moves = DifferentialMoves(self.chains.unit.copy(), sizes, starts, periodic & (box.width == 1), unordered)
         self._begin_level(shape[1])
 
     def _begin_level(self, length: int) -> None:
@@ -73,7 +76,7 @@ class SubsetSimulation(Saved):
     def choose_again(self, after: int) -> None:
         """Forget the next level, and choose it when each chain has made so many steps."""
         self.next_level: list[float] = []
-        self.first_counted, self.seen = after, np.full((2, SEEN, len(self.chains)), np.nan)
+        self.first_counted, self.seen = after, np.full((3, SEEN, len(self.chains)), np.nan)
         self.weights, self.squares = np.zeros(len(self.chains)), 0.0
         """Of each chain, the sum of its counted states' weights in the next level. `survivors` has one such state."""
         self.survivors = self.chains[np.arange(len(self.chains))]
@@ -107,16 +110,20 @@ class SubsetSimulation(Saved):
         if not (self.depth and len(rows)):
             return self.box.outer(rng.random((len(rows), len(self.box.low)))), rows
         inner = self.box.inner(self.chains.unit[rows])
-        candidates, self.sized_by[rows] = self.moves.propose(inner, rows, self.steps[rows], self.length, rng)
+        candidates, self.sized_by[rows] = self.moves.propose(
+            inner, rows, self.cell[rows], self.steps[rows], self.length, rng
+        )
         return self.box.outer(candidates), rows
 
     def tell(self, rows: Ints, candidates: Population, failed: Bools, rng: np.random.Generator) -> None:
-        accepted = candidates.distance <= self.limits[-1]
+        cell = self.cells.of(self.box.inner(candidates.unit)) if self.cells.divisions else self.cell[rows]
+        jumping = self.sized_by[rows] == JUMP
+        accepted = (candidates.distance <= self.cells.limits[cell]) & (jumping | (cell == self.cell[rows]))
         if self.depth:
             rise = self.betas[-1] * (candidates.chi2 - self.chains.chi2[rows]) / 2
             accepted &= rise <= rng.standard_exponential(len(rows))  # the rule of Metropolis
-            self.moves.adapt(self.sized_by[rows], accepted)
-        self.chains[rows[accepted]] = candidates[accepted]
+            self.moves.adapt(self.cell[rows[~jumping]], self.sized_by[rows[~jumping]], accepted[~jumping])
+        self.chains[rows[accepted]], self.cell[rows[accepted]] = candidates[accepted], cell[accepted]
         self.moved += int(np.count_nonzero(accepted & candidates.valid))
         self.failed += int(np.count_nonzero(failed))
         self.waiting[rows] = False
@@ -124,17 +131,31 @@ class SubsetSimulation(Saved):
         if self.next_level:
             self._count(rows[self.steps[rows] > self.first_counted], rng)
             return
-        self.seen[:, self.steps[rows] % SEEN, rows] = self.chains.distance[rows], self.chains.chi2[rows]
+        self.seen[:, self.steps[rows] % SEEN, rows] = (
+            self.chains.distance[rows],
+            self.chains.chi2[rows],
+            self.cell[rows],
+        )
         if np.mean(self.steps >= self.first_counted) >= 0.6:  # to wait for all would leave workers idle
-            distance, chi2 = self.seen[:, ~np.isnan(self.seen[0])]
-            self.next_level = levels.following(distance, chi2, self.limits[-1], self.betas[-1])
-            if self.arrived:
-                each = min(SNAPSHOTS // len(self.chains) + 1, SEEN)
-                self.snapshots = Population.unevaluated(each * len(self.chains), len(self.box.low))
+            self._choose_next_level()
+
+    def _choose_next_level(self) -> None:
+        distance, chi2, cell = self.seen[:, ~np.isnan(self.seen[0])]
+        if np.mean(distance == 0) > levels.ARRIVED:
+            self.cells.next_limits = np.zeros(len(self.cells.limits))
+            self.next_level = [0.0, *levels.next_beta(chi2[distance == 0], self.betas[-1])]
+        else:
+            limit = self.cells.aim(cell.astype(np.int64), distance, len(self.chains), len(self.box.low))
+            self.next_level = [limit, self.betas[-1], 0.0]
+        if self.arrived:
+            each = min(SNAPSHOTS // len(self.chains) + 1, SEEN)
+            self.snapshots = Population.unevaluated(each * len(self.chains), len(self.box.low))
 
     def _count(self, rows: Ints, rng: np.random.Generator) -> None:
         states = self.chains[rows]
-        weights = levels.weights(states.distance, states.chi2, self.betas[-1], *self.next_level)
+        _, beta, reference = self.next_level
+        weights = levels.weights(states.chi2, beta - self.betas[-1], reference)
+        weights *= states.distance <= self.cells.next_limits[self.cell[rows]]
         if self.arrived:
             weights *= outside(self.holes, states.unit)
             if len(self.sample) < LARGEST_SAMPLE:
@@ -153,10 +174,15 @@ class SubsetSimulation(Saved):
         self.least_variance += self._variance()
         self.limits.append(limit)
         self.betas.append(beta)
-        parents = resampled(self.weights, count, rng)
+        inner, rows = self.box.inner(self.survivors.unit), np.flatnonzero(self.weights)
+        rows = rows[np.unique(self.survivors.point[rows], return_index=True)[1]]  # copies would look like an island
+        travel = self.box.inner(self.chains.unit) - (self.moves.guides if self.depth > 1 else inner)
+        former = self.cells.descend(inner[rows], travel[rows], len(self.chains))
+        cell, parents = self.cells.of(inner), resampled(self.weights, count, rng)
+        parents = parents[np.argsort(cell[parents], kind="stable")]
         self.families = self.families.credited(self.weights).inherited(parents)
-        self.chains = self.survivors[parents]
-        self.moves.follow(self.box.inner(self.chains.unit), self.weights.sum() ** 2 / self.squares / self.counted)
+        self.chains, self.cell = self.survivors[parents], cell[parents]
+        self.moves.follow(inner[parents], self.cell, former, self.weights.sum() ** 2 / self.squares / self.counted)
         self._begin_level(length)
 
     def _log_mean(self) -> float:
@@ -168,7 +194,7 @@ class SubsetSimulation(Saved):
 
     def is_trapped(self, span: int) -> bool:
         """Whether the loss has hardly fallen for so many levels, as in a minimum that is not valid."""
-        if self.depth <= span or not self.limits[-1]:
+        if self.depth <= span or not self.limits[-1] or self.cells.limits[self.cell].max() > self.limits[-1]:
             return False
         (earlier, latest), skipped = Loss.decode(np.array([self.limits[-1 - span], self.limits[-1]]))
         return bool(skipped[0] == skipped[1] and earlier - latest < 1e-3 * latest)
