@@ -3,6 +3,7 @@
 python tests/benchmarks/uniform.py known [SEEDS]               how often the 95% interval holds a known volume
 python tests/benchmarks/uniform.py steep [SEEDS]               the same where an island is easy to lose
 python tests/benchmarks/uniform.py budgets [SEEDS]             the same for 2 to 100 parameters and any budget
+python tests/benchmarks/uniform.py workers                     how busy simulated workers are, in order of arrival
 python tests/benchmarks/uniform.py 3hdm [SEEDS] [EVALUATIONS]  real scans of 3hdm/uniform
 """
 
@@ -17,6 +18,7 @@ import bsmscout
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from samplers import known_volumes as known
+from samplers.integrating import explore, explore_with_workers
 
 CASES = [
     ("disc", known.ball(2, np.log10(0.3)), 300),
@@ -37,10 +39,11 @@ CASES = [
     ("plateaus", known.terraces(5, -9), 50_000),
     ("99.9% unphysical", known.unphysical(3, -7), 50_000),
     ("violations of 1e-45 to 1e10", known.scales(6, -9), 30_000),
+    ("4 categories, slopes 1 to 30", known.flavours(4, -8, [0.5, 0, 0.3, 0.2], [1, 1, 5, 30]), 40_000),
+    ("ball across the ends of 4 periods", known.phases(4, -8), 20_000),
 ]
 STEEP = [
     ("2 balls, slopes 1 and 3", known.islands(4, -8, 0.5, 3), 100_000),
-    ("2 balls, slopes 1 and 3", known.islands(4, -8, 0.5, 3), 1_000_000),
     ("a sheet and a ball", known.sheet_and_ball(5, -6), 200_000),
     ("2 ellipsoids, slopes 1 and 15", known.archipelago(2, -9, [1, 15], seed=11), 100_000),
     ("4 ellipsoids, slopes 1 to 5", known.archipelago(3, -10, [1, 2, 3, 5], seed=12), 200_000),
@@ -52,7 +55,7 @@ STEEP = [
     ("slopes 1 and 2, 5 false minima", known.archipelago(3, -9, [1, 2], traps=5, seed=18), 200_000),
     ("2 sheets, slopes 1 and 100", known.resonances(20, -7, 100), 200_000),
     ("2 balls, slopes 1 and 4", known.islands(8, -12, 0.5, 4), 200_000),
-    ("2 balls, slopes 1 and 4", known.islands(8, -12, 0.5, 4), 3_000_000),
+    ("2 thin shells, slopes 1 and 10", known.shells(4, -7, 10), 100_000),
 ]
 BUDGETS = [
     (f"ball in {min(dimension, used)} of them", known.ball(min(dimension, used), log, max(dimension - used, 0)), size)
@@ -68,7 +71,8 @@ def known_volumes(seeds, cases):
         found, shares, held, began = [], [], 0, time.process_time()
         count = seeds if evaluations < 1_000_000 or region.island else max(seeds // 10, 1)
         for seed in range(1000, 1000 + count):
-            findings, unit = known.explore(region, evaluations, seed)
+            run = explore(region, evaluations, seed)
+            findings, unit = run.findings, run.unit
             summary = findings.summary
             low, high = summary.get("log10_volume_interval") or (-np.inf, summary["log10_volume_upper_bound"])
             held += low <= region.log10_volume <= high
@@ -78,11 +82,21 @@ def known_volumes(seeds, cases):
         miss, error = np.transpose(found or [(np.nan, np.nan)])
         print(
             f"| {name} | {region.dimension} | {region.log10_volume:.3g} | {evaluations:,} | {held} of {count} "
-            f"| {miss.mean():+.2f} | {miss.std():.2f} | {np.median(error):.2f} |",
+            f"| {miss.mean():+.3f} | {miss.std():.3f} | {np.median(error):.3f} |",
             f"{count - len(found)} bounds, {(time.process_time() - began) / count / evaluations * 1e6:.1f} us a point",
             f"| share {np.mean(shares):.2f} +- {np.std(shares):.2f}, lost {shares.count(0)}" if shares else "",
             flush=True,
         )
+
+
+def busy_workers():
+    """Times are log-normal with sigma 1. Results that arrive within a twentieth of the median are told together."""
+    for name, region in ("ball", known.ball(6, -12)), ("thin shell", known.shell(8, -9)):
+        for workers, evaluations in (64, 30_000), (1000, 300_000):
+            run = explore_with_workers(region, evaluations, 1, workers, tick=0.05)
+            print(
+                f"{name}, {workers} workers, {evaluations:,}: {run.busy:.0%} busy. {run.findings.lines[0]}", flush=True
+            )
 
 
 def three_hdm(seeds=5, evaluations=10_000_000):
@@ -104,6 +118,7 @@ if __name__ == "__main__":
         "known": lambda seeds=60: known_volumes(seeds, CASES),
         "steep": lambda seeds=20: known_volumes(seeds, STEEP),
         "budgets": lambda seeds=40: known_volumes(seeds, BUDGETS),
+        "workers": busy_workers,
         "3hdm": three_hdm,
     }
     parts[sys.argv[1]](*map(int, sys.argv[2:]))

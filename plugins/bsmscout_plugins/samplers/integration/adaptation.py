@@ -42,6 +42,7 @@ class AdaptiveSampling(Saved):
         "training": Population,
         "latest": Population,
         "mixture": Mixture,
+        "parabola": Linearisations,
     }
 
     def __init__(self, dimension: int) -> None:
@@ -57,10 +58,11 @@ class AdaptiveSampling(Saved):
         self.floor = -math.inf
         """ln of the least integral that subset simulation allows."""
         self.mixture: Mixture | None = None
+        self.parabola: Linearisations | None = None
         self.missed = 0.0
         """The share of the search's valid points that it misses."""
         self.fitted, self.linear = 0, 0.0
-        """The number of the mixture's fitted components, and the share of the others, which come from slopes."""
+        """The number of the mixture's fitted components, and the share of the others, which come from slopes or a parabola."""
 
     def begin(self, states: Population, shares: Floats, training: Floats, floor: float) -> None:
         """Start anew with this sample, whose weights for the fit are `training`."""
@@ -78,6 +80,7 @@ class AdaptiveSampling(Saved):
         if last and np.average(last.weigh(unit)[0] - self.mixture.weigh(unit)[0], weights=self.weights) > 1:
             self.mixture = last
         self.fitted = len(self.mixture.shares)
+        slopes = slopes if len(slopes.unit) or self.parabola is None else self.parabola
         if len(slopes.unit) and self.linear > LEAST_LINEAR:
             self.mixture = self.mixture.joined(slopes.mixture(self.mixture.origin), self.linear)
 
@@ -125,6 +128,8 @@ class AdaptiveSampling(Saved):
         if self.mixture and self.fitted < len(self.mixture.shares):
             parts = self.mixture.weigh(self.latest.unit)[1]
             self.linear = min(float(self.shares @ parts[:, self.fitted :].sum(axis=1)), MOST_LINEAR)
+        if self.linear > LEAST_LINEAR and len(points) > 1 and np.ptp(points.chi2) > 0:
+            self.parabola = Linearisations.of_parabola(points.unit, points.chi2)
         weights = np.append(self.shares * min(estimate.effective, len(rows)), FADING * self.weights)
         rows, self.weights = thinned(weights * (weights > 1e-3), TRAINING, rng)
         self.training = Population.joined([self.latest, self.training])[rows]

@@ -36,13 +36,18 @@ class Conclusion:
 def _of_run(schedule: Schedule) -> Conclusion:
     strata = [found for each in schedule.strata if (found := each.estimate())]
     sampled = schedule.sampling.estimate()
+    if sampled:  # the next descent could have found one more part (Good and Turing)
+        sampled = replace(sampled, doubt=math.hypot(sampled.doubt, 1.2 / Z95 / (len(schedule.search.ends) + 4)))
     earlier = pooled(comparable(schedule.earlier)) if schedule.earlier else None
     methods = [each for each in (sampled, summed(strata) if strata else None, earlier) if each]
     if not methods:
         return Conclusion(None)
     best = min(methods, key=lambda each: each.error)
-    if sampled and sampled.log - best.log > CONFLICT * math.sqrt(best.variance + sampled.variance):
-        best = sampled  # it can lack a part, but never has too much
+    # Importance sampling gives the better sample. It can lack a part, but never has too much.
+    if sampled and (
+        schedule.sampling.works or sampled.log - best.log > CONFLICT * math.sqrt(best.variance + sampled.variance)
+    ):
+        best = sampled
     result = Conclusion(best)
     for other in methods:
         if other.log - best.log > CONFLICT * math.hypot(other.error, best.error):
@@ -51,8 +56,6 @@ def _of_run(schedule: Schedule) -> Conclusion:
     if (above := _unmeasured(schedule, best)) > 0.2 * best.error:
         note = "Valid points were found in a separate region that the sample lacks. The interval is widened for it."
         result.widen(above, note)
-    if best is sampled:  # the next descent could have found one more island (Good and Turing)
-        result.above += 1 / (len(schedule.search.ends) + 4)
     categories = [each for each in schedule.strata if each.seed is None]
     if best is not sampled and (unfinished := sum(not (each.estimate() or each.failures) for each in categories)):
         note = "The budget ended before every category was measured. The interval is widened for them."
@@ -119,7 +122,8 @@ def _allow_for_failures(result: Conclusion, runs: Sequence[Integrator]) -> Concl
 
 def closing_lines(runs: Sequence[Integrator], found: bool) -> list[str]:
     lines = []
-    if trapped := sum(each.failures for run in runs for each in run.schedule.strata if each.seed is None):
+    trapped = sum(each.failures for run in runs for each in run.schedule.strata if each.seed is None)
+    if trapped and not runs[0].likelihood:
         lines.append(
             f"Simulations that ended without a valid point: {trapped}." + " The region may be empty." * (not found)
         )

@@ -10,6 +10,8 @@ from bsmscout_plugins.samplers.integration.mixture import UNIFORM_WIDTH, Compone
 from bsmscout_plugins.samplers.integration.saved import Saved
 
 MOST_POINTS, MOST_NUMBERS = 256, 1_000_000
+MOST_TERMS = 900
+"""Of a quadratic function, which allows 40 parameters."""
 NEIGHBOURS = 5
 """So many nearby points show how far the slopes at a point can be trusted."""
 TRUST = 0.7
@@ -26,6 +28,28 @@ class Linearisations(Saved):
     slopes: Floats
 
     FIELDS = StateFields("unit", "chi2", "residuals", "slopes")
+
+    @classmethod
+    def of_parabola(cls, unit: Floats, chi2: Floats) -> "Linearisations | None":
+        """Where chi2 has no residuals: those of the quadratic function that fits the lower of these values best."""
+        dimension = unit.shape[1]
+        terms = (dimension + 1) * (dimension + 2) // 2
+        if terms > MOST_TERMS or len(unit) < 1.5 * terms:
+            return None
+        rows = np.argsort(chi2, kind="stable")[: max(len(unit) * 3 // 4, int(1.5 * terms))]
+        rows = rows[:: len(rows) // (4 * terms) + 1]
+        centre = unit[rows].mean(axis=0)
+        white, sizes, axes = np.linalg.svd((unit[rows] - centre) / math.sqrt(len(rows)), full_matrices=False)
+        white, pairs = white * math.sqrt(len(rows)), np.triu_indices(dimension)
+        design = np.column_stack([np.ones(len(rows)), white, white[:, pairs[0]] * white[:, pairs[1]]])
+        found = np.linalg.solve(design.T @ design + 1e-9 * np.eye(terms), design.T @ (chi2[rows] - chi2[rows[0]]))
+        upper = np.zeros((dimension, dimension))
+        upper[pairs] = found[dimension + 1 :]
+        values, vectors = np.linalg.eigh((upper + upper.T) / 2)
+        roots = np.sqrt(np.maximum(np.abs(values), 1e-4))  # a saddle is taken as a minimum of the same curvature
+        slopes = (vectors * roots).T @ (axes / np.maximum(sizes, 1e-13)[:, None])
+        residuals = found[1 : dimension + 1] @ vectors / roots / 2
+        return cls(centre[None], chi2[rows[:1]], residuals[None], slopes[None]) if np.isfinite(slopes).all() else None
 
     def add(self, *new: Floats) -> None:
         """Take more points, in the order of the fields. If there is no room, those of a far higher chi2 go first."""

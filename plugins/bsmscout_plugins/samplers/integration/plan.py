@@ -10,14 +10,16 @@ FEWEST_CHAINS, MOST_CHAINS = 24, 4096
 FEWEST_STEPS = 4
 CROWDED_LEVELS, CROWD = 4, 4
 """Islands mostly part in the first levels, where chains mix easily. These get more chains and twice the effort."""
-FIRST_SEARCH, WHOLE_SEARCH = 0.06, 0.25
+FIRST_SEARCH, WHOLE_SEARCH = 0.06, 0.45
 """The share of the budget for the search for islands: at first, and at most."""
 ISLANDS = 0.25
 """The most that the first simulations of the islands may take of the budget."""
 TRIAL = 0.2
 """The share of the budget after which importance sampling is given up, unless it works."""
-SECOND_OPINION = 0.45
+SECOND_OPINION = 0.3
 """The most that large simulations take of the budget where importance sampling works."""
+SCOUTING = 0.15
+"""The most that small simulations take of the budget if the slopes already show the posterior."""
 ENOUGH = 10_000
 """With an effective sample of this size, evaluations are better spent on the search for islands."""
 GROWTH = 1.2, 1.4

@@ -79,6 +79,8 @@ class Schedule(Saved):
             self.search.add(results[results.valid][:1], size)
         run.tell(rows, results, failed, rng)
         if run.paused:
+            if len(self.search.linearisations.unit) >= TRIES and not stratum.guide:
+                stratum.allowance = min(stratum.allowance, int(plan.SCOUTING * self.budget / len(self.strata)))
             stratum.steer(rng)
             if stratum.simulation is None and (own := stratum.estimate()):
                 self.fresh |= own.log > max(found.log for each in self.strata if (found := each.estimate())) - 6
@@ -101,7 +103,7 @@ class Schedule(Saved):
 
     def use_idle_workers(self, count: int) -> bool:
         """While the chains wait for their slowest, let the search go on."""
-        if not self.strata or self.search.allowance >= plan.WHOLE_SEARCH * self.budget:
+        if not self.strata or self.search.allowance >= plan.WHOLE_SEARCH / 2 * self.budget:
             return False
         self.search.allowance += count * self.search.solver.slots
         return True
@@ -120,6 +122,9 @@ class Schedule(Saved):
             return
         if self.fresh:
             self._begin_sampling()
+        if not len(sampling.training) and len(self.search.linearisations.unit) >= TRIES:
+            found = self.search.found[self.search.found.chi2 <= self.search.linearisations.chi2.max()]
+            sampling.begin(found, np.full(len(found), 1 / len(found)), np.ones(len(found)), -math.inf)
         patient = sampling.cost < plan.TRIAL * self.budget * (1 + sampling.is_improving) or len(sampling.estimates) < 3
         patient = patient and len(sampling.training) > 0 and not sampling.is_hopeless
         if sampling.is_sound or not patient:
@@ -178,7 +183,7 @@ class Schedule(Saved):
         self.fresh = False
         if known:
             states = Population.joined([states for states, _ in known])
-            floor = total - 3 * replace(summed([found for _, found in known]), doubt=0.0).error
+            floor = total - 3 * replace(summed([found for _, found in known]), doubt=0.0).error - 2
             self.sampling.begin(states, np.concatenate(shares), np.concatenate(training), floor)
 
     def _spare(self, left: int) -> float:
@@ -186,7 +191,7 @@ class Schedule(Saved):
         return left - plan.ENOUGH / self.sampling.efficiency if self.sampling.works else 0.0
 
     def _search_further(self, left: int) -> bool:
-        wanted = min(plan.WHOLE_SEARCH * self.budget, self.search.cost + self._spare(left) / 2)
+        wanted = min(plan.WHOLE_SEARCH * self.budget, self.search.cost + 0.8 * self._spare(left))
         if wanted < 1.5 * self.search.allowance:
             return False
         self.search.allowance = int(wanted)

@@ -20,6 +20,8 @@ MOST_ENDS = 20_000
 """The search stops when so many descents have ended at a valid point."""
 SMALLEST_SCREENING, LARGEST_SCREENING = 300, 4000
 """Draws among which starts are chosen."""
+SCREENING = 0.65
+"""Their share of the search."""
 RADIUS = 0.5
 """The longest first step from a random start."""
 TOLERANCE = 0.3
@@ -85,8 +87,8 @@ class IslandSearch(Saved):
     def ask(self, count: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """A tag of -1 marks a draw for the screening."""
         dimension, left = self.best.unit.shape[1], self.allowance - self.cost
-        size = min(left // 2, LARGEST_SCREENING)
-        is_due = self.descents >= 3 and 2 * self.screened < self.cost and not (self.wanted or len(self.starts))
+        size = min(int(SCREENING * left), LARGEST_SCREENING)
+        is_due = self.descents >= 3 and self.screened < SCREENING * self.cost and not (self.wanted or len(self.starts))
         if is_due and size >= max(SMALLEST_SCREENING, 3 * self._each) and not self.open:
             self.wanted = self.open = size
         draws = min(self.wanted, count)
@@ -112,12 +114,12 @@ class IslandSearch(Saved):
             self.targets[ids] = rng.standard_normal((len(ids), self._residuals))
 
     def _screen(self, results: Population) -> None:
-        """When all draws are in, the most isolated become the next starts. They may cost as much as the draws did."""
+        """When all draws are in, the most isolated become the next starts. They may cost a third of the draws."""
         self.draws.append(results)
         self.open -= len(results)
         if not self.open:
             draws, self.draws = Population.joined(self.draws), []
-            rows, reach = isolated(draws, self.used | ~self.used.any(), int(len(draws) / self._each) + 2)
+            rows, reach = isolated(draws, self.used | ~self.used.any(), int(len(draws) / self._each / 3) + 2)
             self.starts = np.column_stack([draws.unit[rows], reach * RADIUS / 2])
 
     def tell(self, tags: Ints, feedback: Feedback, results: Population) -> None:
