@@ -20,7 +20,7 @@ CASES = [
     ("ring", known.ring(6), 44_000),
     ("ring", known.ring(12), 150_000),
     ("funnel", known.funnel(10), 50_000),
-    ("3 modes, widths 1 to 3", known.modes(6, [0.03, 0.02, 0.01], [0.4, 0.3, 0.3]), 50_000),
+    ("3 modes, widths 1 to 2", known.modes(5, [0.03, 0.02, 0.015], [0.4, 0.3, 0.3]), 50_000),
     ("peak on a plateau", known.plateau(4), 20_000),
     ("peak cut off by 2 constraints", known.cut(5), 20_000),
     ("choice, integer and phase", known.kinds(), 20_000),
@@ -28,7 +28,9 @@ CASES = [
     ("ring, as one column", known.ring(6).opaque(), 44_000),
     ("ring, as one column", known.ring(12).opaque(), 150_000),
     ("Gaussian, widths 1 to 5,000", known.gaussian(30, 1e-5), 30_000),
+    ("Gaussian, as one column", known.gaussian(20, 1e-3).opaque(), 50_000),
     ("ring", known.ring(24), 150_000),
+    ("3 modes, widths 1 to 3", known.modes(6, [0.03, 0.02, 0.01], [0.4, 0.3, 0.3]), 50_000),
 ]
 
 

@@ -1,7 +1,7 @@
 """The figures of docs/uniform.md.
 
 python tests/benchmarks/uniform.py known [SEEDS]               how often the 95% interval holds a known volume
-python tests/benchmarks/uniform.py steep [SEEDS]               the same where an island is easy to lose
+python tests/benchmarks/uniform.py steep [SEEDS] [FIRST] [LAST] the same where an island is easy to lose
 python tests/benchmarks/uniform.py budgets [SEEDS]             the same for 2 to 100 parameters and any budget
 python tests/benchmarks/uniform.py workers                     how busy simulated workers are, in order of arrival
 python tests/benchmarks/uniform.py 3hdm [SEEDS] [EVALUATIONS]  real scans of 3hdm/uniform
@@ -116,7 +116,7 @@ def three_hdm(seeds=5, evaluations=10_000_000):
 if __name__ == "__main__":
     parts = {
         "known": lambda seeds=60: known_volumes(seeds, CASES),
-        "steep": lambda seeds=20: known_volumes(seeds, STEEP),
+        "steep": lambda seeds=20, first=0, last=None: known_volumes(seeds, STEEP[first:last]),
         "budgets": lambda seeds=40: known_volumes(seeds, BUDGETS),
         "workers": busy_workers,
         "3hdm": three_hdm,

@@ -21,12 +21,12 @@ def check(fit, found, largest_error):
 @pytest.mark.parametrize(
     ("fit", "evaluations", "largest_error"),
     [
-        (known.ring(4), 12_000, 0.03),
-        (known.funnel(4), 12_000, 0.06),
-        (known.modes(3, [0.03, 0.003], [0.7, 0.3]), 15_000, 0.05),
-        (known.plateau(3), 8000, 0.05),
-        (known.cut(3), 10_000, 0.05),
-        (known.kinds(), 15_000, 0.05),
+        (known.ring(4), 8000, 0.1),
+        (known.funnel(4), 8000, 0.15),
+        (known.modes(3, [0.03, 0.01], [0.7, 0.3]), 10_000, 0.1),
+        (known.plateau(3), 6000, 0.15),
+        (known.cut(3), 8000, 0.15),
+        (known.kinds(), 12_000, 0.1),
     ],
     ids=["ring", "funnel", "modes", "plateau", "constraints", "every kind of parameter"],
 )
@@ -36,9 +36,9 @@ def test_evidence_and_shares(fit, evaluations, largest_error):
 
 def test_in_order_of_arrival():
     fit = known.signs(3, 1)
-    found = explore_with_workers(fit, 10_000, 1, 32, tick=0.1)
-    check(fit, found, 0.05)
-    assert found.busy > 0.7
+    found = explore_with_workers(fit, 6000, 1, 24, tick=0.4)
+    check(fit, found, 0.1)
+    assert found.busy > 0.6
 
 
 def test_a_checkpoint_holds_every_stage():

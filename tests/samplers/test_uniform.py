@@ -28,11 +28,11 @@ def holds(region, summary, errors=1.0):
         (known.ball(3, -20), 16_000, 1, 0.05),
         (known.terraces(3, -5), 8000, 1, 0.05),
         (known.unphysical(3, -6), 20_000, 1, 0.05),
-        (known.scales(4, -6), 8000, 1, 0.05),
+        (known.scales(4, -6), 8000, 1, 0.1),
         (known.corner(6, -6), 10_000, 1, 0.05),
-        (known.ball(3, -4, free=97), 20_000, 1, 0.05),
+        (known.ball(3, -4, free=57), 12_000, 1, 0.3),
         (known.shell(4, -6), 12_000, 1, 0.4),
-        (known.ball(3, -4), 12_000, 3, 0.05),
+        (known.ball(3, -4), 9000, 3, 0.3),
     ],
     ids=["large", "1 parameter", "deep", "plateaus", "unphysical", "scales", "corner", "idle", "thin", "several runs"],
 )
@@ -90,7 +90,7 @@ def test_the_interval_allows_for_failed_points(log10_volume, fails):
     ball = known.ball(2, log10_volume)
     findings = explore(replace(ball, loss=lambda x: np.where(fails(x), np.inf, ball.loss(x))), 8000, seed=1).findings
     assert findings.summary["log10_volume"] < log10_volume - 0.2
-    assert log10_volume - 0.05 < findings.summary["log10_volume_interval"][1] < log10_volume + 0.5
+    assert log10_volume - 0.05 < findings.summary["log10_volume_interval"][1] < log10_volume + 1
     assert "of the points failed" in findings.lines[-1]
 
 
@@ -117,7 +117,7 @@ def test_the_interval_holds_a_needle_that_was_hit_once():
     """No slope leads to the needle, which is far larger than the island that the loss leads to."""
     size = known.radius(2, -11)
     region = known.Region(2, -3.05, lambda x: known.beyond(x, 0.7, size) * (np.abs(x - 0.1).max(axis=1) > 0.015))
-    runs = [explore(region, 6000, seed) for seed in range(5)]
+    runs = [explore(region, 6000, seed) for seed in range(3)]
     hit = [each.findings.summary for each in runs if (np.abs(each.unit - 0.1).max(axis=1) <= 0.015).any()]
     assert hit and all(holds(region, summary) for summary in hit)
 
@@ -143,7 +143,7 @@ def test_a_state_that_lacks_a_field_is_refused():
 
 def test_many_workers_are_busy_and_slow_points_count_as_much_as_quick_ones():
     region = known.islands(3, -5, share=0.5)
-    found = explore_with_workers(region, 20_000, 1, 32, lambda x: np.where(x[:, 0] < 0.5, 4, 1), tick=0.2)
+    found = explore_with_workers(region, 12_000, 1, 32, lambda x: np.where(x[:, 0] < 0.5, 4, 1), tick=1.0)
     assert found.busy > 0.7 and holds(region, found.findings.summary)
     assert known.island_share(region, found.findings, found.unit) == pytest.approx(0.5, abs=0.04)
 

@@ -26,6 +26,8 @@ APART = 9.0
 MOST_MISSED = 0.05
 """Importance sampling does not work while it misses more than this share of the points that the search found."""
 MOST_COPIES = 16
+MOST_DIMENSIONS = 150
+"""With more, no budget would give enough points to fit the correlations."""
 LEAST_LINEAR, MOST_LINEAR = 0.1, 0.8
 """The range of the share of the draws that the components from slopes get. Below it they are dropped."""
 
@@ -62,7 +64,7 @@ class AdaptiveSampling(Saved):
         self.missed = 0.0
         """The share of the search's valid points that it misses."""
         self.fitted, self.linear = 0, 0.0
-        """The number of the mixture's fitted components, and the share of the others, which come from slopes or a parabola."""
+        """The number of the mixture's fitted components, and the share of those from slopes or a parabola."""
 
     def begin(self, states: Population, shares: Floats, training: Floats, floor: float) -> None:
         """Start anew with this sample, whose weights for the fit are `training`."""
@@ -158,7 +160,11 @@ class AdaptiveSampling(Saved):
     def is_hopeless(self) -> bool:
         """Whether the draws missed most of the region for some rounds, as for a thin, curved sheet."""
         lost = sum(each.doubt > 0.95 or each.log < self.floor - 3 for each in self.estimates[-2:]) == 2
-        return lost or sum(each.doubt > 0.6 for each in self.estimates[-4:]) == 4
+        return (
+            lost
+            or self.training.unit.shape[1] > MOST_DIMENSIONS
+            or sum(each.doubt > 0.6 for each in self.estimates[-4:]) == 4
+        )
 
     @property
     def is_improving(self) -> bool:

@@ -88,6 +88,6 @@ class Cells(Saved):
 
 
 def _is_stalled(ordered: Floats, dimension: int) -> bool:
-    """Whether these sorted distances have settled on a minimum above 0. On the way to 0 they spread by 1 / dimension."""
+    """Whether these sorted distances have settled above 0. On the way to 0 they spread by 1 / dimension."""
     (lowest, highest), skipped = Loss.decode(ordered[[0, -1]])
     return bool(skipped[0] == skipped[1] and lowest > (1 - 0.03 / dimension) * highest)

@@ -106,8 +106,8 @@ def _searched(descents: int) -> str:
         return "The error does not include separate regions that the sampler missed."
     # A basin with the share p of the box is missed with the chance (1 - p)^descents, which is 5% here.
     return (
-        f"{descents:,} descents from random starts looked for separate regions. The error does not include one that attracts less than "
-        f"{100 * (1 - 0.05 ** (1 / descents)):.2g}% of the box."
+        f"{descents:,} descents from random starts looked for separate regions. "
+        f"The error does not include one that attracts less than {100 * (1 - 0.05 ** (1 / descents)):.2g}% of the box."
     )
 
 

@@ -77,7 +77,7 @@ class Integrator(StreamSampler):
     def ask(self, count: int) -> tuple[Floats, Ints]:
         if self.asked > self.told:
             self.workers = max(self.workers, self.asked - self.told + count)
-        schedule, left = self.schedule, int(self.context.budgets[0]) - self.asked
+        schedule, left = self.schedule, max(int(self.context.budgets[0]) - self.asked, count)
         while True:
             schedule.advance(left, self.workers, self.rng)
             unit, tags = self._propose(count)

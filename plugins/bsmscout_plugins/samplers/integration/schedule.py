@@ -1,30 +1,30 @@
 """Which method gets the next evaluations."""
 
+import itertools
 import math
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from bsmscout.plugin import Bools, Floats, Ints, SamplerContext, StateFields
+from bsmscout.plugin import Bools, Ints, SamplerContext, StateFields
 from bsmscout_plugins.samplers.integration import plan
-from bsmscout_plugins.samplers.integration.adaptation import AdaptiveSampling
-from bsmscout_plugins.samplers.integration.box import SubBox, outside
+from bsmscout_plugins.samplers.integration.adaptation import MOST_DIMENSIONS, AdaptiveSampling
 from bsmscout_plugins.samplers.integration.draws import PlainDraws
 from bsmscout_plugins.samplers.integration.estimate import Estimate, summed
 from bsmscout_plugins.samplers.integration.importance import ImportanceRound
+from bsmscout_plugins.samplers.integration.islands import Comparison
 from bsmscout_plugins.samplers.integration.population import Population, log_sum
 from bsmscout_plugins.samplers.integration.saved import Saved
 from bsmscout_plugins.samplers.integration.search import IslandSearch
-from bsmscout_plugins.samplers.integration.strata import Stratum, box_round, categories, separations
+from bsmscout_plugins.samplers.integration.strata import TRIES, Stratum, categories
 
-TRIES = 3
-"""Simulations of an island or a category before it is given up."""
-VAIN = 4
-MOST_STRATA = 200
-GAP = 1.5
-SURPRISE = 0.3
-"""A valid point in a level that expects fewer may belong to another island."""
+IN_VAIN, MOST_ISLANDS = 4, 200
+"""The boxes that are drawn although none holds a real share of the integral, and the most in all."""
+USEFUL, NEGLIGIBLE = 4.0, 6.0
+"""In ln(integral), how far below the largest stratum a real share ends, and one that is worth sampling."""
+FEWEST_MODES = 3
+"""So many descents with slopes make a mixture by themselves."""
 
 
 class Schedule(Saved):
@@ -60,12 +60,13 @@ class Schedule(Saved):
         return [each for each in self.strata if each.seed is not None]
 
     def learn(self, valid: Population, count: int) -> None:
+        """Of so many stored rows, these valid ones count as results of the search."""
         self.learnt += count
         self.search.add(valid[: max(2000 - len(self.search.ends), 10)])
 
     def tell_draws(self, results: Population, failed: Bools) -> None:
         self.draws.tell(results, failed)
-        if self.draws.valid <= 20:
+        if self.draws.valid <= 20:  # a rare hit may be an island to which no slope leads
             self.search.add(results[results.valid], -math.log(self.draws.size))
 
     def tell_stratum(
@@ -74,16 +75,18 @@ class Schedule(Saved):
         stratum = self.strata[index]
         run = stratum.simulation
         assert run is not None
-        if run.limits[-1] and not run.moved and results.valid.any():
+        if run.limits[-1] and not run.moved and results.valid.any():  # so may the first hit of a level
             size = run.log_integrals[-1] - math.log(run.steps.sum() + len(rows))
             self.search.add(results[results.valid][:1], size)
         run.tell(rows, results, failed, rng)
         if run.paused:
-            if len(self.search.linearisations.unit) >= TRIES and not stratum.guide:
+            if len(self.search.linearisations.unit) >= FEWEST_MODES and not stratum.guide:
                 stratum.allowance = min(stratum.allowance, int(plan.SCOUTING * self.budget / len(self.strata)))
             stratum.steer(rng)
             if stratum.simulation is None and (own := stratum.estimate()):
-                self.fresh |= own.log > max(found.log for each in self.strata if (found := each.estimate())) - 6
+                self.fresh |= (
+                    own.log > max(found.log for each in self.strata if (found := each.estimate())) - NEGLIGIBLE
+                )
 
     def tell_round(
         self,
@@ -115,14 +118,14 @@ class Schedule(Saved):
             return
         if not all(each.used for each in sampling.rounds):
             return
-        if not self.strata and self._draw(left, workers):
+        if not self.strata and self._draw(left):
             return
         searching = self.search.busy and self.search.allowance - self.search.cost > workers
         if (searching and self.search.cost) or self._scout(left, workers):
             return
         if self.fresh:
             self._begin_sampling()
-        if not len(sampling.training) and len(self.search.linearisations.unit) >= TRIES:
+        if not len(sampling.training) and len(self.search.linearisations.unit) >= FEWEST_MODES:
             found = self.search.found[self.search.found.chi2 <= self.search.linearisations.chi2.max()]
             sampling.begin(found, np.full(len(found), 1 / len(found)), np.ones(len(found)), -math.inf)
         patient = sampling.cost < plan.TRIAL * self.budget * (1 + sampling.is_improving) or len(sampling.estimates) < 3
@@ -134,30 +137,30 @@ class Schedule(Saved):
                 return
             if (sampling.works or not patient) and self._measure(left, workers):
                 return
-        if not len(sampling.training) or left < plan.SMALLEST_ROUND:
+        if not len(sampling.training) or left < plan.SMALLEST_ROUND or self.context.dimension > MOST_DIMENSIONS:
             self._compare_with_search()
             draws.size += min(left, max(draws.size, 100))
             return
         sampling.fit(self._kinds[0], self.search.linearisations)
-        sampling.start_round(rng.permutation(self._compare_with_search()[0]), self.budget, left, workers, rng)
+        missed = self.search.found.unit[self._compare_with_search().rare]
+        sampling.start_round(rng.permutation(missed), self.budget, left, workers, rng)
 
-    def _draw(self, left: int, workers: int) -> bool:
+    def _draw(self, left: int) -> bool:
         """Plain draws come first, and go on while the region is large. One that only seemed large is found out."""
         draws, first = self.draws, plan.first_draws(self.budget)
         least = max(2, plan.COMMON * draws.told) if draws.size <= first else plan.COMMON / 3 * draws.told
         if not draws.size or left < plan.SMALLEST_BUDGET - first or (draws.valid >= least and not self.likelihood):
             draws.size += min(left, max(draws.size, first))
             return True
+        # Each category needs about 30 levels of the smallest size.
         effort = plan.scouting_effort(0, self.context.dimension, 0)
         self.strata = categories(self.context, int(left / (30 * effort)))
         return False
 
     def _start(self, stratum: Stratum, shape: tuple[int, int], allowance: int) -> None:
-        holes = [each.box for each in self.islands if each.estimates or each.simulation]
-        if stratum.seed is not None:
-            holes = [
-                each.box for each in self.islands[: self.islands.index(stratum)] if each.estimates or each.simulation
-            ]
+        """An island's box leaves out the boxes before it, and a category leaves out all."""
+        before = itertools.takewhile(lambda each: each is not stratum, self.islands)
+        holes = [each.box for each in before if each.estimates or each.simulation]
         stratum.start(shape, allowance, holes, self.likelihood, self._kinds)
 
     def _scout(self, left: int, workers: int) -> bool:
@@ -197,59 +200,26 @@ class Schedule(Saved):
         self.search.allowance = int(wanted)
         return self.search.busy
 
-    def _compare_with_search(self) -> tuple[Floats, Population]:
-        """The search's points that the mixture misses, and those of them that lie in a separate region."""
-        found, sampling = self.search.found, self.sampling
-        rare, apart = sampling.misses(found)
-        unmeasured = outside([each.box for each in self.islands if each.estimates], found.unit)
-        sampling.missed = float(np.count_nonzero(rare & unmeasured) / max(len(found), 1))
-        rows = np.flatnonzero(apart & unmeasured)
-        ends = [each.ends.unit for each in self.strata if len(each.ends) > 1]
-        if ends and len(rows) and not sampling.is_sound:
-            # A poor mixture misses much of the known region. The gaps between the chains then say what is far.
-            own = max(ends, key=len)[:: max(map(len, ends)) // 300 + 1]
-            gaps = np.sort(separations(own, own, self._idle, self.context), axis=1)[:, 1]
-            nearest = separations(found.unit[rows], self._known, self._idle, self.context).min(axis=1)
-            rows = rows[nearest > GAP * np.quantile(gaps, 0.9)]
-        self.missed = len(rows)
-        self.hint = float(np.max((self.search.end_sizes.rows - found.chi2 / 2)[rows], initial=-math.inf))
-        return found.unit[rare], found[rows]
-
-    @property
-    def _idle(self) -> Bools:
-        """The dimensions in which the sample is uniform, unless that is all of them."""
-        mixture = self.sampling.mixture
-        idle = mixture.shares @ mixture.idle > 0.7 if mixture else np.zeros(self.context.dimension, dtype=bool)
-        return np.asarray(idle & ~idle.all())
-
-    @property
-    def _known(self) -> Floats:
-        known = np.concatenate([self.sampling.latest.unit, *(each.ends.unit for each in self.strata)])
-        return known[:: len(known) // 1500 + 1]
+    def _compare_with_search(self) -> Comparison:
+        found = self.search.found
+        comparison = Comparison(found, self.sampling, self.strata, self.context)
+        self.sampling.missed, self.missed = comparison.missed_share, len(comparison.separate)
+        self.hint = float(np.max((self.search.end_sizes.rows - found.chi2 / 2)[comparison.separate], initial=-math.inf))
+        return comparison
 
     def _scout_islands(self, left: int) -> bool:
-        """Measure a box round each separate point. It ends half way to the sample, so its loss leads to the point."""
-        missed, islands = self._compare_with_search()[1], self.islands
-        found = [own.log for each in self.strata if (own := each.estimate())]
+        """Measure boxes round the separate points. Each box that holds a real share allows more of them."""
+        islands, found = self.islands, [own.log for each in self.strata if (own := each.estimate())]
         spent = sum(each.lost + (each.estimates[0].cost if each.estimates else 0) for each in islands)
-        useful = sum(own.log > max(found) - 4 for each in islands if (own := each.estimate()))
+        useful = sum(own.log > max(found) - USEFUL for each in islands if (own := each.estimate()))
         room = min(plan.ISLANDS * self.budget - spent, left * 0.8) if found else left
         effort = plan.scouting_effort(min(self.budget, 100_000), self.context.dimension, 0)
-        most = min(
-            2 + 2 * useful, room // (15 * effort), VAIN + 3 * useful - len(islands), MOST_STRATA - len(self.strata)
-        )
-        started: list[SubBox] = []
-        missed = missed[np.argsort(missed.chi2, kind="stable")[:500]]
-        gaps = separations(missed.unit, self._known, self._idle, self.context).min(axis=1, initial=0.5)
-        for each in np.argsort(missed.chi2 - 2 * np.count_nonzero(~self._idle) * np.log(gaps + 1e-13), kind="stable"):
-            seed = missed.unit[each]
-            tries = sum(island.box.holds(seed[None])[0] for island in islands)
-            if len(started) < most and tries < TRIES and outside(started, seed[None])[0]:
-                started.append(box_round(seed, max(gaps[each] / 2 / 4**tries, 1e-13), self._idle, self.context))
-                self.strata.append(Stratum(started[-1], seed))
-        for island in self.strata[len(self.strata) - len(started) :]:
-            self._start(island, plan.scouting_shape(effort, self.context.dimension, 0), int(room / len(started)))
-        return bool(started)
+        most = min(2 + 2 * useful, int(room / (15 * effort)), min(IN_VAIN + 3 * useful, MOST_ISLANDS) - len(islands))
+        new = list(itertools.islice(self._compare_with_search().new_strata(), max(most, 0)))
+        self.strata += new
+        for each in new:
+            self._start(each, plan.scouting_shape(effort, self.context.dimension, 0), int(room / len(new)))
+        return bool(new)
 
     def _measure(self, left: int, workers: int) -> bool:
         """Large simulations, where importance sampling fails or leaves a spare budget. Larger strata get more."""

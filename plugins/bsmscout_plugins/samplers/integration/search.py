@@ -49,7 +49,7 @@ class IslandSearch(Saved):
         self.solver = Solver(context, self.quantities, MOST_DESCENTS)
         self.allowance = self.cost = self.descents = 0
         self.screened = self.wanted = self.open = self.chosen = 0
-        """Draws for the screening: all, those still to propose, those still to hear of, and those that became starts."""
+        """Draws for the screening: all, those to propose, those to hear of, and those that became starts."""
         self.draws: list[Population] = []
         self.starts = np.zeros((0, dimension + 1))
         """The next starts, each followed by its longest first step."""

@@ -16,7 +16,10 @@ from bsmscout_plugins.samplers.integration.saved import Saved
 from bsmscout_plugins.samplers.integration.subset import SubsetSimulation
 
 MOST_CATEGORIES = 16
+TRIES = 3
+"""Boxes round one point before it is given up."""
 FEWEST_SURVIVORS = 8
+"""Chains that must have been within the next level before any go on to it."""
 SETTLED = 2
 """After this many times its planned steps, a level no longer shows where its chains began."""
 LAG = 0.7
@@ -130,31 +133,3 @@ def categories(context: SamplerContext, most: int) -> list[Stratum]:
     width = np.where(counts > 1, 1 / counts - 2e-12, 1.0)
     places = itertools.product(*map(range, counts))
     return [Stratum(SubBox(np.array(place) / counts + 1e-12 * (counts > 1), width)) for place in places]
-
-
-def separations(points: Floats, known: Floats, idle: Bools, context: SamplerContext) -> Floats:
-    """Shape (points, known): the largest difference of any coordinate that is not idle. Categories are 1 apart."""
-    largest = np.zeros((len(points), len(known)))
-    for each in np.flatnonzero(~idle).tolist():
-        own, others = points[:, each, None], known[:, each]
-        if values := context.steps.get(each):
-            own, others = (np.minimum(np.floor(unit * values), values - 1) / values for unit in (own, others))
-        apart = np.abs(own - others)
-        apart = np.minimum(apart, 1 - apart) if each in context.periodic else apart
-        np.maximum(largest, np.ceil(apart) if each in context.unordered else apart, out=largest)
-    return largest
-
-
-def box_round(seed: Floats, reach: float, idle: Bools, context: SamplerContext) -> SubBox:
-    """It keeps to the seed's categories, and holds all of its integers' intervals."""
-    periodic = np.isin(np.arange(len(seed)), list(context.periodic))
-    low, high = np.zeros(len(seed)), np.ones(len(seed))
-    for each, values in context.steps.items():
-        own = min(math.floor(seed[each] * values), values - 1)
-        low[each], high[each] = own / values + 1e-12, (own + 1) / values - 1e-12
-    free = np.isin(np.arange(len(seed)), list(context.steps), invert=True)
-    ordered = ~free & np.isin(np.arange(len(seed)), list(context.unordered), invert=True)
-    low = np.where(free, seed - reach, np.where(ordered, np.minimum(low, seed - reach), low))
-    high = np.where(free, seed + reach, np.where(ordered, np.maximum(high, seed + reach), high))
-    low, high = np.where(periodic, low, low.clip(0, 1)), np.where(periodic, high, high.clip(0, 1))
-    return SubBox(np.where(idle, 0.0, low % 1), np.where(idle, 1.0, np.minimum(high - low, 1.0)))
