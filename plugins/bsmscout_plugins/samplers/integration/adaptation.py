@@ -25,6 +25,8 @@ APART = 9.0
 """Beyond 3 times the usual distance from a component, a point is not at the edge of the sample."""
 MOST_MISSED = 0.05
 """Importance sampling does not work while it misses more than this share of the points that the search found."""
+CAUTION = 1.6
+"""The factor on the variance. Rounds are not quite independent, and their largest weights are rarely seen."""
 MOST_COPIES = 16
 MOST_DIMENSIONS = 150
 """With more, no budget would give enough points to fit the correlations."""
@@ -191,4 +193,5 @@ class AdaptiveSampling(Saved):
         whole = pooled(rounds, worth)
         # For each part in the tail, or missed, as much again may be unseen in proportion to what was seen.
         unseen = sum((share / max(1 - share, 0.1)) ** 2 for share in (whole.doubt, self.missed))
-        return replace(whole, doubt=math.sqrt(unseen + max(rise, 0.0) * (1 if self.is_sound else 4)))
+        doubt = math.sqrt(unseen + max(rise, 0.0) * (1 if self.is_sound else 4))
+        return replace(whole, variance=CAUTION * whole.variance, doubt=doubt)
