@@ -26,6 +26,12 @@ def filament(x):
     return np.linalg.norm(x[1:] - _curve(x[0], len(x)), axis=0), x[0], x[1]
 
 
+def sheet(x):
+    """Twisted over the whole plane, and bounded by the largest of its distances."""
+    j = np.arange(2, len(x))[:, None]
+    return np.abs(x[2:] - 0.5 - 0.3 * np.sin((2 + j % 3) * x[0] + (1 + j % 4) * x[1] + j)).max(axis=0), x[0], x[1]
+
+
 def _centres(dimension):
     centres = np.random.default_rng(dimension).uniform(0.2, 0.8, (4, dimension))
     centres[:, :2] = [(0.25, 0.3), (0.75, 0.75), (0.8, 0.2), (0.2, 0.85)]
@@ -76,6 +82,7 @@ class Shape:
 SHAPES = {
     "shell": Shape(shell, {"min": 0.398, "max": 0.402}, _shell_shadow),
     "filament": Shape(filament, {"max": 0.04}, lambda a, b, d: np.abs(b - _curve(a, 2)[0]) <= 0.04),
+    "sheet": Shape(sheet, {"max": 0.01}, lambda a, b, d: a >= 0),
     "islands": Shape(islands, {"max": 0.0}, lambda a, b, d: _islands_shadow(a, b)),
     "face": Shape(face, {"max": 0.01}, lambda a, b, d: np.hypot(a - 0.5, b - 0.5) <= 0.4),
     "unphysical": Shape(unphysical, {"min": -0.005, "max": 0.005}, _unphysical_shadow, ("a", "b")),

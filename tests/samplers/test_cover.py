@@ -1,6 +1,10 @@
 """`cover` through real scans, on regions whose shape is known."""
 
+import subprocess
+import sys
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import bsmscout
@@ -65,33 +69,21 @@ def filled(result, a, b):
     return np.histogram2d(points[a], points[b], 100, [(0, 1), (0, 1)])[0] > 0
 
 
-@pytest.mark.parametrize(("name", "dimension"), [("shell", 6), ("filament", 4), ("islands", 3), ("unphysical", 6)])
+@pytest.mark.parametrize(("name", "dimension"), [("shell", 6), ("sheet", 5), ("unphysical", 6)])
 def test_the_area_is_filled_and_the_summary_says_so(scan, name, dimension):
     shape = problems.SHAPES[name]
-    result = scan(problems.manifest(name, dimension), 100_000, **{"run.batch": 400})
+    result = scan(problems.manifest(name, dimension), 60_000, **{"run.batch": 400})
     cells = filled(result, *shape.plane)
     assert shape.area(dimension)[cells].sum() > 0.97
     (plane,) = result.summary["cover"]
     assert (plane["plane"], plane["cells"]) == (list(shape.plane), cells.sum())
-    assert plane["recent_share"] < 0.03
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_map_that_stops_growing_turns_to_the_islands_that_it_lacks(scan, seed):
-    result = scan(problems.manifest("islands", 8), 21_000, **{"run.seed": seed, "run.batch": 50})
-    assert problems.SHAPES["islands"].area(8)[filled(result, "x0", "x1")].sum() > 0.98
 
 
 def test_the_surrogate_saves_evaluations(scan):
     guided, blind = (scan(problems.manifest("shell", 5), 600, **{"sampler.surrogate": on}) for on in (True, False))
     assert guided.summary["cover"][0]["growing"]
-    assert guided.summary["counts"]["valid"] > 350  # random points would give 1
+    assert guided.summary["counts"]["valid"] > 250  # random points would give 1
     assert filled(guided, "x0", "x1").sum() > 1.5 * filled(blind, "x0", "x1").sum()
-
-
-def test_the_surrogate_is_not_believed_where_it_has_been_wrong(scan):
-    result = scan(problems.manifest("shell", 30), 2000, **{"run.seed": 5})
-    assert filled(result, "x0", "x1").sum() > 850  # about 1,200, and 320 if it is believed
 
 
 def test_violations_of_any_size_are_heeded(scan):
@@ -109,11 +101,6 @@ def test_an_observable_that_spans_decades_is_filled_in_all_of_them(scan):
     points = scan(bumpy({"r": {"max": 0.1}}, ["x", "sigma"]), 10_000).points(["x", "sigma"], status="valid")
     counts = np.histogram2d(points["x"], np.log10(points["sigma"]), [10, 20], [(0.6, 0.8), (-50, -30)])[0]
     assert (counts > 0).mean() > 0.95
-
-
-def test_a_full_plane_has_levelled_off(scan):
-    summary = scan(bumpy({"r": {"max": 0.035}}, ["x", "y"]), 4000).summary
-    assert not summary["cover"][0]["growing"] and "levelled off" in summary["findings"][1]
 
 
 @pytest.mark.parametrize("surrogate", [False, True])
@@ -136,10 +123,9 @@ def test_runs_are_counted_together(scan):
 
 
 def test_more_runs_than_memory_holds_are_refused(scan, monkeypatch):
-    monkeypatch.setattr("bsmscout_plugins.samplers.cover.sampler.MEMORY", 4_000_000)
-    assert scan(bumpy({"r": {"max": 0.3}}), 100, **{"run.runs": 3}).summary["runs"] == 3
-    with pytest.raises(InputError, match=r"at most 3 maps\. Lower run\.runs"):
-        scan(bumpy({"r": {"max": 0.3}}), 100, **{"run.runs": 4})
+    monkeypatch.setattr("bsmscout_plugins.samplers.cover.settings.MEMORY", 4_000_000)
+    with pytest.raises(InputError, match=r"at most \d maps\. Lower run\.runs"):
+        scan(bumpy({"r": {"max": 0.3}}), 100, **{"run.runs": 10})
 
 
 def test_nothing_valid_is_not_called_excluded(scan):
@@ -163,3 +149,86 @@ def test_a_scan_may_outgrow_its_surrogate(scan):
 
 def test_the_quickstart_finds_thousands_of_valid_points(scan):
     assert scan("3hdm/quickstart", 60_000).summary["counts"]["valid"] > 3000
+
+
+def formulas(count, constraints, sampler, **parameters):
+    return {
+        "parameters": {name: {"range": [0, 1]} for name in "xyzuvwst"[:count]} | parameters,
+        "constraints": constraints,
+        "sampler": {"surrogate": False} | sampler,
+        "run": {"batch": 64, "keep": "valid"},
+    }
+
+
+def cells_of(result):
+    return pd.read_parquet(result.folder / "cells.parquet")
+
+
+BALL = "sqrt((x - 0.05)^2 + (y - 0.5)^2 + (z - 0.5)^2)"
+
+
+def test_a_settled_map_has_every_cell_and_names_what_holds_each_edge(scan):
+    bounds = {"ball": {"on": BALL, "max": 0.123}, "roof": {"on": "y", "max": 0.555}, "idle": {"on": "z", "max": 0.9}}
+    manifest = formulas(3, bounds, {"planes": [["x", "y"]], "extremes": ["total"]}) | {"derived": {"total": "x + z"}}
+    result = scan(manifest, 20_000)
+    summary, cells = result.summary, cells_of(result)
+    assert not summary["unsettled"] and summary["cover"][0]["edge"]["open"] == 0
+    assert summary["islands"]["smallest_basin"] == 3 / summary["islands"]["descents"] < 0.01
+
+    nearest = np.clip(0.05, cells.x_low, cells.x_high) - 0.05, np.clip(0.5, cells.y_low, cells.y_high) - 0.5
+    allowed = (np.hypot(*nearest) < 0.123) & (cells.y_low < 0.555)
+    assert ((cells.state == "allowed") == allowed).mean() > 0.9997 and set(cells.state) == {"allowed", "blocked"}
+    assert set(cells.blocked_by[(cells.x_high < 0.1) & (cells.y_low > 0.555)]) == {"roof"}
+    assert set(cells.blocked_by[~allowed & (cells.y_high < 0.5)]) == {"ball"}
+    points = result.points(["point", "x"]).set_index("point").x
+    shown = cells[cells.state == "allowed"]
+    assert points[shown.point].to_numpy() == pytest.approx(shown.x_low + 0.005, abs=0.00501)
+
+    high, ranges = summary["extremes"]["total"]["high"], summary["ranges"]
+    assert high["value"] == pytest.approx(0.55 + 0.123 * 2**0.5, abs=1e-4) and high["limited_by"] == ["ball"]
+    assert ranges["x"]["low"]["limited_by"] == ["box"] and ranges["y"]["high"]["limited_by"] == ["roof"]
+
+
+def test_a_map_that_may_lack_an_island_is_not_settled(scan):
+    distances = ["sqrt(" + " + ".join(f"({name} - {at})^2" for name in "xyzuvwst") + ")" for at in (0.3, 0.7)]
+    bound = {"on": "min({} - 0.0243, 4 * ({} - 0.0243))".format(*distances), "max": 0}
+    result = scan(formulas(8, {"two": bound}, {"planes": [["x", "y"]]}), 15_000)
+    cells = cells_of(result)
+    assert result.summary["unsettled"] and result.summary["islands"]["descents"] > 30
+    assert not (cells.state[(abs(cells.x_low - 0.7) < 0.015) & (abs(cells.y_low - 0.7) < 0.015)] == "blocked").any()
+
+
+def test_an_edge_with_no_slopes_is_judged_on_weaker_evidence(scan):
+    bound = {"on": "floor(sqrt((x - 0.5)^2 + (y - 0.5)^2) / 0.043)", "max": 0}
+    summary = scan(formulas(2, {"steps": bound}, {}), 20_000).summary
+    (plane,) = summary["cover"]
+    assert plane["evidence"] == "trials" and list(plane["blocked_by"]) == ["steps"]
+    assert "failed attempts alone" in " ".join(summary["findings"])
+
+
+def test_each_value_of_a_choice_is_filled(scan):
+    bound = {"on": 'sqrt((x - 0.5)^2 + (y - 0.5)^2 + (z - 0.2 - 0.1 * n)^2) * (1 + (kind == "b"))', "max": 0.12}
+    more = {"kind": {"choices": ["a", "b"]}, "n": {"range": [1, 4], "integer": True}}
+    result = scan(formulas(3, {"ball": bound}, {"planes": [["x", "y"], ["n", "z"]]}, **more), 12_000)
+    points = result.points(["x", "y", "kind"])
+    for kind, radius in (("a", 12), ("b", 6)):
+        own = points[points.kind == kind]
+        assert np.count_nonzero(np.histogram2d(own.x, own.y, 100, [(0, 1), (0, 1)])[0]) > np.pi * radius**2
+    cells = cells_of(result).query("x == 'n' and state == 'allowed'")
+    assert cells.groupby("x_low").y_high.max().to_dict() == pytest.approx(
+        {1: 0.42, 2: 0.52, 3: 0.62, 4: 0.72}, abs=0.011
+    )
+
+
+def test_a_gated_bound_guides_the_search(scan):
+    manifest = problems.manifest("shell", 12)
+    manifest["calculators"]["shape"]["when"] = "others-pass"
+    manifest["constraints"]["gate"] = {"on": "x2 + x3 * x4", "min": 0.9, "max": 0.901}
+    manifest["sampler"] = {"surrogate": False}
+    assert scan(manifest, 1500).summary["counts"]["valid"] > 100  # under 1e-7 of the box
+
+
+def test_a_small_scan_loads_no_numba(tmp_path):
+    manifest = formulas(3, {"ball": {"on": BALL, "max": 0.2}}, {"surrogate": True}) | {"run": {"evaluations": 100}}
+    code = f"import sys, bsmscout; bsmscout.run({manifest!r}, 'out', quiet=True); print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"

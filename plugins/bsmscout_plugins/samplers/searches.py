@@ -43,8 +43,8 @@ class Allocator:
         return (self.gains / mean + self.doubt) / (self.costs + self.doubt)
 
     def shares(self, least: Floats, power: float = 2.0) -> Floats:
-        """Each choice gets its least share, and the rest goes by a power of the rates. A least share of 0 gets none."""
-        rates = self.rates() ** power * (least > 0)
+        """Each choice gets its least share. The rest goes by that share times a power of its rate."""
+        rates = self.rates() ** power * least
         return least / max(least.sum(), 1.0) + max(1 - least.sum(), 0.0) * rates / rates.sum()
 
     def state(self) -> State:

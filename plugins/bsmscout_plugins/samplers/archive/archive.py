@@ -132,14 +132,15 @@ class Archive:
             self._recount(layer)
         self._note_squares()
 
-    def _cells(self, layer: int, plain: Floats) -> Ints:
+    def cells_at(self, layer: int, plain: Floats) -> Ints:
+        """The nearest cells of a layer to these plain coordinates, of shape (n, 2)."""
         positions = self.binning.positions(plain.T, self.axes[layer])
         x, y = np.fmin(np.fmax(positions, 0), self.sizes[layer, :, None] - 1).astype(np.int64)
         return (layer * CELLS + x) * CELLS + y
 
     def _recount(self, layer: int) -> None:
         old = layer * CELLS**2 + np.flatnonzero(self.points.reshape(-1, CELLS**2)[layer] >= 0)
-        new, points = self._cells(layer, self.marks[old]), self.points[old]
+        new, points = self.cells_at(layer, self.marks[old]), self.points[old]
         self.points[old] = -1
         self.points[new], self.marks[new] = points, self.marks[old]
         self.filled[layer] = len(np.unique(new))
@@ -147,7 +148,7 @@ class Archive:
 
         distance = self.distance.reshape(-1, self.side**2)[layer]
         old = layer * self.side**2 + np.argsort(-distance, kind="stable")[np.count_nonzero(np.isinf(distance)) :]
-        new, moved = self.block(self._cells(layer, self.kept_at[old])), self.distance[old]
+        new, moved = self.block(self.cells_at(layer, self.kept_at[old])), self.distance[old]
         self.distance[old] = np.inf
         self.distance[new], self.kept[new], self.kept_at[new] = moved, self.kept[old], self.kept_at[old]
 

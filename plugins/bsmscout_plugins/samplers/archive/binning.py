@@ -93,8 +93,8 @@ class Binning:
                 self.knee[axis] = max(small, 1e-200 * sizes.max())
                 self.knee_changes[axis] += 1
         low, high = self.coordinates(np.array([[plain.min(), plain.max()]]), np.array([axis]))[0]
-        span = max(high - low, 1e-9 * abs(high)) or 1e-100
-        middle = 0.5 * (low + high)
+        span = (max(high - low, 1e-9 * abs(high)) if high > low else 0.01 * abs(high)) or 1e-100
+        middle = 0.5 * (low + high) - 0.5 * span / CELLS  # a constant lies inside a cell
         self.start[axis], self.width[axis] = middle - (0.5 + PADDING) * span, (1 + 2 * PADDING) * span / CELLS
         self.fitted_to[axis] = max(filled, 1)
 

@@ -1,13 +1,13 @@
-"""`cover`: find the allowed region and fill the planes that it is plotted on. See docs/cover.md.
+"""`cover`: find the allowed region, push its edges on each plane, and say what holds them. See docs/cover.md.
 
-`sampler` shares each batch among four searches:
+`sampler` shares the evaluations among the searches, and `settings` holds their numbers.
 
-- `population`, which finds the region;
-- `walkers`, with what they know (`crew`) and how they step (`steering`, `projection`);
-- `moves`, which are blind;
-- `guide`, with its `surrogate`, made of a `process` and `warps`.
+- `climbs` use the solver. `tasks` says where each starts, `goals` where it heads, and `climbers` what it knows.
+- `moves` and `population` need no slopes.
+- `guide` screens candidates with a `surrogate`, made of a `gaussian_process` and `transforms`.
 
-They see each point through `readout`, and the map through `atlas` and its `rulers`. `growth` words the result.
+The map is an archive with the layers of `planes`. `edges`, `ends` and `growth` gather the evidence about it, and
+`verdict` and `findings` judge and word that.
 """
 
 from bsmscout_plugins.samplers.cover.sampler import Cover

@@ -1,4 +1,4 @@
-"""Finding the region: a population that halves its volume level by level, and starts afresh when it arrives.
+"""Finding the region without slopes: a population that halves its volume level by level, and then starts afresh.
 
 At each level the better half is doubled, and all members then wander below the level by differential evolution.
 They do not race downhill, so the population holds on to several basins at once.
@@ -6,121 +6,114 @@ They do not race downhill, so the population holds on to several basins at once.
 
 import numpy as np
 
-from bsmscout.plugin import Bools, Floats
-from bsmscout_plugins.samplers.cover.part import Batch, Part, reflect
-from bsmscout_plugins.samplers.cover.readout import Readout
+from bsmscout.plugin import Floats, Ints, Loss, SamplerContext, State, StateFields
+from bsmscout_plugins.samplers.cover.heard import Heard
+from bsmscout_plugins.samplers.cover.moves import fold
 
-STAGE = 1e6
-"""The loss of one skipped stage: above any sum of logarithms."""
-PATIENCE = 8
-"""Levels without progress before a round is given up."""
+PATIENCE, SLOW = 8, 0.003
+"""A round is given up after so many levels in a row that lower the loss by less than this share."""
+ROUND_SIZES = (1, 2, 0.5, 1, 4, 0.5)
+"""Rounds differ in size: small ones end in varied places, and large ones get through harder landscapes."""
+CROSSOVER = np.array([1.0, 0.3, 0.1])
+"""The shares of the parameters that a move may change."""
+ACCEPTANCE = 0.3
+"""The length of the moves is tuned until this share stay below the level."""
+BLURRED = 0.15
+"""This share of the moves ignore the shape of the population, so that it cannot collapse."""
+FIELDS = StateFields(
+    "unit", "violations", "skipped", "scale", "spread", "level", "step", "spent", "stalled", "rounds", "asked"
+)
 
 
-class Population(Part):
-    saved = (
-        "unit",
-        "violations",
-        "stage",
-        "scale",
-        "spread",
-        "level",
-        "step",
-        "spent",
-        "stalled",
-        "rounds",
-        "movers",
-        "informed",
-    )
+class SlopeFreeSearch:
+    """It ranks points by the scan's `[loss]`, with each violation in units of its own small values."""
 
-    def __init__(self, rng: np.random.Generator, readout: Readout, dimension: int, budget: int) -> None:
-        self.rng, self.readout, self.dimension, self.budget = rng, readout, dimension, budget
-        self.sweeps = int(np.clip(np.sqrt(budget) / 100, 2, 3 + dimension / 2))
+    def __init__(self, rng: np.random.Generator, context: SamplerContext) -> None:
+        self.rng, self.context, self.budget = rng, context, int(context.budgets[0])
+        self.periodic = np.array(sorted(context.periodic), dtype=np.int64)
+        self.sweeps = int(np.clip(np.sqrt(self.budget) / 100, 2, 3 + context.dimension / 2))
         """Moves of each member at each level."""
-        self.rounds = 0
-        self.movers = np.zeros(0, dtype=np.int64)
-        """The members whose moves were last asked."""
-        self.informed = False
-        """Whether the loss has ever shown a way down. Until it does, nothing beats random points."""
+        self.rounds = self.asked = 0
         self._restart()
 
     @property
     def size(self) -> int:
-        """Rounds differ in size: small ones end in varied places, and large ones get through harder landscapes."""
-        return int(np.clip(np.sqrt(self.budget) / 4, 24, 400) * (1, 2, 0.5, 1, 4, 0.5)[self.rounds % 6])
+        return int(np.clip(np.sqrt(self.budget) / 4, 24, 400) * ROUND_SIZES[self.rounds % len(ROUND_SIZES)])
 
     def _restart(self) -> None:
-        self.unit = np.zeros((0, self.dimension))
-        self.violations = np.zeros((0, self.readout.bounds))
-        self.stage = np.zeros(0)
-        self.scale = np.zeros(self.readout.bounds)
+        self.unit, self.violations = np.zeros((0, self.context.dimension)), np.zeros((0, len(self.context.bounds)))
+        self.skipped = np.zeros(0, dtype=np.int64)
+        self.scale = np.zeros(len(self.context.bounds))
         """The violation of each bound that counts as small; 0 until one is seen."""
-        self.spread = np.full(self.dimension, 0.3)
+        self.spread = np.full(self.context.dimension, 0.3)
         self.level = -1.0
-        """The largest loss allowed; negative while the first members are being drawn."""
+        """The largest distance allowed; negative while the first members are being drawn."""
         self.step = 0.5
         self.spent = self.stalled = 0
 
-    def _loss(self, violations: Floats, stage: Floats) -> Floats:
-        for bound in np.flatnonzero((self.scale == 0) & violations.any(axis=0)):
+    def _distance(self, violations: Floats, skipped: Ints) -> Floats:
+        for bound in np.flatnonzero((self.scale == 0) & (violations > 0).any(axis=0)):
             self.scale[bound] = np.quantile(violations[violations[:, bound] > 0, bound], 0.1)
-        with np.errstate(over="ignore"):
-            sizes = np.log1p(np.minimum(violations / np.where(self.scale > 0, self.scale, 1.0), 1e300))
-        return STAGE * stage + (sizes * self.readout.weight).sum(axis=1)
+        loss = self.context.loss.total(violations.T, self.scale)
+        return np.where(skipped < 0, np.inf, np.where((loss > 0) | (skipped > 0), Loss.encode(loss, skipped), 0.0))
 
-    def ask(self, n: int) -> Floats:
-        rng, size = self.rng, len(self.unit)
+    def ask(self, count: int) -> tuple[Floats, Ints]:
+        """A tag is the member that moves."""
+        rng, size, shape = self.rng, len(self.unit), (count, self.context.dimension)
         if self.level < 0:
-            return rng.random((n, self.dimension))
-        self.movers = (self.spent + np.arange(n)) % size
-        difference = self.unit[rng.integers(size, size=n)] - self.unit[rng.integers(size, size=n)]
-        blur = np.where((rng.random(n) < 0.15) | ~difference.any(axis=1), 3.0, 0.05)
-        difference += blur[:, None] * self.spread * (rng.random((n, self.dimension)) - 0.5)
-        share = rng.choice([1.0, 0.3, 0.1], n)
-        chosen = rng.random((n, self.dimension)) < share[:, None]
-        chosen[np.arange(n), rng.integers(self.dimension, size=n)] = True
-        length = self.step * np.exp(0.5 * rng.standard_normal(n)) / np.sqrt(chosen.mean(axis=1))
-        return reflect(self.unit[self.movers] + length[:, None] * chosen * difference)
+            return rng.random(shape), np.zeros(count, dtype=np.int64)
+        movers = (self.asked + np.arange(count)) % size
+        self.asked += count
+        difference = self.unit[rng.integers(size, size=count)] - self.unit[rng.integers(size, size=count)]
+        blur = np.where((rng.random(count) < BLURRED) | ~difference.any(axis=1), 3.0, 0.05)
+        difference += blur[:, None] * self.spread * (rng.random(shape) - 0.5)
+        chosen = rng.random(shape) < rng.choice(CROSSOVER, (count, 1))
+        chosen[np.arange(count), rng.integers(shape[1], size=count)] = True
+        length = self.step * np.exp(0.5 * rng.standard_normal(count)) / np.sqrt(chosen.mean(axis=1))
+        return fold(self.unit[movers] + length[:, None] * chosen * difference, self.periodic), movers
 
-    def _add(self, batch: Batch, rows: Bools) -> None:
-        self.unit = np.concatenate([self.unit, batch.unit[rows]])
-        self.violations = np.concatenate([self.violations, self.readout.violations(batch.values[rows])])
-        self.stage = np.concatenate([self.stage, batch.stage[rows]])
+    def adopt(self, heard: Heard) -> None:
+        """Begin a round with those of these points that are physical."""
+        rows = np.flatnonzero(heard.results.skipped >= 0)
+        self.unit = np.concatenate([self.unit, heard.results.unit[rows]])
+        self.violations = np.concatenate([self.violations, heard.violations[rows]])
+        self.skipped = np.concatenate([self.skipped, heard.results.skipped[rows]])
 
-    def adopt(self, batch: Batch) -> None:
-        """Begin the first round with those of these points that are excluded."""
-        self._add(batch, np.isfinite(batch.stage) & ~batch.valid)
-
-    def tell(self, batch: Batch) -> None:
-        violations = self.readout.violations(batch.values)
-        self.spent += len(violations)
+    def tell(self, tags: Ints, heard: Heard) -> None:
+        self.spent += len(tags)
         if self.level < 0:
-            self._add(batch, np.isfinite(batch.stage))
+            self.adopt(heard)
             if len(self.unit) >= self.size or (len(self.unit) and self.spent >= 2 * self.size):
                 self._descend()
             return
-        passed = self._loss(violations, batch.stage) <= self.level
-        members = self.movers[passed]
-        self.unit[members], self.violations[members] = batch.unit[passed], violations[passed]
-        self.stage[members] = batch.stage[passed]
-        self.step = min(self.step * float(np.exp((passed.mean() - 0.3) * min(len(passed) / 30, 1))), 1.0)
+        passed = self._distance(heard.violations, heard.results.skipped) <= self.level
+        members = tags[passed] % len(self.unit)
+        self.unit[members], self.violations[members] = heard.results.unit[passed], heard.violations[passed]
+        self.skipped[members] = heard.results.skipped[passed]
+        self.step = min(self.step * float(np.exp((passed.mean() - ACCEPTANCE) * min(len(passed) / 30, 1))), 1.0)
         if self.spent >= self.sweeps * len(self.unit):
             self._descend()
 
     def _descend(self) -> None:
-        loss = self._loss(self.violations, self.stage)
-        order = np.argsort(loss, kind="stable")[: min((len(loss) + 1) // 2, self.size)]
-        level = float(loss[order[-1]])
-        if level == self.level and loss.min() < level:  # step off a plateau
-            order = order[loss[order] < level]
-            level = float(loss[order[-1]])
-        slow = self.level >= 0 and self.level - level <= 0.003 * (level % STAGE)
+        distance = self._distance(self.violations, self.skipped)
+        order = np.argsort(distance, kind="stable")[: min((len(distance) + 1) // 2, self.size)]
+        level = float(distance[order[-1]])
+        if level == self.level and distance.min() < level:  # step off a plateau
+            order = order[distance[order] < level]
+            level = float(distance[order[-1]])
+        loss, skipped = Loss.decode(np.array([self.level, level]))
+        slow = self.level >= 0 and skipped[0] == skipped[1] and loss[0] - loss[1] <= SLOW * loss[1]
         self.stalled = self.stalled + 1 if slow else 0
-        flat = len(loss) > 1 and loss.min() == loss.max()
-        self.informed |= not flat
-        if level == 0 or flat or self.stalled >= PATIENCE:
+        if level == 0 or (len(distance) > 1 and distance.min() == distance.max()) or self.stalled >= PATIENCE:
             self.rounds += 1
             return self._restart()
         members = self.rng.permutation(np.resize(order, self.size))
-        self.unit, self.violations, self.stage = self.unit[members], self.violations[members], self.stage[members]
+        self.unit, self.violations, self.skipped = self.unit[members], self.violations[members], self.skipped[members]
         self.spread = np.maximum(self.unit.std(axis=0), 0.7 * self.spread)
         self.level, self.spent = level, 0
+
+    def state(self) -> State:
+        return FIELDS.write(self)
+
+    def restore(self, state: State) -> None:
+        FIELDS.read(self, state)

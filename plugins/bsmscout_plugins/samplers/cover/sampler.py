@@ -1,148 +1,238 @@
-"""The sampler: shares each batch among its searches, by what each has lately added to the map."""
+"""The sampler: shares the evaluations among its searches, by what each has lately added to the map."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from pydantic import Field
 
-from bsmscout.plugin import Column, Feedback, Findings, Floats, OptionError, Options, RunSampler, SamplerContext, State
-from bsmscout_plugins.samplers.cover.atlas import Atlas
-from bsmscout_plugins.samplers.cover.growth import Growth, findings
-from bsmscout_plugins.samplers.cover.moves import Moves
-from bsmscout_plugins.samplers.cover.part import Batch, Part, Payoffs
-from bsmscout_plugins.samplers.cover.population import Population
-from bsmscout_plugins.samplers.cover.readout import Readout
+from bsmscout.plugin import (
+    Bools,
+    Column,
+    Feedback,
+    Findings,
+    Floats,
+    Ints,
+    OptionError,
+    Options,
+    SamplerContext,
+    State,
+    StateFields,
+    StreamSampler,
+)
+from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.climbs import Climbs
+from bsmscout_plugins.samplers.cover.edges import Edges
+from bsmscout_plugins.samplers.cover.ends import Ends
+from bsmscout_plugins.samplers.cover.findings import findings
+from bsmscout_plugins.samplers.cover.growth import Growth
+from bsmscout_plugins.samplers.cover.heard import Heard
+from bsmscout_plugins.samplers.cover.moves import BlindMoves
+from bsmscout_plugins.samplers.cover.planes import make_archive
+from bsmscout_plugins.samplers.cover.population import SlopeFreeSearch
 from bsmscout_plugins.samplers.cover.seeding import spread_seeds
-from bsmscout_plugins.samplers.cover.walkers import Walkers
+from bsmscout_plugins.samplers.cover.tasks import DESCEND, END, TASKS
+from bsmscout_plugins.samplers.searches import Allocator, Search
+from bsmscout_plugins.samplers.solver import Quantities
 
-SMALL_BUDGET = 20_000
-"""Evaluations per run up to which the calculators are taken to be slow."""
-MEMORY = 6 * 10**9
-"""Bytes that the maps of all runs together may come to."""
-WALKERS, POPULATION, MOVES, GUIDE = range(4)
+if TYPE_CHECKING:
+    from bsmscout_plugins.samplers.cover.guide import Guide
+
+CLIMBS, MOVES, POPULATION, GUIDE, SEEDS = range(5)
+"""The source of a point is its tag modulo SOURCES."""
+SOURCES = 5
+CHOICES = (*TASKS, "moves", "population", "guide")
+"""What the allocator chooses among: each task of the climbs, and the other searches."""
+FIELDS = StateFields(
+    "rng",
+    "archive",
+    "edges",
+    "ends",
+    "growth",
+    "climbs",
+    "moves",
+    "population",
+    "allocator",
+    "seeds",
+    "open",
+    "unsurveyed",
+    "owed",
+)
 
 
 class CoverOptions(Options):
+    """The `[sampler]` table of `cover`."""
+
     planes: list[tuple[Column, Column]] | None = None
     """Pairs of columns to fill. By default those of `[report]`, or else pairs of parameters."""
+    extremes: list[Column] = Field(default_factory=list)
+    """Columns whose lowest and highest allowed values are wanted."""
     surrogate: bool | None = None
     """Whether to screen candidates with a model learnt from all points, which costs 0.1 to 1 ms per point.
     By default, only with at most 20,000 evaluations per run."""
 
 
-class Cover(Part, RunSampler):
-    """Finds the allowed region, and fills the planes out to its edges."""
+class Cover(StreamSampler):
+    """Finds the allowed region, pushes its edges on each plane, and says what holds them."""
 
     options_model = CoverOptions
     takes_seeds = True
-    saved = ("atlas", "growth", "population", "walkers", "moves", "seeds", "counts", "payoffs", "unsurveyed")
+    state_version = 2
 
     def __init__(self, options: CoverOptions, context: SamplerContext) -> None:
         super().__init__(options, context)
         rng = self.rng = np.random.default_rng(context.seed)
         budget, dimension = int(context.budgets[0]), context.dimension
-        self.budget = budget
-        self.atlas = Atlas(context)
-        if context.seed.spawn_key[-1:] >= (most := MEMORY // self.atlas.nbytes,):  # the key ends with the run's number
-            cause = f"cover keeps a map of {self.atlas.nbytes / 1e6:.1f} MB for each run, and at most {most:,} maps"
-            raise OptionError("use", cause, "Lower run.runs: one run fills the most.")
-        self.growth = Growth(len(self.atlas.names))
-        self.readout = Readout(context, self.atlas.axes)
-        self.population = Population(rng, self.readout, dimension, budget)
-        self.walkers = Walkers(rng, self.atlas, self.readout, dimension, context.batch)
-        self.moves = Moves(rng, self.atlas)
-        self.guide = None
-        if budget <= SMALL_BUDGET if options.surrogate is None else options.surrogate:
-            from bsmscout_plugins.samplers.cover.guide import Guide
+        self.archive, judged = make_archive(context, options.extremes)
+        binning = self.archive.binning
+        self.quantities = Quantities(context, observables=int((binning.dimensions < 0).sum()))
+        self.edges, self.ends = Edges(self.archive, judged), Ends(binning, options.extremes, dimension)
+        self.growth = Growth(len(self.archive.layers))
+        self.climbs = Climbs(rng, context, self.quantities, self.edges, self.ends)
+        self.moves, self.population = BlindMoves(rng, context, self.edges), SlopeFreeSearch(rng, context)
+        self.searches: list[Search[Heard]] = [self.climbs, self.moves, self.population]
+        self.guide: Guide | None = None
+        if budget <= settings.SMALL_BUDGET if options.surrogate is None else options.surrogate:
+            from bsmscout_plugins.samplers.cover import guide
 
-            self.guide = Guide(rng, self.atlas, self.readout, dimension, budget)
-        self.searches: list[Any] = [self.walkers, self.population, self.moves, self.guide]
+            self.guide = guide.Guide(rng, context, self.quantities, self.moves)
+            self.searches.append(self.guide)
+        self.allocator = Allocator(len(CHOICES), settings.MEMORY_SHARE * budget + 200, settings.DOUBT)
         self.seeds = spread_seeds(rng, context)
-        """Those still to be evaluated."""
-        self.counts = [0, 0, 0, 0]
-        """Points last asked of each search."""
-        self.payoffs = Payoffs(4, memory=0.95, doubt=3)
-        self.unsurveyed = 0
-        """Evaluations since the atlas weighed its blocks."""
+        """Those still to be proposed."""
+        self.open = self.unsurveyed = 0
+        """Points that have not come back, and evaluations since the edge was surveyed."""
+        self.owed = np.zeros(GUIDE + 1)
+        """The points that each search should have had by its share, less those that it was asked for."""
+        ball = math.exp(
+            dimension * math.log(settings.BASIN_RADIUS * math.sqrt(math.pi)) - math.lgamma(dimension / 2 + 1)
+        )
+        self.needed_descents = int(
+            max(settings.BASIN_HITS / max(ball, settings.BASIN_HITS / settings.DESCENTS_MOST), settings.DESCENTS_LEAST)
+        )
+        if context.seed.spawn_key[-1:] >= (most := settings.MEMORY // (3 * self.archive.nbytes),):  # the run's number
+            cause = (
+                f"cover keeps a map of {3 * self.archive.nbytes / 1e6:.1f} MB for each run, and at most {most:,} maps"
+            )
+            raise OptionError("use", cause, "Lower run.runs: one run fills the most.")
 
     @classmethod
     def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
-        # Walkers take one step per batch, so they need many batches; but each batch has a fixed cost.
+        # A climb takes one step per batch, so it needs many batches; but each batch has a fixed cost.
         each = evaluations // runs
         return runs * min(max(16, min(each // 200, 50), each // 1000), 1024)
 
-    def _shares(self) -> Floats:
-        """Of the next batch, for each search."""
-        if not len(self.atlas.stock):
-            if not self.population.informed:
-                return np.array([0.0, 1.0, 0.0, 0.0])
-            # A region that the guide does not find soon is too small for its model.
-            guided = np.exp(-self.growth.evaluations / 2000) if self.guide else 0.0
-            return guided * np.array([0.35, 0.15, 0.0, 0.5]) + (1 - guided) * np.array([0.5, 0.5, 0.0, 0.0])
-        # Walkers and the population open new ground, for which the others then take the credit.
-        least, rates = np.array([0.6, 0.08, 0.1, 0.0]), self.payoffs.rates() ** 4
-        if self.guide:
-            spare = min(max(self.budget / 2000, 1) ** 0.7, 6)
-            least = np.array([0.02 * spare, 0.012 * spare, 0.0, 0.1])
-        else:
-            rates[GUIDE] = 0
-        return least + (1 - least.sum()) * rates / rates.sum()
+    @property
+    def found(self) -> bool:
+        return bool(self.archive.filled.any() or (self.ends.point >= 0).any())
 
-    def ask(self) -> Floats:
-        n = min(self.context.batch, self.budget - self.growth.evaluations)
-        if len(self.seeds) or n <= 0:
-            self.counts = [0, 0, 0, 0]
-            return self.seeds[: max(n, 0)]
-        counts = self.counts = self.rng.multinomial(n, self._shares()).tolist()
-        stillness = self.growth.stillness(self.atlas)
-        asked = [self.walkers.ask(counts[WALKERS], self.population.unit, stillness)] if counts[WALKERS] else []
-        unused = counts[WALKERS] - sum(map(len, asked))
-        counts[WALKERS] -= unused
-        counts[GUIDE if self.guide else MOVES if len(self.atlas.stock) else POPULATION] += unused
-        asked += [search.ask(count) for search, count in zip(self.searches[1:], counts[1:], strict=True) if count]
-        return np.concatenate(asked)
+    def _shares(self) -> Floats:
+        least = np.array([settings.LEAST_SHARES[choice][self.found] for choice in CHOICES])
+        least[-1] *= self.guide is not None
+        if not self.found:
+            return least / least.sum()
+        least[: MOVES + len(TASKS)] *= (
+            min(self.context.budgets[0] / (settings.AMPLE_TURNS * self.climbs.turn), 1.0) ** 0.5
+        )
+        if (self.ends.asked & ~self.ends.closed()).any():
+            least[END] = settings.EXTREMES_SHARE
+        # Separate regions are sought once the edge is closed or has stopped moving; less so when that was done enough.
+        recent = self.growth.recent(self.archive.opened, 0.25).sum()
+        still = settings.ISLANDS_STILL * np.exp(-recent / (3 * settings.STILL * self.archive.filled.sum() + 8))
+        islands = max(settings.ISLANDS_CLOSED * self.edges.closed_share**4, still)
+        islands *= 1.0 if self.climbs.descents < self.needed_descents else 0.3
+        shares = (1 - islands) * self.allocator.shares(least, settings.POWER)
+        shares[[DESCEND, END]] += islands * np.array([0.8, 0.2] if self.ends.pending().any() else [1.0, 0.0])
+        return shares
+
+    def ask(self, count: int) -> tuple[Floats, Ints]:
+        if len(self.seeds):
+            unit, self.seeds = self.seeds[:count], self.seeds[count:]
+            self.open += len(unit)
+            return unit, np.full(len(unit), SEEDS)
+        if not (self.open or self.found):
+            # No worker is known to be free, and a few descents that get all evaluations arrive first.
+            count = min(count, max(settings.FIRST_BATCH, self.growth.evaluations // settings.RAMP))
+        shares = self._shares()
+        self.climbs.shares = shares[: len(TASKS)]
+        self.climbs.rate = self.allocator.gains.sum() / (self.allocator.costs.sum() + 1)
+        self.owed += count * np.append(self.climbs.shares.sum(), shares[len(TASKS) :])
+        asked: list[tuple[Floats, Ints]] = []
+
+        def take(source: int, wanted: int) -> int:
+            unit, tags = self.searches[source].ask(wanted)
+            asked.append((unit, tags * SOURCES + source))
+            self.owed[source] -= len(tags)
+            return len(tags)
+
+        left = count
+        for source in range(len(self.searches) - 1, CLIMBS, -1):
+            # Each call has a fixed cost, so a search waits until it is owed a fair part of the batch.
+            if left and self.owed[source] >= max(1, count / 3):
+                left -= take(source, min(int(self.owed[source]), left))
+        left -= take(CLIMBS, left) if left else 0
+        if left:
+            take(POPULATION if not self.found else MOVES if self.guide is None else GUIDE, left)
+        self.owed = self.owed.clip(-self.context.batch, self.context.batch)
+        self.open += count
+        return np.concatenate([unit for unit, _ in asked]), np.concatenate([tags for _, tags in asked])
+
+    def _record(self, feedback: Feedback, keep: Bools) -> Heard:
+        """Enter points in the map. Those that `keep` allows may become starting points."""
+        binning, found = self.archive.binning, self.found
+        plain, distance = binning.plain(feedback), self.context.loss.distance(feedback)
+        gain, cells = self.archive.record(feedback.unit, plain, distance, feedback.point, keep)
+        refitted = (self.edges.refits != self.archive.refits).any()
+        self.edges.note_filled(cells)
+        gain[self.ends.record(feedback, np.flatnonzero(feedback.valid), plain)] += 1
+        self.growth.note(len(gain), self.archive.opened)
+        self.unsurveyed += len(gain)
+        due = min(max(settings.SURVEY_SHARE * self.growth.evaluations, settings.SURVEY_LEAST), settings.SURVEY_MOST)
+        if self.found and (refitted or not found or self.unsurveyed >= due):
+            self.edges.survey()
+            self.unsurveyed = 0
+        results = self.quantities.read(feedback, binning.coordinates(plain)[binning.dimensions < 0])
+        heard = Heard(results, feedback.violations.T, gain)
+        if self.guide is not None:
+            self.guide.remember(heard, keep)
+        return heard
 
     def tell(self, feedback: Feedback) -> None:
-        unit, valid, values = np.array(feedback.unit, order="C"), feedback.valid, self.readout.values(feedback)
-        gain = np.zeros(len(unit))
-        gain[valid], opened = self.atlas.record(unit[valid], self.readout.coordinates(unit, values)[valid])
-        batch = Batch(unit, valid, np.where(np.isfinite(feedback.score), feedback.skipped, np.inf), values, gain)
-        self.growth.note(len(unit), opened)
-        self.unsurveyed += len(unit)
-        if self.unsurveyed >= min(self.growth.evaluations / 50, 4000) if len(self.atlas.stock) else valid.any():
-            self.atlas.survey()
-            self.unsurveyed = 0
+        tags, source = np.divmod(feedback.tag, SOURCES)
+        self.open -= len(tags)
+        heard = self._record(feedback, (source != CLIMBS) | ~self.climbs.probes(tags))
+        choices = np.where(source == CLIMBS, self.climbs.tasks_of(tags * (source == CLIMBS)), len(TASKS) - 1 + source)
+        self.allocator.add(choices[source != SEEDS], heard.gain[source != SEEDS])
+        self.allocator.gains[: len(TASKS)] += settings.PROOF_WORTH * self.climbs.proofs
+        self.climbs.proofs[:] = 0
+        for number, search in enumerate(self.searches):
+            if len(rows := np.flatnonzero(source == number)):
+                search.tell(tags[rows], heard.take(rows))
+        if len(rows := np.flatnonzero((source == SEEDS) & ~feedback.valid)):
+            self.population.adopt(heard.take(rows))
 
-        probe = np.zeros(len(unit), dtype=bool)
-        if self.counts[WALKERS]:
-            probe[: self.counts[WALKERS]] = self.walkers.probes >= 0
-        if self.guide:
-            self.guide.remember(batch, ~probe)
-        if len(self.seeds):
-            self.seeds = self.seeds[len(unit) :]
-            return self.population.adopt(batch)
-        start = 0
-        for search, count in zip(self.searches, self.counts, strict=True):
-            if count and search:  # a scan that was extended may have outgrown its guide
-                search.tell(batch.take(slice(start, start + count)))
-            start += count
-        # Probes pay off later, so they are charged at half price.
-        self.payoffs.add(np.repeat(np.arange(4), self.counts), gain, 1 - 0.5 * probe)
+    def learn(self, feedback: Feedback) -> None:
+        if (inside := feedback.inside).any():
+            self._record(feedback.take(inside), np.ones(int(inside.sum()), dtype=bool))
+            self.edges.survey()
 
     def advice(self, seconds_per_point: float) -> list[str]:
-        if self.options.surrogate is None and not self.guide and seconds_per_point > 0.01:
+        if self.options.surrogate is None and self.guide is None and seconds_per_point > 0.01:
             return ["The calculators are slow, so `surrogate = true` under [sampler] may save evaluations."]
         return []
 
     @classmethod
     def findings(cls, runs: Sequence[Self]) -> Findings:
-        return findings([run.atlas for run in runs], [run.growth for run in runs])
+        return findings(runs)
 
     def state(self) -> State:
-        return super().state() | {"rng": self.rng.bit_generator.state, "guide": self.guide and self.guide.state()}
+        return FIELDS.write(self, guide=self.guide and self.guide.state())
 
     def restore(self, state: State) -> None:
-        super().restore(state)
-        self.rng.bit_generator.state = state["rng"]
-        if self.guide and state["guide"]:
-            self.guide.restore(state["guide"])
+        (guide,) = FIELDS.read(self, state, "guide")
+        if self.guide is not None and guide is not None:  # a scan that was extended may have outgrown its guide
+            self.guide.restore(guide)
+
+    def upgrade(self, state: State, version: int) -> None:
+        """Version 1 belonged to another method, so the map is rebuilt from the stored rows."""

@@ -3,10 +3,7 @@
 import numpy as np
 
 from bsmscout.plugin import Floats, SamplerContext
-from bsmscout_plugins.samplers.cover.atlas import parameter_pairs
-
-LOOKED_AT = 200_000
-MOST = 5000
+from bsmscout_plugins.samplers.cover import settings
 
 
 def spread_seeds(rng: np.random.Generator, context: SamplerContext) -> Floats:
@@ -14,11 +11,12 @@ def spread_seeds(rng: np.random.Generator, context: SamplerContext) -> Floats:
     if context.seeds is None:
         return np.zeros((0, context.dimension))
     count = len(context.seeds.unit)
-    rows = rng.choice(count, min(count, LOOKED_AT), replace=False)
+    rows = rng.choice(count, min(count, settings.SEEDS_LOOKED_AT), replace=False)
     unit = context.seeds.unit[rows].clip(0, 1)
     columns = dict(zip(context.parameters, unit.T, strict=True))
     columns |= {name: values[rows] for name, values in context.seeds.coordinates.items()}
-    planes = [plane for plane in [*context.planes, *parameter_pairs(context.parameters)] if set(plane) <= set(columns)]
+    pairs = zip(context.parameters[::2], (*context.parameters[1::2], context.parameters[0]), strict=False)
+    planes = [plane for plane in [*context.planes, *pairs] if set(plane) <= set(columns)]
 
     coarsest = np.full(len(unit), np.inf)  # the first grid on which a seed stands for its cell
     for plane in planes if len(unit) else []:
@@ -28,7 +26,11 @@ def spread_seeds(rng: np.random.Generator, context: SamplerContext) -> Floats:
             chosen[(x * side).astype(np.int64) * side + (y * side).astype(np.int64)] = np.arange(len(unit))
             chosen = chosen[chosen >= 0]
             coarsest[chosen] = np.minimum(coarsest[chosen], side)
-    return unit[np.argsort(coarsest, kind="stable")[: min(max(context.budgets[0] // 10, 1), MOST)]]
+    return unit[
+        np.argsort(coarsest, kind="stable")[
+            : min(max(int(settings.SEEDS_SHARE * context.budgets[0]), 1), settings.SEEDS_MOST)
+        ]
+    ]
 
 
 def _stretch(values: Floats) -> Floats:

@@ -6,42 +6,43 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr
 
-from bsmscout.plugin import Bools, Floats, Ints
-from bsmscout_plugins.samplers.cover.part import Part
-from bsmscout_plugins.samplers.cover.process import Process, first_settings
-from bsmscout_plugins.samplers.cover.readout import Readout
-from bsmscout_plugins.samplers.cover.warps import Warp, candidates
+from bsmscout.plugin import Bools, Floats, Ints, State, StateFields
+from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.gaussian_process import GaussianProcess, first_settings
+from bsmscout_plugins.samplers.cover.transforms import Transform, candidates
+from bsmscout_plugins.samplers.solver import Quantities
 
 PHYSICAL, OBSERVABLES, BOUNDS = range(3)
 """The groups of columns. Each has one process. A bound that is singled out has the key BOUNDS + 1 + its column."""
 SINGLED_OUT, MODELLED = 2, 40
 """Of the bounds that fail most: so many get a process of their own, and so many are modelled at all."""
+FIELDS = StateFields("unit", "values", "misses", "tuning", "changes")
 
 
 @dataclass(frozen=True)
 class Group:
-    """Columns that share a process, with their limits after warping."""
+    """Columns that share a process, with their limits after the transforms."""
 
     columns: Ints
-    warps: list[Warp]
+    transforms: list[Transform]
     low: Floats
     high: Floats
-    process: Process
+    process: GaussianProcess
 
 
-class Surrogate(Part):
-    saved = ("unit", "values", "misses", "tuning", "changes")
+class Surrogate:
+    """Gaussian processes for the bounds that fail most, for the observables, and for whether a point is physical."""
 
-    def __init__(self, readout: Readout, dimension: int, fewest: int) -> None:
-        """`fewest` points are fitted even where no bound fails."""
-        self.readout, self.fewest = readout, fewest
-        free = np.full(readout.width - readout.bounds, np.inf)
-        self.low, self.high = np.r_[readout.low, -free, 0.0], np.r_[readout.high, free, np.inf]
-        self.unit, self.values = np.zeros((0, dimension)), np.zeros((0, readout.width + 1))
+    def __init__(self, quantities: Quantities, dimension: int, budget: int) -> None:
+        self.quantities, self.fewest = quantities, max(60, settings.THOROUGHNESS // budget)
+        """So many points are fitted even where no bound fails."""
+        free = np.full(quantities.width - quantities.bounds, np.inf)
+        self.low, self.high = np.r_[quantities.low, -free, 0.0], np.r_[quantities.high, free, np.inf]
+        self.unit, self.values = np.zeros((0, dimension)), np.zeros((0, quantities.width + 1))
         """The training points, most wanted first. The last column is 1 for a physical point and -1 for any other."""
-        self.misses = np.zeros(readout.width + 1)
+        self.misses = np.zeros(quantities.width + 1)
         """The share of recent points that failed in each column."""
-        self.tuning = np.tile(first_settings(dimension), (BOUNDS + 1 + readout.bounds, 1))
+        self.tuning = np.tile(first_settings(dimension), (BOUNDS + 1 + quantities.bounds, 1))
         """The settings of each group's process."""
         self.changes = np.zeros_like(self.tuning)
         """The last change of each setting."""
@@ -63,7 +64,7 @@ class Surrogate(Part):
 
     @cached_property
     def groups(self) -> dict[int, Group]:
-        bounds, width = self.readout.bounds, self.readout.width
+        bounds, width = self.quantities.bounds, self.quantities.width
         known = np.isfinite(self.values).sum(axis=0) >= 4
         failures = self._failed(self.values).sum(axis=0) * known
         binding = [int(i) for i in np.argsort(-failures[:bounds], kind="stable") if failures[i]]
@@ -79,25 +80,25 @@ class Surrogate(Part):
         # A fit costs the cube of its points, so a model gets many only while its failures cost evaluations.
         size = max(self.fewest, 150 if key == OBSERVABLES else int(60 + 1500 * self.misses[columns].sum()))
         rows = np.flatnonzero(np.isfinite(self.values[:, columns]).any(axis=1))[:size]
-        process = Process(self.unit[rows], self.tuning[key])
-        warps, targets, limits = [], [], []
+        process = GaussianProcess(self.unit[rows], self.tuning[key])
+        transforms, targets, limits = [], [], []
         for column in columns:
             values, ends = self.values[:, column], np.array([self.low[column], self.high[column]])
-            if key >= BOUNDS and isinstance(self.readout.sources[column], int):
+            if key >= BOUNDS and ends[1] == 0 == np.nanmin(values):
                 values = np.where(values == 0, -np.quantile(values[values > 0], 0.2), values)  # its margin is hidden
             if np.isnan(values[rows]).any():
                 values = np.where(np.isnan(values), np.nanmedian(values), values)
             values = values[rows]
             choices = candidates(values, ends, thorough=len(columns) <= 3)
-            warped = np.array([warp(values) for warp in choices])
-            likelihood = process.likelihood(warped.T) + [warp.log_slope(values).sum() for warp in choices]
+            mapped = np.array([transform(values) for transform in choices])
+            likelihood = process.likelihood(mapped.T) + [transform.log_slope(values).sum() for transform in choices]
             best = likelihood.argmax()
-            warps.append(choices[best])
-            targets.append(warped[best])
+            transforms.append(choices[best])
+            targets.append(mapped[best])
             limits.append(choices[best](ends))
         process.fit(np.transpose(targets))
         low, high = np.transpose(limits)
-        return Group(columns, warps, low, high, process)
+        return Group(columns, transforms, low, high, process)
 
     def lengths(self) -> Floats:
         """How far each parameter may move for a like effect on the bounds; the shortest is 1."""
@@ -128,10 +129,18 @@ class Surrogate(Part):
         near, far = log_ndtr(np.minimum(above, below)), log_ndtr(-np.maximum(above, below))
         return (near + np.log1p(-np.exp(np.minimum(far - near, -1e-9)))).sum(axis=1)
 
-    def coordinates(self, unit: Floats) -> Floats:
-        """Where each point should lie on the axes."""
-        values = np.full((len(unit), self.readout.width), np.nan)
+    def observables(self, unit: Floats) -> Floats:
+        """Shape (n, observables): where each point should lie on the axes that are no parameters."""
+        values = np.full((len(unit), self.quantities.width), np.nan)
         if group := self.groups.get(OBSERVABLES):
-            for column, warp, warped in zip(group.columns, group.warps, group.process.mean(unit).T, strict=True):
-                values[:, column] = warp.undo(warped)
-        return self.readout.coordinates(unit, values)
+            for column, transform, mapped in zip(
+                group.columns, group.transforms, group.process.mean(unit).T, strict=True
+            ):
+                values[:, column] = transform.undo(mapped)
+        return values[:, self.quantities.bounds :]
+
+    def state(self) -> State:
+        return FIELDS.write(self)
+
+    def restore(self, state: State) -> None:
+        FIELDS.read(self, state)

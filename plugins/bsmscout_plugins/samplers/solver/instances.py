@@ -13,20 +13,33 @@ GOALS = 2
 """Goals of an instance: enough for the two axes of a plane."""
 LARGEST_RADIUS = 1.0
 SMALLEST_RADIUS = 1e-9
-REACH = 0.1
+REACH = 0.05
 """An instance is held if its linear model promises too little gain within this distance."""
-FAR = 0.5
+FAR = 0.3
 """A bound that is violated by more than this distance pulls no harder, so that one flat quantity cannot rule a step."""
 MARGIN = 1.0
 """A step keeps this multiple of the model's expected error away from each bound."""
 OVERSHOOT = 0.1
 """A violated bound is passed by at least this share of the violation, or Newton's method would never cross it."""
-CORRECTIONS = 4
+CORRECTIONS = 5
 """The most steps back into the region after a step that left it."""
-STRETCH = 12.0
-"""With scaling, the most that a step is lengthened along a parameter that the near bounds hardly depend on."""
-NEAR = 0.03
-"""Bounds within about this distance set those scales."""
+LEAST_ERROR = 0.02
+"""The expected error is at least this share of a row's change along its gradient."""
+MOMENTUM, INERTIA = 0.4, 0.55
+"""The drift takes up this share of each accepted step and keeps this share of itself, to follow narrow valleys."""
+GROWTH, GROWTH_LOSS = 2.0, 0.7
+"""A good step widens the radius by this factor, times the second to the root of the corrections that it needed."""
+GOOD_GAIN = 0.3
+"""A step is good if it gains this share of what the model promised."""
+SHRINK_FRESH, SHRINK_STALE = 0.35, 0.8
+"""A bad step narrows the radius by this factor: less if old slopes may be to blame."""
+WASTE = 0.15
+"""Slopes are measured again once bad steps have cost this share of a measurement."""
+DESCENT_GAIN = 0.05
+"""An invalid point is a local minimum if its score can fall by less than this share."""
+DILATION, STRONGEST_DILATION, RELAXATION = 2.0, 0.3, 0.05
+"""Where a gradient has changed by the share c, the basis shrinks by 1 / sqrt(1 + (DILATION c)^2), but not below the
+second number. With each measurement it also moves back towards the unit matrix by the third."""
 FIRST_PROBE, SMALLEST_PROBE, LARGEST_PROBE = 1e-4, 1e-7, 2e-2
 """The length of a finite difference. It follows the square root of the measured noise."""
 NOISE_PROBES = 3
@@ -66,7 +79,8 @@ INFO = np.dtype(
         ("valid", np.int64),  # 1 if the best point is
         ("skipped", np.int64),  # the stages skipped there
         ("hard", np.int64),  # 1 if the goals are conditions, and not the objective
-        ("scaled", np.int64),  # 1 to scale the parameters by their slopes
+        ("scaled", np.int64),
+        ("dilated", np.int64),  # 1 once the basis is not the unit matrix
         ("verify", np.int64),  # 1 if only freshly measured slopes may end it as HELD
         ("age", np.int64),  # steps accepted since the slopes were measured; -1 before the first
         ("tested", np.int64),  # 1 once the fresh slopes have promised a gain
@@ -98,9 +112,12 @@ class Instances(NamedTuple):
     """Where the next step starts: the best point, or a trial that is being corrected."""
     trial: Floats
     scales: Floats
-    """Slopes, steps and lengths are in units of these, one for each parameter."""
+    last_step: Floats
+    """From `position` to `trial`."""
+    travel: Floats
+    """From `unit` to `position`."""
     drift: Floats
-    """The step that it would take with no goal and no bound, in units of the radius."""
+    """The step that it would take with no goal and no bound, per length of the step that it needs."""
     values: Floats
     """Of each row at the best point; NaN where a stage was skipped."""
     here: Floats
@@ -120,12 +137,14 @@ class Instances(NamedTuple):
     """Shape (instances, rows, parameters), kept current by Broyden's update."""
     measured: Floats
     """The slopes as they were last measured."""
+    basis: Floats
+    """Square or empty. A step s changes the parameters by basis @ s. All slopes and lengths are those of such steps."""
 
     @classmethod
-    def free(cls, count: int, dimension: int, rows: int, bounds: int) -> "Instances":
-        points, each_row = np.zeros((5, count, dimension)), np.zeros((7, count, rows))
+    def free(cls, count: int, dimension: int, rows: int, bounds: int, side: int) -> "Instances":
+        points, each_row = np.zeros((7, count, dimension)), np.zeros((7, count, rows))
         rest = np.zeros((count, bounds + 1)), np.zeros((count, GOALS)), *np.zeros((2, count, rows, dimension))
-        return cls._make([np.zeros(count, INFO), *points, *each_row, *rest])
+        return cls._make([np.zeros(count, INFO), *points, *each_row, *rest, np.zeros((count, side, side))])
 
 
 class Problem(NamedTuple):

@@ -5,19 +5,28 @@ import math
 from bsmscout.plugin import Ints
 from bsmscout_plugins.samplers.solver.instances import (
     CORRECTIONS,
+    DILATION,
     ENDED,
     FIRST_SLOT,
+    GOOD_GAIN,
+    GROWTH,
+    GROWTH_LOSS,
+    INERTIA,
     LARGEST_RADIUS,
-    NEAR,
+    MOMENTUM,
     NOISE_PROBES,
     PROBING,
     REACH,
+    RELAXATION,
+    SHRINK_FRESH,
+    SHRINK_STALE,
     SMALLEST_RADIUS,
     STALLED,
     START,
     STEPPING,
-    STRETCH,
+    STRONGEST_DILATION,
     TRIAL,
+    WASTE,
     Instances,
     Problem,
 )
@@ -34,32 +43,64 @@ def use_measured(w: int, state: Instances) -> None:
         state.norms[w, i] = math.sqrt(total)
 
 
-def finish_measuring(w: int, state: Instances, problem: Problem) -> None:
-    """Set the scales and the noise. `here` holds the sum over the noise probes of their third difference."""
-    info, dimension, scales = state.info[w], state.unit.shape[1], state.scales
+def dilate(w: int, state: Instances, problem: Problem) -> None:
+    """Shrink the basis along the change in the gradient of each near bound, and put the new slopes on that basis.
+
+    Later steps then run along kinks and narrow valleys: the space dilation of Shor's r-algorithm.
+    """
+    info, dimension, basis, change = state.info[w], state.unit.shape[1], state.basis, state.last_step
+    for i in range(problem.bounds):
+        value, norm, total = state.values[w, i], state.norms[w, i], 1e-300
+        if not (min(value - state.low[w, i], state.high[w, i] - value) < norm * info["radius"] and norm > 1e-100):
+            continue
+        for k in range(dimension):
+            change[w, k] = -state.slopes[w, i, k]
+        for j in range(dimension):
+            slope = state.measured[w, i, j]
+            for k in range(dimension):
+                change[w, k] += slope * basis[w, j, k]
+        for k in range(dimension):
+            total += change[w, k] ** 2
+        shrink = (1 - max(1 / math.sqrt(1 + total * (DILATION / norm) ** 2), STRONGEST_DILATION)) / total
+        for r in range(dimension + problem.bounds - i - 1):  # the basis, and the old slopes that are yet to be compared
+            row, along = basis[w, r] if r < dimension else state.slopes[w, r - dimension + i + 1], 0.0
+            for k in range(dimension):
+                along += row[k] * change[w, k]
+            for k in range(dimension):
+                row[k] -= shrink * along * change[w, k]
+    total = 0.0
     for j in range(dimension):
-        scales[w, j] = 0.0  # for now, how much the near rows depend on each parameter
-    noise, mean = 0.0, 1e-3
+        basis[w, j, j] += RELAXATION
+        for k in range(dimension):
+            total += basis[w, j, k] ** 2
+    for j in range(dimension):
+        for k in range(dimension):
+            basis[w, j, k] *= math.sqrt(dimension / total)
+    for i in range(state.values.shape[1]):
+        for k in range(dimension):
+            change[w, k], state.measured[w, i, k] = state.measured[w, i, k], 0.0
+        for j in range(dimension):
+            slope = change[w, j]
+            for k in range(dimension):
+                state.measured[w, i, k] += slope * basis[w, j, k]
+    info["dilated"] = 1
+
+
+def finish_measuring(w: int, state: Instances, problem: Problem) -> None:
+    """Put the new slopes to use. `here` less `values` is each row's third difference over the noise probes."""
+    info, noise = state.info[w], 0.0
     for i in range(state.values.shape[1]):
         value, total = state.values[w, i], 0.0
-        for j in range(dimension):
+        for j in range(state.unit.shape[1]):
             total += state.measured[w, i, j] ** 2
-        slack = max(min(value - state.low[w, i], state.high[w, i] - value), 0.0)
-        if total > 1e-200 and slack < 1e100:
-            if slack < REACH * math.sqrt(total) and abs(state.here[w, i]) < 1e101:
-                noise = max(noise, abs(state.here[w, i] - value) / math.sqrt(20 * total), 1e-30)
-            if i < problem.bounds + problem.residuals:
-                total += (slack / NEAR) ** 2
-                for j in range(dimension):
-                    scales[w, j] += state.measured[w, i, j] ** 2 / total
-    for j in range(dimension):
-        mean += scales[w, j] / dimension
-    for j in range(dimension):
-        scales[w, j] = 1 / math.sqrt(scales[w, j] / mean + STRETCH**-2.0) if info["scaled"] else 1.0
-    for i in range(state.values.shape[1]):
+        near = min(value - state.low[w, i], state.high[w, i] - value) < REACH * math.sqrt(total)
+        if near and total > 1e-200 and abs(state.here[w, i]) < 1e101:
+            noise = max(noise, abs(state.here[w, i] - value) / math.sqrt(20 * total), 1e-30)
         state.errors[w, i] *= 0.5
-        for j in range(dimension):
-            state.measured[w, i, j] *= scales[w, j]
+    if info["dilated"] or (info["age"] > 0 and state.basis.shape[1] > 0):
+        dilate(w, state, problem)
+    if info["age"] > 0:
+        info["radius"] = min(GROWTH * info["radius"], LARGEST_RADIUS)
     use_measured(w, state)
     info["noise"] = noise if info["probes"] > len(problem.movable) else -1.0
     info["phase"], info["age"], info["tested"], info["waste"] = STEPPING, 0, 0, 0.0
@@ -70,22 +111,25 @@ def judge(w: int, k: int, results: Results, state: Instances, problem: Problem) 
     info, dimension, skipped = state.info[w], state.unit.shape[1], results.skipped[k]
     squared = 1e-300
     for j in range(dimension):
-        state.position[w, j] = (state.trial[w, j] - state.position[w, j]) / state.scales[w, j]  # for now, the step
-        squared += state.position[w, j] ** 2
+        squared += state.last_step[w, j] ** 2
+        state.travel[w, j] += state.last_step[w, j]
+    # A step that leaves the region shows curvature, and not a wrong slope. Learning from it would spoil the correction.
+    instructive = results.valid[k] or not info["valid"] or info["corrections"] > 0
     score = excess = 0.0
     for i in range(state.values.shape[1] if skipped >= 0 else 0):
         value, expected = results.values[k, i], state.here[w, i]
         for j in range(dimension):
-            expected += state.slopes[w, i, j] * state.position[w, j]
+            expected += state.slopes[w, i, j] * state.last_step[w, j]
         error = value - expected
         if error == error:
             if info["corrections"] == 0:
                 state.errors[w, i] = 0.5 * (state.errors[w, i] + abs(error) / math.sqrt(squared))
-            total, error = 0.0, error / squared
-            for j in range(dimension):
-                state.slopes[w, i, j] += error * state.position[w, j]
-                total += state.slopes[w, i, j] ** 2
-            state.norms[w, i] = math.sqrt(total)
+            if instructive:
+                total, error = 0.0, error / squared
+                for j in range(dimension):
+                    state.slopes[w, i, j] += error * state.last_step[w, j]
+                    total += state.slopes[w, i, j] ** 2
+                state.norms[w, i] = math.sqrt(total)
         elif skipped > info["skipped"]:
             value = expected
         state.here[w, i] = value
@@ -100,24 +144,32 @@ def judge(w: int, k: int, results: Results, state: Instances, problem: Problem) 
     corrections, length = info["corrections"], info["length"]
     if further or (level and excess < 0.9 * info["excess"]) or (inside and score < info["score"]):
         gain = (info["score"] - score) / max(info["score"] - info["promise"], 1e-300)
-        if further or info["excess"] > 0 or gain > 0.3:
-            grown = length * (2.0, 1.4, 1.1, 0.9, 0.7)[min(corrections, 4)]
+        if further or info["excess"] > 0 or gain > GOOD_GAIN:
+            grown = length * GROWTH * GROWTH_LOSS ** math.sqrt(corrections)
             info["radius"] = min(grown if corrections else max(info["radius"], grown), LARGEST_RADIUS)
             info["waste"] = 0.7 * info["waste"] + 0.5 * max(corrections - 1, 0)
         else:
-            info["radius"], info["waste"] = 0.7 * info["radius"], info["waste"] + 1 + corrections
+            info["radius"], info["waste"] = SHRINK_STALE * info["radius"], info["waste"] + 1 + corrections
+        for j in range(dimension if problem.residuals == 0 else 0):
+            state.drift[w, j] = INERTIA * state.drift[w, j] + MOMENTUM * state.travel[w, j] / max(
+                length, info["radius"]
+            )
         info["age"], info["corrections"] = -1 if skipped < info["skipped"] else info["age"] + 1, 0
         return True
 
-    closer = corrections == 0 or (excess < 0.6 * info["last_excess"] and corrections < CORRECTIONS)
-    if skipped >= 0 and closer and (excess > 0 or inside) and (score < info["score"] or excess == 0):
+    closer = corrections == 0 or (excess < 2 * info["last_excess"] and corrections < CORRECTIONS)
+    # A trial that left the region is corrected. In a curved valley, one that went uphill gets a second step too.
+    uphill = inside and (problem.residuals > 0 or not info["valid"])
+    if skipped >= 0 and closer and (uphill or (excess > 0 and score < info["score"])):
         info["corrections"], info["last_excess"] = corrections + 1, excess
         for j in range(dimension):
             state.position[w, j] = state.trial[w, j]
         return False
     info["corrections"], info["wall"] = 0, skipped < 0
     info["waste"] += 1 + corrections
-    info["radius"] = (0.35 if info["age"] == 0 else 0.6) * min(length, info["radius"])
+    for j in range(dimension):
+        state.drift[w, j] *= INERTIA
+    info["radius"] = (SHRINK_FRESH if info["age"] == 0 else SHRINK_STALE) * min(length, info["radius"])
     if info["age"] == 0:
         use_measured(w, state)
         if info["radius"] < max(SMALLEST_RADIUS, 0.3 * info["probe"]):
@@ -163,7 +215,6 @@ def learn(tags: Ints, results: Results, state: Instances, problem: Problem) -> N
                 state.unit[w, j] = state.trial[w, j]
             for i in range(width):
                 state.values[w, i] = results.values[k, i]
-        # The slopes are measured again once failed steps have cost a fair share of what that costs.
-        stale = info["age"] > 0 and info["waste"] >= 1 + 0.2 * movable
+        stale = info["age"] > 0 and info["waste"] >= 1 + WASTE * movable
         if stale and info["phase"] == STEPPING and info["corrections"] == 0:
             info["phase"], info["next_probe"] = PROBING, 0

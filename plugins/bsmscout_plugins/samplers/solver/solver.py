@@ -19,6 +19,7 @@ from bsmscout_plugins.samplers.solver.instances import (
     NOISE_PROBES,
     PLACING,
     PROBING,
+    REACHED,
     SMALLEST_PROBE,
     STEPPING,
     Instances,
@@ -35,6 +36,8 @@ INTERPRETED = 60_000
 """Up to this product of budget, parameters and rows, the kernels run as Python faster than numba loads."""
 BINDING = 48
 """The most bounds and faces of the box that one step heeds at once."""
+METRIC_DIMENSIONS = 64
+"""With more parameters, a metric would cost too much time and be learnt too slowly."""
 FEW_VALUES = 32
 """An integer parameter with at most so many values is not changed, and nor is a choice."""
 NOISE_CHECKS = 12
@@ -52,10 +55,12 @@ class Solver:
     overrides: ClassVar[tuple[ModuleType, ...]] = ()
     """Modules whose functions replace the kernels of the same names."""
 
-    def __init__(self, context: SamplerContext, quantities: Quantities, capacity: int) -> None:
+    def __init__(self, context: SamplerContext, quantities: Quantities, capacity: int, metric: bool = False) -> None:
+        """With `metric`, each instance learns a basis for its steps, and its slopes are those along that basis."""
         dimension, self.quantities, rows = context.dimension, quantities, quantities.width + GOALS
-        self.capacity = min(capacity, max(SLOPES // (2 * rows * dimension), 2))
-        self.instances = Instances.free(self.capacity, dimension, rows, quantities.bounds)
+        side = dimension if metric and dimension <= METRIC_DIMENSIONS else 0
+        self.capacity = min(capacity, max(SLOPES // (2 * rows * dimension + side**2), 2))
+        self.instances = Instances.free(self.capacity, dimension, rows, quantities.bounds, side)
         self.info = self.instances.info
         self.instances.low[:], self.instances.high[:] = -np.inf, np.inf
         limited = quantities.bounds + quantities.residuals
@@ -99,6 +104,14 @@ class Solver:
         """Free instances that have no open points."""
         self.info["phase"][ids] = FREE
 
+    def resume(self, ids: Ints, allowance: int) -> None:
+        """Let instances that have spent their allowance go on."""
+        self.info["phase"][ids], self.info["allowance"][ids] = STEPPING, allowance
+
+    def stop(self, ids: Ints) -> None:
+        """End instances with no open points, as if they had reached their goals."""
+        self.info["phase"][ids], self.info["ending"][ids] = ENDED, REACHED
+
     def ready(self) -> int:
         """About how many points `ask` could give now."""
         phase = self.info["phase"]
@@ -109,7 +122,7 @@ class Solver:
     def start(self, ids: Ints, start: Floats | Results, radius: Floats | float, allowance: Any, **info: Any) -> None:
         """Begin afresh, with no goals, at new points or at points whose results are known.
 
-        `allowance` is in evaluations. `info` may set `scaled`, `verify` (by default 1) and `tolerance`.
+        `allowance` is in evaluations. `info` may set `verify` (by default 1) and `tolerance`.
         """
         state, known = self.instances, isinstance(start, Results)
         self.info[ids] = np.zeros(1, INFO)
@@ -121,7 +134,7 @@ class Solver:
         for name, value in (first | {"radius": radius, "allowance": allowance} | info).items():
             self.info[name][ids] = value
         state.unit[ids] = state.trial[ids] = start
-        state.scales[ids], state.drift[ids], state.errors[ids] = 1.0, 0.0, 0.0
+        state.basis[ids], state.drift[ids], state.errors[ids] = np.eye(state.basis.shape[1]), 0.0, 0.0
         state.low[ids, -GOALS:], state.high[ids, -GOALS:] = -np.inf, np.inf
 
     def copy(self, ids: Ints, sources: Ints) -> None:
@@ -144,18 +157,24 @@ class Solver:
         self.goals[ids], row, parameter = rows, np.maximum(rows, 0), np.maximum(~rows, 0)
         observed = rows >= 0
         state.values[ids, -GOALS:] = np.where(observed, state.values[each, row], state.unit[each, parameter])
-        state.norms[ids, -GOALS:] = np.where(observed, state.norms[each, row], state.scales[each, parameter])
         state.errors[ids, -GOALS:] = state.errors[each, row] * observed
         instance, goal = np.nonzero(~observed)
         owner, j = ids[instance], parameter[instance, goal]
+        along = state.basis[owner, j] if state.basis.size else j[:, None] == np.arange(len(self._periodic))
         for slopes in (state.slopes, state.measured):
-            slopes[ids, -GOALS:] = slopes[each, row] * observed[:, :, None]
-            slopes[owner, goal - GOALS, j] = state.scales[owner, j] * (self._problem.least_probes[j] < 1)
+            slopes[ids, -GOALS:] = slopes[each, row]
+            slopes[owner, goal - GOALS] = along * (self._problem.least_probes[j, None] < 1)
+        state.norms[ids, -GOALS:] = np.sqrt((state.slopes[ids, -GOALS:] ** 2).sum(axis=2))
         for name, value in ({"tested": 0, "corrections": 0} | info).items():
             self.info[name][ids] = value
         self.info["phase"][ids[self.info["phase"][ids] == ENDED]] = STEPPING
 
+    def best(self, ids: Ints) -> Floats:
+        """The best point of each instance."""
+        return self._wrapped(self.instances.unit[ids])
+
     def _wrapped(self, unit: Floats) -> Floats:
+        """Bring periodic parameters into the cube, in place."""
         unit[:, self._periodic] %= 1.0
         return unit
 
@@ -166,7 +185,8 @@ class Solver:
         order = np.roll(order, -int(np.searchsorted(order, self.turn)))
         waiting = order[(info["phase"][order] != PROBING) | (info["next_probe"][order] == 0)]
         check = self.noise_checks < NOISE_CHECKS or self.measurements >= NOISE_CHECKS * self.noise_checks
-        info["probe"][waiting], info["probes"][waiting] = self.probe, self.movable + NOISE_PROBES * check
+        info["probe"][waiting] = self.probe * (1 + 1e-4 * waiting)  # so that copies do not repeat each other's points
+        info["probes"][waiting] = self.movable + NOISE_PROBES * check
         unit, tags = np.empty((count, len(self._periodic))), np.empty(count, dtype=np.int64)
         count = self._call(stepping.propose, order, self.instances, self._problem, self._space, unit, tags)
         if count:
@@ -196,7 +216,7 @@ class Solver:
             noise, self.info["noise"][w] = float(self.info["noise"][w]), -1
             if noise or not self.instances.norms[w, :-GOALS].any():
                 best = min(max(0.5 * noise**0.5 if noise else LARGEST_PROBE, SMALLEST_PROBE), LARGEST_PROBE)
-                self.probe *= (best / self.probe) ** 0.25
+                self.probe *= min(max(best / self.probe, 0.3), 2.0) ** 0.7  # so that it follows the median
                 self.noise = (2 * self.probe) ** 2
 
     def state(self) -> State:

@@ -4,11 +4,13 @@ import math
 
 from bsmscout.plugin import Floats, Ints
 from bsmscout_plugins.samplers.solver.instances import (
+    DESCENT_GAIN,
     ENDED,
     FAR,
     FIRST_SLOT,
     GOALS,
     HELD,
+    LEAST_ERROR,
     MARGIN,
     NOISE_PROBES,
     OVERSHOOT,
@@ -59,7 +61,7 @@ def weigh(w: int, state: Instances, problem: Problem) -> None:
         excess -= min(weight, 0.0) * gap * gap
         state.here[w, i] = value
     for j in range(state.unit.shape[1]):
-        state.position[w, j] = state.unit[w, j]
+        state.position[w, j], state.travel[w, j] = state.unit[w, j], 0.0
     info["score"], info["excess"] = score, excess
 
 
@@ -80,7 +82,7 @@ def solve(w: int, state: Instances, problem: Problem, space: Workspace, radius: 
             continue
         low, high, equality = state.low[w, i], state.high[w, i], place < problem.residuals
         gap = max(low - value, value - high)
-        margin = caution * state.errors[w, i]
+        margin = caution * max(state.errors[w, i], LEAST_ERROR * norm)
         if gap > 0:
             aim = high - low if caution > 0 and i >= width - GOALS and high - low < 1e100 else min(margin, gap)
             margin = max(aim, OVERSHOOT * gap) + 1e-13 * norm
@@ -98,24 +100,31 @@ def solve(w: int, state: Instances, problem: Problem, space: Workspace, radius: 
                     strongest, wanted = max(strongest, pulls[count]), wanted + (pulls[count] * need) ** 2
                 count += 1
                 equalities += equality
+    drifting = caution > 0 and info["corrections"] == 0 and strongest > 0
+    stride = min(radius, math.sqrt(wanted) / strongest) if drifting else 0.0
     for j in range(dimension):
-        wander = state.drift[w, j] * radius if caution > 0 and info["corrections"] == 0 else 0.0
-        space.work[most, j] = wander if problem.least_probes[j] < 1 else 0.0
-        room = min(state.position[w, j], 1 - state.position[w, j]) / state.scales[w, j]
-        if room < radius and not problem.periodic[j] and count < len(needs):
+        space.work[most, j] = stride * state.drift[w, j] if problem.least_probes[j] < 1 else 0.0
+        room, norm = min(state.position[w, j], 1 - state.position[w, j]), 0.0 if info["dilated"] else 1.0
+        for k in range(dimension * info["dilated"]):
+            norm += state.basis[w, j, k] ** 2
+        if room * room < radius * radius * norm and not problem.periodic[j] and count < len(needs):
+            factor = (1.0 if state.position[w, j] < 0.5 else -1.0) / math.sqrt(norm)
             for k in range(dimension):
-                normals[count, k] = 0.0
-            normals[count, j] = 1.0 if state.position[w, j] < 0.5 else -1.0
-            needs[count], pulls[count], space.rows[count] = -room, 0.0, -1
+                normals[count, k] = factor * (state.basis[w, j, k] if info["dilated"] else 1.0 * (j == k))
+            needs[count], pulls[count], space.rows[count] = -room * abs(factor), 0.0, -1
             count += 1
 
     # Levenberg's damping is searched between a value that gives too long a step and one that gives too short a step.
     least = 1e-8 * strongest
     damping, too_long, too_short = max(math.sqrt(wanted) / radius - strongest, least), 0.0, math.inf
-    size, length = equalities, 0.0
-    for a in range(equalities):
-        space.active[a] = a
-    for _ in range(6):
+    size, length, last = 0, 0.0, 0.0
+    for c in range(count):  # the first guess of what binds: what bound the last step, and what is not met
+        row = space.rows[c]
+        bound = 0 <= row < problem.bounds and state.forces[w, row] > 0 and needs[c] > -0.3 * radius
+        if c < equalities or (size < min(most, equalities + dimension) and (bound or (needs[c] > 0 and pulls[c] > 0))):
+            space.active[size] = c
+            size += 1
+    for _ in range(6 if caution == 0 or problem.residuals else 3):
         for c in range(count):
             space.gives[c] = max(damping / pulls[c], STIFF) if pulls[c] > 0 else STIFF
         size = project(step, normals, needs, space.gives, count, equalities, space.active, size, space.work)
@@ -123,13 +132,13 @@ def solve(w: int, state: Instances, problem: Problem, space: Workspace, radius: 
         for j in range(dimension):
             length += step[j] * step[j]
         length = math.sqrt(length) / radius
-        if length > 1.5 and strongest > 0:
+        if length > 1.5 and strongest > 0 and not 0.9 * last < length <= last:
             too_long, guess = damping, max(damping * length**1.5, 1e-3 * strongest)
         elif length < 0.7 and damping > least:
             too_short, guess = damping, max(damping * max(length, 0.03) ** 2, least)
         else:
             break
-        damping = guess if too_long < guess < too_short else math.sqrt(too_long * too_short)
+        last, damping = length, guess if too_long < guess < too_short else math.sqrt(too_long * too_short)
 
     for i in range(problem.bounds + 1):
         state.forces[w, i] = 0.0
@@ -161,38 +170,45 @@ def plan(w: int, state: Instances, problem: Problem, space: Workspace) -> int:
     # The score that a step must get below. A distance to a goal counts as itself, and not as its square.
     score = info["score"]
     if not info["valid"]:
-        worthwhile = 0.95 * score
+        worthwhile = (1 - DESCENT_GAIN) * score
     elif problem.residuals:
         worthwhile = score - info["tolerance"]
     else:
         worthwhile = max(math.sqrt(score) - info["tolerance"], 0.5 * math.sqrt(score)) ** 2
     free = correcting or info["excess"] > 0
     caution = MARGIN * min(info["radius"], 1.5 * info["length"])
-    radius = 0.7 * info["length"] if correcting else info["radius"]
+    radius = info["length"] if correcting else info["radius"]
 
-    # First the test whether it is held, then a step with margins, and if that gains nothing, one without them.
-    length = 0.0
-    for attempt in range(0 if info["age"] == 0 and not info["tested"] and not free else 1, 3):
-        reach = max(REACH, radius) if attempt == 0 else radius
-        promise = solve(w, state, problem, space, reach, caution if attempt == 1 else 0.0)
-        if attempt == 0:
+    # A step with margins; if that gains nothing, one without them; and then the test whether the point is held.
+    length, attempt = 0.0, 0
+    while attempt < 3:
+        reach = max(REACH, radius) if attempt == 2 else radius
+        promise = solve(w, state, problem, space, reach, caution if attempt == 0 else 0.0)
+        if attempt == 2:
             info["tested"] = 1
             if promise >= worthwhile:
                 return STALLED if info["blind"] else HELD
-            continue
+            break
         length = 0.0
         for j in range(len(step)):
-            trial = state.position[w, j] + step[j] * state.scales[w, j]
+            trial = state.position[w, j] + (0.0 if info["dilated"] else step[j])
+            for k in range(len(step) * info["dilated"]):
+                trial += state.basis[w, j, k] * step[k]
             state.trial[w, j] = trial if problem.periodic[j] else min(max(trial, 0.0), 1.0)
-            length += ((state.trial[w, j] - state.position[w, j]) / state.scales[w, j]) ** 2
+            state.last_step[w, j] = step[j] if info["dilated"] else state.trial[w, j] - state.position[w, j]
+            length += state.last_step[w, j] ** 2
         length = math.sqrt(length)
         if correcting:
             return -1 if length > 1e-15 else STALLED
         info["promise"] = promise
-        if free or promise < worthwhile or (promise < score and length > 0.5 * radius):
+        if free or promise < worthwhile:
             break
-        if attempt == 2 and info["age"] > 0:
+        if promise < score and length > 0.5 * radius:
+            attempt = 3 if info["age"] > 0 or info["tested"] else 2
+        elif attempt == 1 and info["age"] > 0:
             return HELD
+        else:
+            attempt += 1
     info["length"] = length
     return -1 if length > 1e-15 else STALLED
 

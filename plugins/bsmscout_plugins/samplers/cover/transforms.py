@@ -8,7 +8,7 @@ from bsmscout.plugin import Floats
 
 
 @dataclass(frozen=True)
-class Warp:
+class Transform:
     """A power (0 for the logarithm), then asinh to tame the tails."""
 
     size: float
@@ -32,26 +32,26 @@ class Warp:
         by_power = 0.0 if self.power == 1 else (self.power - 1) * (np.log(values) - np.log(self.size))
         return by_power - np.log(np.hypot(self.width, self.raised(values) - self.centre))
 
-    def undo(self, warped: Floats) -> Floats:
+    def undo(self, mapped: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            x = np.sinh(warped) * self.width + self.centre
+            x = np.sinh(mapped) * self.width + self.centre
             if self.power == 1:
                 return x * self.size
             return self.size * (np.maximum(x * self.power, 0) ** (1 / self.power) if self.power else np.exp(x))
 
 
-def candidates(values: Floats, limits: Floats, thorough: bool) -> list[Warp]:
-    """Warps that suit these finite values. Each is centred on the limits, where it resolves the most."""
+def candidates(values: Floats, limits: Floats, thorough: bool) -> list[Transform]:
+    """Transforms that suit these finite values. Each is centred on the limits, where it resolves the most."""
     size = np.abs(values).max() or 1.0
     positive = values.min() / size > 1e-150 and limits[1] > 0
-    warps = []
+    transforms = []
     for power in ((1, 0, 0.5, 2) if thorough else (1, 0)) if positive else (1,):
-        warp = Warp(size, power)
-        data, ends = warp.raised(values), warp.raised(limits)
+        transform = Transform(size, power)
+        data, ends = transform.raised(values), transform.raised(limits)
         ends = ends[np.abs(ends) < 1e6]
         centre = ends.mean() if len(ends) else np.median(data)
         distances = np.sort(np.abs(data - centre))
         for share in (0.99, 0.5) if thorough else (0.7,):
             width = max(distances[int(share * len(distances))], 1e-100 * distances[-1]) or 1.0
-            warps.append(replace(warp, centre=centre, width=width))
-    return warps
+            transforms.append(replace(transform, centre=centre, width=width))
+    return transforms

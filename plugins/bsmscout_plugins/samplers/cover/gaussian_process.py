@@ -34,7 +34,7 @@ def _kernel(a: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
     return squares, r
 
 
-class Process:
+class GaussianProcess:
     """Models several columns with shared lengths. Predictions are made in single precision."""
 
     def __init__(self, unit: Floats, settings: Floats) -> None:

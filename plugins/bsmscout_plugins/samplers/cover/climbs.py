@@ -1,0 +1,204 @@
+"""The searches that use slopes: starting climbs, giving them turns and goals, and taking their evidence."""
+
+import numpy as np
+
+from bsmscout.plugin import Bools, Floats, Ints, SamplerContext, State, StateFields
+from bsmscout_plugins.samplers.archive import CELLS
+from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.causes import BOX, FIRST_BOUND, NAMED, UNPHYSICAL, from_forces
+from bsmscout_plugins.samplers.cover.climbers import Climbers
+from bsmscout_plugins.samplers.cover.edges import Edges
+from bsmscout_plugins.samplers.cover.ends import Ends
+from bsmscout_plugins.samplers.cover.goals import next_goals
+from bsmscout_plugins.samplers.cover.heard import Heard
+from bsmscout_plugins.samplers.cover.tasks import AIM, BRANCH, DESCEND, END, EXPLORE, FILL, TASKS, starts
+from bsmscout_plugins.samplers.searches import draw
+from bsmscout_plugins.samplers.solver import Ending, Quantities
+from bsmscout_plugins.samplers.solver.instances import FIRST_SLOT, STEPPING
+
+FIELDS = StateFields("climbers", "started", "descents", "arrived", "owed", "proofs", "knees", "refits")
+
+
+class Climbs:
+    """A climb goes on turn by turn for as long as it gains about as fast as the scan as a whole."""
+
+    def __init__(
+        self, rng: np.random.Generator, context: SamplerContext, quantities: Quantities, edges: Edges, ends: Ends
+    ) -> None:
+        self.rng, self.quantities, self.edges, self.ends, self.archive = rng, quantities, edges, ends, edges.archive
+        self.climbers = Climbers(context, quantities, self.archive)
+        self.solver = self.climbers.solver
+        self.turn = int(settings.TURN * (self.solver.movable + settings.TURN_STEPS))
+        self.started = self.descents = self.arrived = 0
+        """Climbs begun, descents from random points that have ended, and those of them that became valid."""
+        self.owed, self.proofs = np.zeros((2, len(TASKS)))
+        """For each task: the evaluations that it lags behind its share, and the evidence not yet credited to it."""
+        self.knees, self.refits = self.archive.binning.knee.copy(), self.archive.refits.copy()
+        self.shares, self.rate = np.zeros(len(TASKS)), 0.0
+        """Set before each `ask`: the share of each task, and the scan's recent gain per evaluation."""
+
+    def ask(self, count: int) -> tuple[Floats, Ints]:
+        self._review()
+        if (lack := count - self.solver.ready()) > 0:
+            # Each new climb soon has a whole set of probes to give, so a few are enough.
+            self._start(self.solver.free()[: min(lack, 1 + int(count / (2 + 0.25 * self.solver.movable)))])
+        unit, tags = self.solver.ask(count)
+        if 2 * len(tags) < count and len(self.solver.ended()):
+            self._review()
+            more = self.solver.ask(count - len(tags))
+            unit, tags = np.concatenate([unit, more[0]]), np.concatenate([tags, more[1]])
+        self.owed += len(tags) * self.shares / self.shares.sum() - np.bincount(self.tasks_of(tags), None, len(TASKS))
+        most = settings.OWED_TURNS * self.turn + settings.OWED_TURNS * count
+        self.owed = (self.owed - self.owed @ self.shares / self.shares.sum()).clip(-10 * most, most)
+        return unit, tags
+
+    def tasks_of(self, tags: Ints) -> Ints:
+        return self.climbers.task[tags // self.solver.slots]
+
+    def probes(self, tags: Ints) -> Bools:
+        return tags % self.solver.slots >= FIRST_SLOT
+
+    def _stepping(self, ids: Ints | slice) -> Bools:
+        """Which of them stand on a valid point, between two steps."""
+        info = self.solver.info
+        return (info["phase"][ids] == STEPPING) & (info["corrections"][ids] == 0) & (info["valid"][ids] > 0)
+
+    def _start(self, ids: Ints) -> None:
+        rng, climbers, count = self.rng, self.climbers, len(ids)
+        if not count:
+            return
+        models = np.flatnonzero(self._stepping(slice(None)) & (climbers.gain > self.rate) & (climbers.patience > 0))
+        end_odds, shares = self.ends.odds(), self.shares.copy()
+        shares[[BRANCH, END]] *= np.array([len(models) > 0, end_odds.any()])
+        lag = np.where(shares > 0, self.owed / (self.turn * (count + 2)), -np.inf)
+        task = draw(rng, shares * np.exp(lag - lag.max()), count)
+        end = draw(rng, end_odds + 1e-300, count)
+        unit, cells, known = starts(rng, self.edges, self.ends, task, end)
+
+        climbers.task[ids], climbers.end[ids], climbers.goal[ids] = task, end, -1
+        climbers.serial[ids], self.started = (self.started + 1 + np.arange(count)) % 2**31, self.started + count
+        climbers.layer[ids] = np.where(cells >= 0, cells // CELLS**2, draw(rng, self.archive.weights, count))
+        climbers.gain[ids], climbers.earned[ids] = 0.0, 0.0
+        climbers.patience[ids], climbers.obstacle[ids] = settings.PATIENCE, BOX
+        radius = np.where(known, settings.LOCAL_RADIUS, settings.FIRST_RADIUS)
+        self.solver.start(ids, unit, radius, np.where(known, 1, settings.DESCENT_TURNS) * self.turn)
+        aimed = (task == FILL) | (task == AIM)
+        climbers.aim_at_cells(ids[aimed], cells[aimed], hard=task[aimed] == AIM)
+        climbers.aim_at_ends(ids[task == END], self.ends)
+        if len(copies := ids[task == BRANCH]):
+            sources = models[draw(rng, climbers.gain[models] ** settings.GREED, len(copies))]
+            self.solver.copy(copies, sources)
+            self.solver.info["ending"][copies] = Ending.REACHED
+            climbers.gain[sources] *= settings.SHARED
+            climbers.layer[copies] = climbers.layer[sources]
+            self._go_on(copies)
+
+    def _go_on(self, ids: Ints) -> None:
+        """Give valid climbs their next goal, or free them."""
+        rng, climbers, solver = self.rng, self.climbers, self.solver
+        if not len(ids):
+            return
+        far = (climbers.task[ids] < FILL) & (rng.random(len(ids)) < settings.FAR_SHARE)
+        where, stopped = (climbers.positions(ids), solver.best(ids)), solver.info["ending"][ids] != Ending.REACHED
+        cells = next_goals(rng, self.edges, *where, climbers.layer[ids], far, stopped)
+        solver.release(ids[cells < 0])
+        ids, cells, dimension = ids[cells >= 0], cells[cells >= 0], solver.instances.unit.shape[1]
+        radius = np.maximum(solver.info["radius"][ids], max(3 * solver.probe, settings.LEAST_RADIUS))
+        climbers.aim_at_cells(ids, cells, hard=0, allowance=self.turn, radius=radius)
+        wander = settings.WANDER * rng.random((len(ids), 1)) ** 2 * np.sqrt(12 / dimension)
+        solver.instances.drift[ids] = wander * (rng.random((len(ids), dimension)) - 0.5)
+
+    def _review(self) -> None:
+        """Take the evidence of the climbs that have ended, and let each go on or free it."""
+        climbers, solver, ids = self.climbers, self.solver, self.solver.ended()
+        if not len(ids):
+            return
+        info, task, usable = solver.info[ids], climbers.task[ids], climbers.patience[ids] > 0
+        valid, hard, gap = info["valid"] > 0, info["hard"] > 0, np.sqrt(info["score"])
+        reached, spent = info["ending"] == Ending.REACHED, info["ending"] == Ending.SPENT
+        descent = usable & (task <= EXPLORE) & (info["tolerance"] == 0)  # it has never had a goal
+        self.descents, self.arrived = self.descents + int(descent.sum()), self.arrived + int((descent & valid).sum())
+
+        # Cells travelled count as gain, and the last cell before the goal counts as many.
+        with np.errstate(all="ignore"):
+            progress = (climbers.gap[ids] - gap) / np.minimum(gap, 1) + climbers.earned[ids]
+        asked = np.where(task < FILL, settings.FAR_PACE, 1.0) * self.rate * self.turn + settings.LEAST_PROGRESS
+        overspent = self.owed[task] < -settings.OWED_TURNS * (self.turn + solver.ready())
+        renewed = usable & spent & valid & ~hard & (progress > asked * (1 + overspent))
+        # Where little else is to be gained, a slow climb may converge, for the evidence.
+        nearly = (gap < settings.TOUCHING) | (task == END)
+        lingers = spent & valid & ~hard & ~renewed & nearly & (climbers.patience[ids] > 1) & (asked < 1) & ~overspent
+        climbers.patience[ids[lingers]] -= 1
+        renewed |= lingers
+        climbers.gap[ids], climbers.earned[ids] = gap, 0.0
+        solver.resume(ids[renewed], self.turn)
+        if (failed := usable & ~reached & ~renewed & ~descent).any():
+            self._testify(ids[failed], gap[failed])
+            climbers.patience[ids[failed]] -= np.where(spent & ~hard, settings.PATIENCE, 1)[failed]
+        climbers.aim_at_ends(ids[usable & reached & (task == END)], self.ends, allowance=self.turn)
+
+        # An aimed descent that cannot become valid in its cell lets go of the cell, and then climbs back towards it.
+        loosened = failed & hard & (climbers.goal[ids] >= 0) & (info["ending"] != Ending.STALLED)
+        again = {"hard": 0, "allowance": settings.DESCENT_TURNS * self.turn // 2, "radius": settings.FIRST_RADIUS}
+        climbers.aim_at_cells(ids[loosened], climbers.goal[ids[loosened]], **again)
+        going = (climbers.patience[ids] > 0) & valid & (task != END) & ~loosened & ~renewed
+        going &= (climbers.gain[ids] > self.rate) | (task != DESCEND) & (descent | ~overspent)
+        climbers.task[ids[going & (task == DESCEND)]] = EXPLORE
+        self._go_on(ids[going])
+        solver.release(solver.ended())
+
+    def _testify(self, ids: Ints, gap: Floats) -> None:
+        """Tell the edges and the ends of climbs that missed their goals by so many cells."""
+        climbers, info = self.climbers, self.solver.info[ids]
+        valid, held, stalled = info["valid"] > 0, info["ending"] == Ending.HELD, info["ending"] == Ending.STALLED
+        causes = np.zeros((len(ids), NAMED), dtype=np.int64)
+        if held.any():
+            causes[held], flat = from_forces(self.solver.instances.forces[ids[held]]), climbers.flat(ids)
+            flat |= self.solver.probe > settings.ROUGH
+            held, stalled = held & ~flat, stalled | (held & flat)
+        causes[stalled] = (
+            np.pad(climbers.obstacle[ids[stalled], None], ((0, 0), (0, NAMED - 1))) if stalled.any() else 0
+        )
+
+        if (rows := climbers.goal[ids] >= 0).any():
+            # No climb can step to another value of a discrete axis. There the evidence is a descent that fails.
+            discrete = self.archive.binning.discrete[self.archive.axes[climbers.layer[ids]]].any(axis=1)
+            beside = np.where(info["hard"] > 0, discrete & ~valid, valid & (gap <= settings.TOUCHING))
+            evidence = (held & beside)[rows], (stalled & beside)[rows], climbers.serial[ids[rows]], causes[rows]
+            counted = self.edges.note_failures(climbers.goal[ids[rows]], *evidence)
+            self.proofs += np.bincount(climbers.task[ids[rows]], counted, len(TASKS))
+            climbers.patience[ids[rows][counted]] = settings.PATIENCE + 1
+        if (rows := (climbers.task[ids] == END) & (info["tolerance"] > settings.POLISH)).any():
+            end, held = climbers.end[ids[rows]], (held & valid)[rows]
+            positions = climbers.positions(ids[rows])[np.arange(len(end)), self.ends.axis[end]]
+            was_open = ~self.ends.closed()[end]
+            there = self.ends.note_failures(end, positions, held, (stalled & valid)[rows], causes[rows])
+            self.proofs[END] += was_open.sum()
+            polished = ids[rows][there & held]
+            climbers.aim_at_ends(polished, self.ends, allowance=self.turn, tolerance=settings.POLISH)
+
+    def tell(self, tags: Ints, heard: Heard) -> None:
+        climbers, results = self.climbers, heard.results
+        self.solver.tell(tags, results)
+        steps = np.flatnonzero(~self.probes(tags))
+        ids, gain = tags[steps] // self.solver.slots, heard.gain[steps]
+        climbers.earned[ids] += gain
+        climbers.gain[ids] += (gain - climbers.gain[ids]) / settings.GAIN_MEMORY
+        climbers.patience[ids[(gain > 0) & (climbers.patience[ids] > 0)]] = settings.PATIENCE
+        if len(rows := steps[~results.valid[steps]]):
+            shortfalls = self.quantities.shortfalls(results.values[rows])
+            worst = FIRST_BOUND + shortfalls.argmax(axis=1) if shortfalls.size else UNPHYSICAL
+            climbers.obstacle[tags[rows] // self.solver.slots] = np.where(results.skipped[rows] < 0, UNPHYSICAL, worst)
+
+        if (self.knees != self.archive.binning.knee).any():  # all slopes are those of another scale
+            self.knees, climbers.patience[:], self.solver.info["allowance"] = self.archive.binning.knee.copy(), 0, 0
+        if (changed := self.refits != self.archive.refits).any():
+            self.refits, climbers.goal[changed[climbers.layer]] = self.archive.refits.copy(), -1
+        goal = climbers.goal[ids]
+        self.solver.stop(ids[self._stepping(ids) & (goal >= 0) & (self.archive.points[goal] >= 0)])
+
+    def state(self) -> State:
+        return FIELDS.write(self)
+
+    def restore(self, state: State) -> None:
+        FIELDS.read(self, state)

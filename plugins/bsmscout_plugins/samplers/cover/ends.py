@@ -1,0 +1,100 @@
+"""The ends of each column's range: the lowest and the highest valid point, and the evidence that each is a limit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bsmscout.plugin import Bools, Feedback, Floats, Ints, State, StateFields
+from bsmscout_plugins.samplers.archive import Binning
+from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.causes import BOX, NAMED
+
+FIELDS = StateFields("value", "plain", "tested", "point", "unit", "holds", "stalls", "tries", "causes")
+
+
+class Ends:
+    """End 2 a is the low end of axis a of the binning, and end 2 a + 1 its high end."""
+
+    def __init__(self, binning: Binning, extremes: Sequence[str], dimension: int) -> None:
+        self.binning, count = binning, 2 * len(binning.axes)
+        self.axis, self.sign = np.arange(count) // 2, np.resize([-1.0, 1.0], count)
+        self.asked = np.array([axis.name in extremes for axis in binning.axes])[self.axis]
+        self.shown = self.asked | ~binning.discrete[self.axis]
+        self.value = np.full(count, -np.inf)
+        """The best value times `sign`."""
+        self.plain, self.tested = np.full((2, count), np.nan)
+        """Its plain coordinate, and the one at which the evidence began."""
+        self.point, self.unit = np.full(count, -1), np.zeros((count, dimension))
+        self.holds, self.stalls, self.tries = np.zeros((3, count), dtype=np.int64)
+        """Since then: the climbs that were held there, that stalled there, and that ended anywhere."""
+        self.causes = np.zeros((count, NAMED), dtype=np.int64)
+
+    def positions(self, plain: Floats) -> Floats:
+        return self.binning.positions(plain[:, None], self.axis)[:, 0]
+
+    def record(self, feedback: Feedback, valid: Ints, plain: Floats) -> Ints:
+        """Hear of points, of which these rows are valid. Returns the rows that moved an end noticeably."""
+        if not len(valid):
+            return valid
+        columns = [feedback.columns[axis.name or self.binning.axes[0].name] for axis in self.binning.axes]
+        values = np.array(columns, dtype=float)[:, valid][self.axis] * self.sign[:, None]
+        values[~np.isfinite(values)] = -np.inf
+        best = values.argmax(axis=1)
+        values, rows = values[np.arange(len(best)), best], valid[best]
+        if not (better := values > self.value).any():
+            return valid[:0]
+        self.value[better], self.point[better] = values[better], feedback.point[rows[better]]
+        self.plain[better], self.unit[better] = plain[self.axis[better], rows[better]], feedback.unit[rows[better]]
+        moved = better & ~(np.abs(self.positions(self.plain) - self.positions(self.tested)) <= 2 * settings.TOLERANCE)
+        self.tested[moved] = self.plain[moved]
+        self.holds[moved] = self.stalls[moved] = self.tries[moved] = 0
+        return rows[moved]
+
+    def note_failures(self, ends: Ints, positions: Floats, held: Bools, stalled: Bools, causes: Ints) -> Bools:
+        """Hear of climbs that ended at these positions. Returns which of them are at the best point known."""
+        there = np.abs(positions - self.positions(self.plain)[ends]) <= settings.TOLERANCE
+        np.add.at(self.tries, ends, 1)
+        np.add.at(self.holds, ends, held & there)
+        np.add.at(self.stalls, ends, stalled & there)
+        named = there & (held | (stalled & (self.holds[ends] == 0)))
+        self.causes[ends[named]] = causes[named]
+        return there
+
+    def at_box(self) -> Bools:
+        """Which ends are those of a parameter that reaches the end of its range."""
+        room = np.where(self.sign > 0, 1 - self.plain, self.plain)
+        steps = np.array([axis.steps for axis in self.binning.axes])[self.axis]
+        return (self.binning.dimensions[self.axis] >= 0) & (room <= np.where(steps, 1 / np.maximum(steps, 1), 1e-9))
+
+    def closed(self) -> Bools:
+        evidence = (self.holds > 0) | (self.stalls >= settings.STALLS)
+        return self.at_box() | (evidence & (self.tries >= settings.END_TRIES))
+
+    def limits(self) -> Ints:
+        """The causes of each end; none while it is open."""
+        causes = np.where(self.at_box()[:, None], np.eye(NAMED, dtype=np.int64)[0] * BOX, self.causes)
+        return causes * self.closed()[:, None]
+
+    def _followed(self) -> Bools:
+        """An end beyond the range of its axis is followed only if it was asked for."""
+        within = np.abs(self.positions(self.plain) - 0.5 * self.binning.sizes[self.axis]) < 50
+        return self.shown & (self.point >= 0) & ~self.at_box() & (self.asked | within) & np.isfinite(self.plain)
+
+    def pending(self) -> Bools:
+        """Which ends are open, and have not yet had far more climbs than closing takes."""
+        return self._followed() & ~self.closed() & (self.tries < 4 * settings.END_TRIES)
+
+    def odds(self) -> Floats:
+        """How much each end deserves a climb."""
+        return (
+            self._followed()
+            * np.where(self.asked, 10.0, 1.0)
+            * np.where(self.closed(), 0.1, 1.0)
+            / np.sqrt(1 + self.tries)
+        )
+
+    def state(self) -> State:
+        return FIELDS.write(self)
+
+    def restore(self, state: State) -> None:
+        FIELDS.read(self, state)

@@ -1,0 +1,134 @@
+"""What `cover` says of its map: sentences, the entries of `summary.json`, and the table of cells."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bsmscout.plugin import Findings
+from bsmscout_plugins.samplers.archive import CELLS, PlaneCells, cell_table
+from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.causes import BOX, NOTHING, names_of
+from bsmscout_plugins.samplers.cover.verdict import BLOCKED, BOXED, OPEN, Verdict, judge, spread
+
+if TYPE_CHECKING:
+    from bsmscout_plugins.samplers.cover.sampler import Cover
+
+WEAK = "judged by failed attempts alone, as the slopes are not usable there"
+
+
+def findings(runs: Sequence["Cover"]) -> Findings:
+    if not any(run.found for run in runs):
+        return Findings(
+            ["No valid point yet, so no empty area is known to be excluded."], {"cover": []}, unsettled=True
+        )
+    main = max(runs, key=lambda run: (run.found, int(run.archive.filled.sum())))
+    others = [run.archive for run in runs if run is not main]
+    verdicts = [judge(main.edges, main.growth, layer, others) for layer in range(main.edges.judged)]
+    descents, arrived = (sum(getattr(run.climbs, name) for run in runs) for name in ("descents", "arrived"))
+    searched = descents >= main.needed_descents
+    # With no hit in n tries, a share above 3 / n is excluded at 95% confidence.
+    basin = min(3 / max(descents, 1), 1.0)
+    islands = {"descents": descents, "arrived": arrived, "needed": main.needed_descents, "smallest_basin": basin}
+    # A climb on one plane can open a branch that shows on another, so the planes are settled together.
+    settled = searched and all(verdict.held for verdict in verdicts)
+    planes = [_plane(main, layer, verdicts[layer], settled) for layer in range(len(main.context.planes))]
+    ranges = _ranges(runs)
+    extremes = {name: ranges[name] for name in main.options.extremes if name in ranges}
+    open_ends = len(extremes) < len(set(main.options.extremes)) or not all(
+        end["limited_by"] for ends in extremes.values() for end in ends.values()
+    )
+
+    lines = [f"Cells filled, of {CELLS} x {CELLS} on each plane, and what holds their edge:"] * bool(planes)
+    lines += [_plane_line(plane) for plane in planes]
+    lines += [_end_line(name, side, end) for name, ends in extremes.items() for side, end in ends.items()]
+    lines.append(_islands_line(islands))
+    lines.append(
+        "The map is settled: every edge is held."
+        if settled and not open_ends
+        else "The map is not settled, so an empty area or a value beyond an open end may be allowed."
+    )
+    summary = {"cover": planes, "islands": islands, "ranges": ranges} | ({"extremes": extremes} if extremes else {})
+    reach = 2 * CELLS if searched else settings.PAINTED
+    tables = {"cells": lambda: _table(main, verdicts[: len(planes)], reach)} if planes else {}
+    return Findings(lines, summary, unsettled=not settled or open_ends, tables=tables)
+
+
+def _plane(run: "Cover", layer: int, verdict: Verdict, settled: bool) -> dict[str, Any]:
+    counts = np.bincount(verdict.states, minlength=OPEN + 1).tolist()
+    first = names_of(verdict.causes[verdict.states == BLOCKED, 0].tolist(), run.quantities.names)
+    fitted = run.archive.binning.fitted[run.archive.axes[layer]].any()
+    return {
+        "plane": list(run.context.planes[layer]),
+        # A fitted axis is the search's own, and moves. Such a plane has one count: that of the metrics.
+        "cells": None if fitted else int((verdict.points >= 0).sum()),
+        "recent_share": round(verdict.recent_share, 4),
+        "growing": verdict.recent_share > settings.GROWING,
+        "settled": settled,
+        "edge": {"blocked": counts[BLOCKED], "box": counts[BOXED], "open": counts[OPEN]},
+        "blocked_by": dict(Counter(first).most_common()),
+        "evidence": "slopes" if verdict.by_slopes else "trials",
+    }
+
+
+def _plane_line(plane: dict[str, Any]) -> str:
+    edge, total = plane["edge"], sum(plane["edge"].values())
+    holders = Counter(plane["blocked_by"]) + Counter({"the box": edge["box"]})
+    named = ", ".join(name for name, _ in holders.most_common(3)) + " and others" * (len(holders) > 3)
+    words = [] if plane["cells"] is None else [f"{plane['cells']:,}"]
+    words += [f"still growing ({plane['recent_share']:.1%})"] * plane["growing"]
+    words += [f"edge {max(edge['open'] / total, 0.01):.0%} open"] if edge["open"] else []
+    words += [f"{'the rest' if edge['open'] else 'edge'} held by {named}"] if holders else []
+    words += [WEAK] * (plane["evidence"] == "trials")
+    words += ["no edge"] * (total == 0)
+    return f"{', '.join(plane['plane'])}: {'; '.join(words)}"
+
+
+def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
+    """For each column, the best ends among the runs. A run that has closed one within the tolerance closes it."""
+    ranges: dict[str, dict[str, Any]] = {}
+    limits = [run.ends.limits() for run in runs]
+    for end in np.flatnonzero(runs[0].ends.shown).tolist():
+        best = max(runs, key=lambda run: run.ends.value[end]).ends
+        if best.point[end] < 0:
+            continue
+        entry = {"value": float(best.value[end] * best.sign[end]), "point": int(best.point[end])}
+        why: dict[str, Any] = {"limited_by": [], "evidence": ""}
+        for run, causes in zip(runs, limits, strict=True):
+            apart = abs(best.positions(run.ends.plain)[end] - best.positions(best.plain)[end])
+            if causes[end].any() and (run.ends is best or apart <= settings.TOLERANCE):
+                evidence = "slopes" if run.ends.holds[end] or run.ends.at_box()[end] else "trials"
+                why = {"limited_by": names_of(causes[end].tolist(), run.quantities.names), "evidence": evidence}
+        ranges.setdefault(best.binning.axes[end // 2].name, {})[("low", "high")[end % 2]] = entry | why
+    return ranges
+
+
+def _end_line(name: str, side: str, end: dict[str, Any]) -> str:
+    holders = ", ".join("the box" if each == "box" else each for each in end["limited_by"])
+    why = (f"held by {holders}" if holders else "still open") + f"; {WEAK}" * (end["evidence"] == "trials")
+    return f"{'Lowest' if side == 'low' else 'Highest'} {name}: {end['value']:.5g} at point {end['point']}; {why}"
+
+
+def _islands_line(islands: dict[str, Any]) -> str:
+    done = f"{islands['descents']:,} descents from random starts looked for separate regions"
+    done += f", and {islands['arrived']:,} became valid."
+    limit = f" They could have missed one whose slopes cover under {100 * islands['smallest_basin']:.2g}% of the box."
+    more = f" A settled map needs {islands['needed']:,}."
+    return done + limit * (islands["smallest_basin"] < 1) + more * (islands["descents"] < islands["needed"])
+
+
+def _table(run: "Cover", verdicts: Sequence[Verdict], reach: int) -> dict[str, Any]:
+    texts, planes = {"": 0}, []
+    for layer, verdict in enumerate(verdicts):
+        cells = np.flatnonzero(run.edges.exists[layer])
+        states, causes = (array[cells] for array in spread(verdict, reach))
+        kinds, kind = np.unique(np.where(causes == BOX, NOTHING, causes), axis=0, return_inverse=True)
+        codes = [
+            texts.setdefault(", ".join(names_of(each, run.quantities.names)), len(texts)) for each in kinds.tolist()
+        ]
+        x, y = (np.array(run.archive.binning.edges(axis)) for axis in run.archive.axes[layer])
+        sides = *x[:, cells // CELLS], *y[:, cells % CELLS]
+        rest = states, np.array(codes)[kind.ravel()], verdict.points[cells], np.full(len(cells), np.nan)
+        planes.append(PlaneCells._make([*run.context.planes[layer], *sides, *rest]))
+    return cell_table(planes, list(texts))

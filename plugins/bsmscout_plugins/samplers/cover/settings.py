@@ -1,0 +1,78 @@
+"""The settings of `cover`, each with its reason. Those of the solver stand in `solver/instances.py`."""
+
+# Sharing the evaluations. docs/cover.md says what each search does.
+LEAST_SHARES = {
+    # search: (before the first valid point, the least afterwards)
+    "descend": (0.8, 0.02),
+    "explore": (0.0, 0.04),
+    "aim": (0.1, 0.03),
+    "push": (0.0, 0.1),
+    "end": (0.0, 0.03),
+    "fill": (0.0, 0.08),
+    "branch": (0.0, 0.15),
+    "moves": (0.0, 0.08),
+    "population": (0.1, 0.005),
+    "guide": (0.4, 0.2),
+}
+AMPLE_TURNS = 1000  # With a budget of fewer turns the least shares of the climbs shrink, as each needs several turns.
+POWER = 3.0  # The rest goes by this power of each search's recent gain per evaluation.
+MEMORY_SHARE = 0.05  # "Recent" is this share of the budget, and 200 evaluations more.
+DOUBT = 10  # Each search is credited with so many average evaluations, so that a short run of bad luck is forgiven.
+PROOF_WORTH = 0.5  # Evidence against an open cell of the edge counts as this gain.
+EXTREMES_SHARE = 0.5  # The least share of "end" while an end of `extremes` is open.
+ISLANDS_CLOSED, ISLANDS_STILL = 0.9, 0.5  # The share of "descend" once the edge is closed, or has merely stopped.
+SMALL_BUDGET = 20_000  # Up to so many evaluations per run the calculators are taken to be slow, and the guide is on.
+FIRST_BATCH, RAMP = 8, 64  # Until a point is valid, a batch has so many points, or one for each RAMP spent.
+
+# The map
+MEMORY = 6 * 10**9  # Bytes that the maps of all runs together may take.
+LAYERS = 48  # The most grids that copies of the planes for the values of a choice may bring the archive to.
+CATEGORY_WEIGHT = 0.5  # What a cell of such a copy is worth.
+SURVEY_SHARE, SURVEY_LEAST, SURVEY_MOST = 0.01, 16, 3000  # Evaluations between two surveys of the edge.
+SEEDS_SHARE, SEEDS_MOST, SEEDS_LOOKED_AT = 0.1, 5000, 200_000  # Seeds are evaluated again, so they cost budget.
+
+# Climbs. Lengths are in the unit cube, and distances in cells.
+CLIMBERS = 1024  # At one time: enough for as many workers.
+TURN, TURN_STEPS = 1.5, 8  # A turn pays for TURN times one measurement of the slopes and so many steps.
+DESCENT_TURNS = 10  # What a descent from a random point may cost.
+OWED_TURNS = 3  # A task that is so many turns ahead of its share must let its climbs go.
+FAR_PACE = 0.7  # A climb with a far goal gets another turn if it keeps this share of the scan's pace.
+LEAST_PROGRESS = 0.1  # And in any case it must come so many cells closer.
+PATIENCE = 5  # Goals in a row that a climb may miss, or slow turns that it may take, without giving new evidence.
+GAIN_MEMORY = 5  # Steps over which a climb's gain is averaged.
+GREED, SHARED = 3, 0.7  # Climbs are copied by this power of their gain, which each copy lowers by this factor.
+FIRST_RADIUS, LOCAL_RADIUS, LEAST_RADIUS = 0.3, 0.03, 0.005  # From a random point, a known one, and for a new goal.
+JITTER = 1e-6  # A climb starts so far from a known point, so that no point is evaluated twice.
+WANDER = 0.5  # The largest share of a step that varies the parameters which the goal leaves free.
+CANDIDATES = 12  # Cells that are compared for each goal.
+NEAR_REACH, FAR_REACH, FAR_SHARE = 8.0, 60.0, 0.7  # Their distance; and the share of far goals among those of "push".
+END_FROM_RANDOM, END_FROM_BEST = 0.25, 0.4  # Where climbs towards an end start; the others start on the edge.
+AIM_FROM_NEAREST = 0.5  # This share of aimed descents start from the nearest miss, if there is one.
+
+# Evidence
+TOLERANCE = 0.3  # A climb is held if its slopes promise fewer cells than this, and less than half the way.
+POLISH = 0.003  # The same for the last climb to an end, whose value is quoted.
+TOUCHING = 1.5  # Only a climb that ends within so many cells of its goal says anything about that cell.
+HOLDS, STALLS = 2, 4  # The fewest climbs, held or else stalled, that close a cell.
+OVERTURNED = 0.002  # More are needed if this share of the filled cells had been closed by so many.
+END_TRIES = 8  # Climbs that must fail to move an end before it is closed.
+ROUGH = 3e-3  # Where noise has made the probes longer than this, the slopes prove nothing, and a hold is a stall.
+NAMED_SHARE = 0.1  # A bound is named if its multiplier is this share of the largest.
+WEAK_SHARE = 0.05  # An edge counts as judged by slopes if stalls close at most this share of it.
+GROWING = 0.01  # A plane is still growing if this share of its cells came in the last quarter of the evaluations.
+STILL = 0.001  # It is never settled above this share; without slopes, above a quarter of it in the last half.
+BASIN_RADIUS, BASIN_HITS = 0.25, 5  # Enough descents must be made to start so often within any ball of this radius,
+DESCENTS_LEAST, DESCENTS_MOST = 500, 15_000  # but their number stays between these.
+PAINTED = 10  # Until then, the verdict on the edge is drawn only so many cells beyond it.
+
+# The guide
+REMEMBERED, TRAINING = 2000, 450  # The latest points that it keeps, and the most for one fit, which costs their cube.
+FITS, SCREENED = 70, 64_000  # Fits and candidates over the whole budget, which bounds their cost.
+THOROUGHNESS = 600_000  # The fewest points of a fit, times the budget: with a smaller one, a point is worth more.
+QUEUED = 8  # The fewest points that are chosen at once.
+GUIDE_MEMORY = 200  # Evaluations over which the success of its moves is averaged.
+BOLD_FIRST, BOLD_LAST = 0.5, 0.03  # The share of its points that look for other parts of the region.
+BOLD_FINDS = 12  # It falls with each so many separate finds, and with each fifth of the budget.
+OUTLYING = 0.4  # The share of candidates that start from a point far from the others.
+CAUTION = 10.0  # The power of a candidate's chance to be valid, in its merit. It is 1 for a bold one.
+APART, SPREAD = 1.5, 0.3  # The powers of its distance from the nearest valid point, and per parameter from all.

@@ -1,0 +1,76 @@
+"""The verdict on each plane: what holds each empty cell at its edge, and whether the plane is settled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bsmscout.plugin import Bools, Ints
+from bsmscout_plugins.samplers.archive import CELLS, STATES, Archive
+from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.causes import BOX, NAMED, NOTHING
+from bsmscout_plugins.samplers.cover.edges import AROUND, Edges, touching
+from bsmscout_plugins.samplers.cover.growth import Growth
+
+ALLOWED, BLOCKED, BOXED, OPEN = range(len(STATES))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one layer. Its cells are numbered x * CELLS + y."""
+
+    points: Ints
+    """A valid point of each cell, or -1."""
+    rim: Ints
+    states: Ints
+    """For each cell of the rim, an index into `STATES`."""
+    causes: Ints
+    by_slopes: bool
+    """False if more than a few cells are closed only because all attempts at them failed."""
+    recent_share: float
+    held: bool
+    """Whether the whole edge is closed, and no cell has lately been filled."""
+
+
+def _joined(archive: Archive, layer: int, others: list[Archive]) -> Ints:
+    """The points of a layer, with those of the other runs on the same grid."""
+    points = archive.points.reshape(-1, CELLS**2)[layer].copy()
+    for other in others:
+        theirs = layer * CELLS**2 + np.flatnonzero(other.points.reshape(-1, CELLS**2)[layer] >= 0)
+        fitted = archive.binning.fitted[archive.axes[layer]].any()
+        points[(archive.cells_at(layer, other.marks[theirs]) if fitted else theirs) % CELLS**2] = other.points[theirs]
+    return points
+
+
+def judge(edges: Edges, growth: Growth, layer: int, others: list[Archive]) -> Verdict:
+    """By the evidence of one run. A cell that only another run has filled leaves the edge beside it open."""
+    archive, points = edges.archive, _joined(edges.archive, layer, others)
+    rim = np.flatnonzero(touching((points >= 0).reshape(CELLS, CELLS)) & edges.exists[layer])
+    closed, by_slopes = edges.closed(layer * CELLS**2 + rim)
+    causes = edges.causes[layer * CELLS**2 + rim].astype(np.int64) * closed[:, None]
+    states = np.where(closed, np.where((causes > BOX).any(axis=1), BLOCKED, BOXED), OPEN)
+    strong = bool((closed & ~by_slopes).sum() <= settings.WEAK_SHARE * len(rim))
+    quarter, half = (
+        growth.recent(archive.opened, share)[layer] / max(archive.filled[layer], 1) for share in (0.25, 0.5)
+    )
+    still = quarter <= settings.STILL if strong else half <= settings.STILL / 4
+    return Verdict(points, rim, states, causes, strong, min(float(quarter), 1.0), bool(closed.all() and still))
+
+
+def spread(verdict: Verdict, reach: int) -> tuple[Ints, Ints]:
+    """The state and the causes of every cell. Within `reach`, an empty one takes those of the nearest on the rim."""
+    side = CELLS + 2
+    source = np.full((side, side), -2)  # a frame, and the filled cells, stop the spreading
+    source[1:-1, 1:-1] = np.where(verdict.points >= 0, -2, -1).reshape(CELLS, CELLS)
+    flat, steps = source.ravel(), AROUND[0] * side + AROUND[1]
+    front = (verdict.rim // CELLS + 1) * side + verdict.rim % CELLS + 1
+    flat[front] = np.arange(len(front))
+    for ring in range(reach):
+        # Straight steps are written last and win. Diagonal ones in every second ring make the distance nearly round.
+        chosen: Bools = (AROUND == 0).any(axis=0)
+        moves = np.concatenate([steps[~chosen][: 4 * (ring % 2)], steps[chosen]])
+        targets, origins = (moves[:, None] + front).ravel(), np.tile(flat[front], len(moves))
+        free = flat[targets] == -1
+        flat[targets[free]], front = origins[free], np.unique(targets[free])
+    nearest = np.maximum(source[1:-1, 1:-1].ravel(), -1)
+    states = np.where(verdict.points >= 0, ALLOWED, np.append(verdict.states, OPEN)[nearest])
+    return states, np.concatenate([verdict.causes, np.full((1, NAMED), NOTHING)])[nearest]
