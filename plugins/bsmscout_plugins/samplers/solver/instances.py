@@ -79,7 +79,6 @@ INFO = np.dtype(
         ("valid", np.int64),  # 1 if the best point is
         ("skipped", np.int64),  # the stages skipped there
         ("hard", np.int64),  # 1 if the goals are conditions, and not the objective
-        ("scaled", np.int64),
         ("dilated", np.int64),  # 1 once the basis is not the unit matrix
         ("verify", np.int64),  # 1 if only freshly measured slopes may end it as HELD
         ("age", np.int64),  # steps accepted since the slopes were measured; -1 before the first
@@ -111,7 +110,6 @@ class Instances(NamedTuple):
     position: Floats
     """Where the next step starts: the best point, or a trial that is being corrected."""
     trial: Floats
-    scales: Floats
     last_step: Floats
     """From `position` to `trial`."""
     travel: Floats
@@ -142,7 +140,7 @@ class Instances(NamedTuple):
 
     @classmethod
     def free(cls, count: int, dimension: int, rows: int, bounds: int, side: int) -> "Instances":
-        points, each_row = np.zeros((7, count, dimension)), np.zeros((7, count, rows))
+        points, each_row = np.zeros((6, count, dimension)), np.zeros((7, count, rows))
         rest = np.zeros((count, bounds + 1)), np.zeros((count, GOALS)), *np.zeros((2, count, rows, dimension))
         return cls._make([np.zeros(count, INFO), *points, *each_row, *rest, np.zeros((count, side, side))])
 
