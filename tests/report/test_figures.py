@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bsmscout.cli.selecting import split_columns
 from bsmscout.errors import InputError
-from bsmscout.figures.scale import choose
+from bsmscout.figures.scale import Scale, choose, suited_to_cells
 from bsmscout.figures.ticks import apply
 from bsmscout.plugin import Axis
 from bsmscout.report import write
@@ -83,9 +83,11 @@ def test_points_that_fail_a_later_bound_leave_their_cells_open(ring):
 def test_only_the_samplers_verdicts_are_painted_as_excluded(tmp_path):
     result = known.exclusion(tmp_path)
     axes = result.plot("y", "x", ax=known.axes())
-    places = [(-0.5, 0), (0, 0), (0.9, 0.9), (0.51, 0), (0.65, 0)]
-    painted = {label: known.covers(axes, label, places).nonzero()[0].tolist() for label in labels(axes)}
-    assert painted == {"allowed": [0], "inner": [1], "outer": [2], "open edge": [3]}
+    places = [(-0.5, 0), (0, 0), (0.9, 0.9), (0.52, 0), (0.65, 0)]
+    painted = {label: known.covers(axes, label, places).nonzero()[0].tolist() for label in labels(axes)[:-1]}
+    assert painted == {"allowed": [0], "inner": [1], "outer": [2]} and labels(axes)[-1] == "open edge"
+    y, x = axes.lines[-1].get_data()
+    assert np.nanmin(y) > 0.45 and np.nanmin(x) < -0.6 < 0.6 < np.nanmax(x)
     low, high = (
         f"{value:.4g}".replace("-", "\N{MINUS SIGN}") for value in result.points(status="valid").y.agg(["min", "max"])
     )
@@ -147,6 +149,19 @@ def test_whole_numbers_choices_and_phases(tmp_path):
     assert np.minimum(shares, 1 - shares).max() < 0.05  # the mean direction is 0, and not pi
     bars = result.plot("order", ax=known.axes()).patches[0].get_data().values
     assert bars == pytest.approx([0.5, 0, 0.5], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("edges", "kind"),
+    [
+        (np.linspace(1e-9, 1, 50), "linear"),
+        (np.geomspace(1e-9, 1, 50), "log"),
+        (np.sinh(np.arange(-9, 9, 0.2)), "symlog"),
+    ],
+)
+def test_a_samplers_cells_are_drawn_on_the_scale_that_suits_them(edges, kind):
+    scale = suited_to_cells(Scale("x", 0, 1), (edges[0], edges[-1]), np.array([edges[:-1], edges[1:]]))
+    assert scale.kind == kind and np.diff(scale.share(edges)).max() < 2.5 / len(edges)
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

@@ -1,4 +1,3 @@
-import functools
 import html
 import json
 import os
@@ -213,7 +212,8 @@ def test_numbers_are_never_rounded_into_another_meaning():
 
 def test_the_manuals_figure_is_drawn(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(bsmscout, "run", functools.partial(bsmscout.run, set={"sampler.use": "random"}, quiet=True))
+    run = bsmscout.run
+    monkeypatch.setattr(bsmscout, "run", lambda manifest, out, set: run(manifest, out, set={"sampler.use": "random"}))
     manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
     with matplotlib.rc_context({"backend": "agg"}):
         exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})

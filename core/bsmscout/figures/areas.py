@@ -12,8 +12,10 @@ from bsmscout.errors import InputError
 from bsmscout.figures.labels import literal, percent
 from bsmscout.figures.pixels import FINE, Pixels
 from bsmscout.figures.points import draw_points
-from bsmscout.figures.regions import Region, allowed_region, confidence_regions, credible_regions, rounded
+from bsmscout.figures.regions import Region, allowed_region, confidence_regions, credible_regions, rounded, without_gaps
 from bsmscout.figures.style import OPEN
+from bsmscout.plugin import Bools
+from bsmscout.reader import Block
 
 # Pale colours that differ in lightness too. Blue belongs to the allowed region.
 _EXCLUDED = ("#F3E5A4", "#F2BFC9", "#A9DBC8", "#CDBFE3", "#F6C9A3", "#C5D17E", "#CDBDA6")
@@ -42,48 +44,63 @@ def draw_outline(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
     return f"The outline holds every valid point, and may close gaps narrower than {percent(round(gap, 2))} of an axis."
 
 
-def draw_exclusion(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
-    """Only the sampler's own verdict makes a cell excluded, and never one that holds a valid point."""
-    if (cells := pixels.cells) is None:
-        cause = (
-            "is for the whole scan, and takes no `where`"
-            if pixels.survey.scan.condition
-            else "needs a plane that the sampler mapped"
-        )
-        raise InputError(f"an exclusion plot {cause}. Draw {', '.join(pixels.plane)} as 'points' or as an 'outline'")
-    # The verdicts are from the scan's last stop, and a live scan has found more points since.
-    reached = np.isin(np.arange(len(cells["state"])), pixels.rows[pixels.counts > 0])
-    unmapped = (pixels.rows < 0) & (pixels.spread(pixels.counts * (pixels.rows < 0), FINE // 4) > 0)
-    allowed = pixels.where(reached | (cells["state"] == "allowed")) | unmapped
-    _area(axes, rounded(pixels, allowed), 0.75, {"label": "allowed", "zorder": 1.2, "linewidth": 0.5, **style})
-
-    if pixels.few:  # the cells of a small scan say more than its points show
-        draw_points(axes, pixels, {"color": "#0b2a3d", "s": 1, "alpha": 0.6, "zorder": 1.3})
-
+def _draw_excluded(axes: Axes, pixels: Pixels, cells: Block, blocked: Bools) -> None:
+    """Each `blocked` row of the cells in the colour of its first constraint."""
     first = np.array([str(names).partition(", ")[0] for names in cells["blocked_by"]])
-    blocked, box = ((cells["state"] == state) & ~reached for state in ("blocked", "box"))
     areas = np.bincount(pixels.rows.ravel() + 1, minlength=len(first) + 1)[1:] * blocked
-    names = sorted(set(first[areas > 0].tolist()), key=lambda name: (-areas[first == name].sum(), name))[
-        : len(_EXCLUDED)
-    ]
+    names = sorted(set(first[areas > 0].tolist()), key=lambda name: (-areas[first == name].sum(), name))
+    names = names[: len(_EXCLUDED)]
     # A constraint keeps its colour from plane to plane, as far as the colours go.
     order, free = list(pixels.survey.summary["constraints"]), list(_EXCLUDED)
     for name in sorted(names, key=lambda name: order.index(name) if name in order else len(order)):
         usual = _EXCLUDED[order.index(name) % len(_EXCLUDED)] if name in order else ""
         free.remove(colour := usual if usual in free else free[0])
-        fill(
-            axes,
-            rounded(pixels, pixels.where(blocked & (first == name))),
-            color=colour,
-            label=literal(name),
-            linewidth=0.3,
-        )
+        region = rounded(pixels, pixels.where(blocked & (first == name)))
+        fill(axes, region, color=colour, label=literal(name), linewidth=0.6)
     fill(axes, rounded(pixels, pixels.where(blocked & ~np.isin(first, names))), color=_OTHERS, label="other bounds")
+
+
+def _draw_edge(axes: Axes, region: Region, doubtful: Bools, colour: Any) -> bool:
+    """A solid line where the region is held, and a dashed one beside `doubtful` pixels. True if there is the latter."""
+    if not region.loops:
+        return False
+    corners = np.concatenate([np.vstack([loop, [np.nan, np.nan]]) for loop in region.loops]).T
+    shares = [np.nan_to_num(scale.share(side)) for scale, side in zip(region.pixels.scales, corners, strict=True)]
+    x, y = (np.array(shares) * FINE).astype(np.int64).clip(0, FINE - 1)
+    is_open = doubtful[x, y] & np.isfinite(corners[0])
+    held = ~is_open | ~np.roll(is_open, 1)  # one corner further, so that the two lines meet
+    axes.plot(*np.where(held, corners, np.nan), color=colour, linewidth=0.7, zorder=1.3)
+    if is_open.any():
+        axes.plot(*np.where(is_open, corners, np.nan), color=OPEN, linewidth=1, dashes=(2.5, 1.2), label="open edge")
+    return bool(is_open.any())
+
+
+def draw_exclusion(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
+    """Only the sampler's own verdict makes a cell excluded, and never one that holds a valid point."""
+    if (cells := pixels.cells) is None:
+        whole = "is for the whole scan, and takes no `where`"
+        cause = whole if pixels.survey.scan.condition else "needs a plane that the sampler mapped"
+        raise InputError(f"an exclusion plot {cause}. Draw {', '.join(pixels.plane)} as 'points' or as an 'outline'")
+    # The verdicts are from the scan's last stop, and a live scan has found more points since.
+    reached = np.isin(np.arange(len(cells["state"])), pixels.rows[pixels.counts > 0])
+    unmapped = (pixels.rows < 0) & (pixels.spread(pixels.counts * (pixels.rows < 0), FINE // 4) > 0)
+    allowed = pixels.where(reached | (cells["state"] == "allowed")) | unmapped
+    blocked, box = ((cells["state"] == state) & ~reached for state in ("blocked", "box"))
+    judged = pixels.where(blocked | box)
+    # Small gaps with no verdict are shown paler. An edge around each of them would hide the region's own.
+    spanned = without_gaps(pixels, allowed) & ~judged
+
+    _area(axes, rounded(pixels, allowed), 0.65, {"label": "allowed", "zorder": 1.2, "linewidth": 0, **style})
+    region = rounded(pixels, spanned)
+    if (spanned & ~allowed).any():
+        _area(axes, region, 0.25, {"color": style["color"], "label": "no point yet", "zorder": 1.1, "linewidth": 0})
+    if pixels.few:  # the cells of a small scan say more than its points show
+        draw_points(axes, pixels, {"color": "#0b2a3d", "s": 1, "alpha": 0.6, "zorder": 1.3})
+    _draw_excluded(axes, pixels, cells, blocked)
     fill(axes, rounded(pixels, pixels.where(box)), color=_BOX, label="beyond the box")
-    edge = pixels.beside(allowed) & ~allowed & ~pixels.where(blocked | box)
-    fill(axes, rounded(pixels, edge), color=OPEN, label="open edge", linewidth=1, zorder=1.1)
+    doubtful = pixels.beside(pixels.beside(spanned) & ~spanned & ~judged)
     caption = "An empty cell has the colour of the constraint that blocks it. White cells have no verdict."
-    return caption + " The region may go on beyond an open edge." * bool(edge.any())
+    return caption + " The region may go on beyond an open edge." * _draw_edge(axes, region, doubtful, style["color"])
 
 
 def draw_contours(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -106,9 +107,11 @@ class Pixels:
         starts = self._rectangles[::2].round()
         ends = np.maximum(self._rectangles[1::2].round(), starts + 1)
         rows = np.full((FINE, FINE), -1)
-        corners = np.concatenate([starts, ends]).clip(0, FINE).astype(np.int64).T[order].tolist()
-        for row, (left, bottom, right, top) in zip(order.tolist(), corners, strict=True):
-            rows[left:right, bottom:top] = row
+        # A cell that lies across the end of a period shows on both sides.
+        for shift in product(*((-FINE, FINE, 0) if scale.periodic else (0,) for scale in self.scales)):
+            corners = (np.concatenate([starts, ends]).T + np.tile(shift, 2)).clip(0, FINE).astype(np.int64)
+            for row, (left, bottom, right, top) in zip(order.tolist(), corners[order].tolist(), strict=True):
+                rows[left:right, bottom:top] = row
         return rows
 
     @cached_property

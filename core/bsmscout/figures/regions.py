@@ -18,6 +18,8 @@ _RADII = (4, 32)
 """In pixels, the least and the greatest radius of the gaps that an outline closes."""
 _HOLE = 1.5
 """A hole must be this much wider than those gaps, or else it is taken for chance too."""
+_SMALL_HOLE = 30
+"""Cells."""
 _CLEARANCE = 1.2
 """Pixels from the outermost points to their outline. It exceeds half a pixel's diagonal, so all points are inside."""
 _WIDTHS = 1.5 * 1.45 ** np.arange(9)
@@ -67,6 +69,16 @@ def rounded(pixels: Pixels, mask: Bools) -> Region:
         lack[centres] = side * (wanted - side * field[centres]).clip(0)
         field += gaussian_filter(lack, size / 2) * np.maximum(np.sqrt(2 * np.pi) * size / 2, 1).prod()
     return Region(pixels, np.where(pixels.beside(pixels.rows < 0), sharp, field))
+
+
+def without_gaps(pixels: Pixels, mask: Bools) -> Bools:
+    """The sampler's cells with the gaps of one or two cells between them, and with all small holes."""
+    from scipy.ndimage import label
+
+    holes, _ = label(pixels.beside(~pixels.beside(mask)))
+    small = np.bincount(holes.ravel()) < _SMALL_HOLE * pixels.cell_size.clip(1).prod()
+    small[np.concatenate([holes[[0, -1]].ravel(), holes[:, [0, -1]].ravel()])] = False  # these are outside
+    return (holes == 0) | small[holes]
 
 
 def allowed_region(pixels: Pixels) -> tuple[Region, float]:

@@ -158,3 +158,18 @@ def choose(axes: Sequence[Axis], ends: Ends, sample: Floats, zoom: float = _ZOOM
         small, large = sorted((abs(low), abs(high)))
         logarithmic = (low > 0 or high < 0) and spans_decades(small, large, lambda size: float(np.mean(sizes < size)))
     return _around(Scale(label, low, high, _kind(low, high) if logarithmic else "linear", least), low, high)
+
+
+def suited_to_cells(scale: Scale, ends: Ends, edges: Floats) -> Scale:
+    """For a column with no `map`: the scale on which the widest of a sampler's cells is least wide.
+
+    On any other, one cell could cover much of the axis. `edges` has the shape (2, cells).
+    """
+    edges = edges[:, (edges[1] > ends[0]) & (edges[0] < ends[1])].clip(*ends)
+    if not edges.size:
+        return scale
+    size = max(-ends[0], ends[1])
+    scales = [Scale(scale.label, *ends), *(Scale(scale.label, *ends, _kind(*ends), size / 10**k) for k in range(1, 30))]
+    widths = np.array([np.diff(each.share(edges), axis=0).max() for each in scales])
+    # The first is the plainest, and it will do if its cells are less than twice as wide as the best.
+    return _around(scales[int(np.argmax(widths < 2 * np.nanmin(widths)))], *ends)

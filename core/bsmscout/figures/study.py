@@ -1,14 +1,13 @@
 """Several scans, seen on common scales."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from bsmscout.errors import InputError
-from bsmscout.figures.scale import MOST_STEPS, Scale, choose
+from bsmscout.figures.scale import MOST_STEPS, Scale, choose, suited_to_cells
 from bsmscout.figures.survey import Survey
-from bsmscout.plugin import Axis
+from bsmscout.plugin import Floats
 from bsmscout.text_codes import decode_text
 
 _FILLED = 0.6
@@ -42,20 +41,19 @@ class Study:
             each = [s.likely(name) if likely else (s.ends[name], s.sample[name]) for s in surveys]
             ends = min(low for (low, _), _ in each), max(high for (_, high), _ in each)
             sample = np.concatenate([sample[:: len(sample) // 5000 + 1] for _, sample in each])
-            axes = [_as_mapped(s, name) if of_cells else s.axes[name] for s in surveys]
-            self._scales[key] = choose(axes, ends, sample, texts=texts, **{"zoom": _FILLED} if likely else {})
+            axes = [survey.axes[name] for survey in surveys]
+            scale = choose(axes, ends, sample, texts=texts, **{"zoom": _FILLED} if likely else {})
+            if of_cells and axes[0].map_name is None and not scale.steps and ends[0] < ends[1]:
+                scale = suited_to_cells(scale, ends, np.hstack([_cell_edges(survey, name) for survey in surveys]))
+            self._scales[key] = scale
         return self._scales[key]
 
 
-def _as_mapped(survey: Survey, name: str) -> Axis:
-    """A column with no `map` is drawn linear if the sampler's cells are, since a logarithm would stretch the first."""
-    axis, cells = survey.axes[name], survey.scan.cells
-    if axis.map_name is None and cells is not None:
+def _cell_edges(survey: Survey, name: str) -> Floats:
+    """Shape (2, n): where the sampler's cells start and end along a column."""
+    edges = [np.empty((2, 0))]
+    if (cells := survey.scan.cells) is not None:
         for side in "xy":
             rows = (cells[side] == name) & (cells["y"] != "")
-            if (
-                rows.any()
-                and np.ptp(widths := cells[f"{side}_high"][rows] - cells[f"{side}_low"][rows]) < 0.9 * widths.max()
-            ):
-                return replace(axis, map_name="linear")
-    return axis
+            edges.append(np.array([cells[f"{side}_low"][rows], cells[f"{side}_high"][rows]]))
+    return np.unique(np.hstack(edges), axis=1)

@@ -28,7 +28,7 @@ class End:
     pushed: bool = False
     """Whether the sampler has tried to move it."""
     held_by: str = ""
-    """For a pushed end, the constraints that hold it. Without them, and away from the box, it is open."""
+    """For a pushed end, the constraints that hold it, or "box". Without any it is open."""
 
 
 Stretch = tuple[End, End]
@@ -37,7 +37,7 @@ Stretch = tuple[End, End]
 def held(end: End, causes: str | Sequence[str]) -> End:
     """A pushed end, with the constraints that hold it, or "box". It is open if there are none."""
     names = causes.split(", ") if isinstance(causes, str) else causes
-    return replace(end, at_box="box" in names, pushed=True, held_by=", ".join(name for name in names if name != "box"))
+    return replace(end, at_box=end.at_box or "box" in names, pushed=True, held_by=", ".join(names))
 
 
 def pushed_ends(summary: dict[str, Any]) -> dict[str, Any]:
