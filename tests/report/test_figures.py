@@ -100,6 +100,15 @@ def test_only_the_samplers_verdicts_are_painted_as_excluded(tmp_path):
     assert known.covers(axes, "allowed", (result.points(["x", "y"], status="valid") // 0.02 + 0.5) * 0.02).all()
 
 
+def test_an_edge_towards_the_next_whole_number_can_be_open(tmp_path):
+    parameters = known.SQUARE | {"x": {"range": [1, 2], "integer": True}}
+    result = known.scan(tmp_path, 200, parameters=parameters, constraints={"x": {"max": 1}})
+    cells, x, _ = known.grid(2, 1)
+    cells = cells.assign(x_low=1.0 + (x > 0), x_high=1.0 + (x > 0), state=np.where(x > 0, "open", "allowed"))
+    edge = known.amended(result, cells).plot("x", "y", ax=known.axes()).lines[-1]
+    assert edge.get_label() == "open edge" and np.nanmean(edge.get_xdata()) == pytest.approx(1.5, abs=0.01)
+
+
 def test_a_fit_has_the_contours_of_wilks_theorem(tmp_path):
     result = known.fit(tmp_path)
     table = result.outline("x", "y")

@@ -133,4 +133,4 @@ class Pixels:
         """The region, and all within one of the sampler's cells of it."""
         from scipy.ndimage import maximum_filter
 
-        return maximum_filter(region, 2 * self.cell_size.round().astype(int) + 1)
+        return maximum_filter(region, 2 * self.cell_size.round().astype(int).clip(1) + 1)
