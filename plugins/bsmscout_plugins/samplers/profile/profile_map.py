@@ -113,7 +113,7 @@ class ProfileMap:
         self.overflow = any(map(operator.gt, self.grid.counts(highest), self.limits))
 
     def advance(
-        self, pool: Pool, best: float, spreads: Floats, affordable: float, costs: tuple[float, float]
+        self, pool: Pool, best: float, spreads: Floats, affordable: float, costs: tuple[float, float], starts: int
     ) -> list[Order]:
         """What to do when no task is running. `costs` has the evaluations for one node in each pass."""
         if self.finished and best > self.looked_at - SAME:
@@ -130,7 +130,7 @@ class ProfileMap:
                 wide = [count > limit for count, limit in zip(self.grid.counts(highest), self.limits, strict=True)]
                 scale = [each + 2 * too_wide for each, too_wide in zip(self.grid.scale, wide, strict=True)]
                 self._begin(scale, self.limits)
-            if not self.overflow and (orders := self._consult(pool, best) + self._pending(pool, highest)):
+            if not self.overflow and (orders := self._consult(pool, best) + self._pending(pool, highest, starts)):
                 return orders
             self.complete, self.shown = True, self.grid.scale
             if self._refine(highest, affordable, costs):
@@ -169,12 +169,13 @@ class ProfileMap:
                 orders.append(Order(Task.TRY, key, row[pool.unit :].copy()))
         return orders
 
-    def _pending(self, pool: Pool, highest: float) -> list[Order]:
-        """Starts at a few of the nodes that this pass has not reached."""
+    def _pending(self, pool: Pool, highest: float, starts: int) -> list[Order]:
+        """Starts at a few of the nodes that this pass has not reached, and at least at `starts` of them."""
         nodes, orders = self.grid.nodes, []
         left = sorted(key for key, node in self.relevant(highest).items() if node.done < self.stage)
         inside = [key for key in left if nodes.setdefault(key, Node()).inside(highest)]
         few = max(len(inside) // (NODES_PER_START if len(self.axes) == 2 else NODES_PER_START // 4), 1)
+        few = max(few, min(starts, len(inside)))
         reached = sum(node.done == self.stage for node in nodes.values())
         # After a flood, the nodes that are left did not get their best score from a neighbour.
         for key in inside[len(inside) // few // 2 :: len(inside) // few] if inside and not reached else left:

@@ -2,21 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field
 
 from bsmscout.plugin import (
     CHI2_TOTAL,
-    Column,
     Feedback,
     Findings,
     Floats,
-    InputError,
     Ints,
-    OptionError,
-    Options,
     SamplerContext,
     State,
     StateFields,
@@ -24,6 +19,7 @@ from bsmscout.plugin import (
 )
 from bsmscout_plugins.samplers.profile.coordinate import Coordinate
 from bsmscout_plugins.samplers.profile.minimum import Minimum
+from bsmscout_plugins.samplers.profile.options import ProfileOptions, mapped_columns
 from bsmscout_plugins.samplers.profile.pool import COORDINATES, Pool
 from bsmscout_plugins.samplers.profile.profile_map import CHECK, ProfileMap
 from bsmscout_plugins.samplers.profile.readout import Fit, findings
@@ -43,22 +39,12 @@ from bsmscout_plugins.samplers.profile.settings import (
 BATCH = 256
 """A step has at most so many points by default. In a larger one, new descents take the places that are left."""
 FIRST_DESCENTS, MOST_SEEDS, LEAST_STEP = 8, 64, 48
+"""Descents that run side by side, seeds that are used, and the points of a step in a long scan."""
+FILLING_SHARE, DESCENT_STEPS = 0.5, 8
+"""Of the budget, for descents that only keep workers busy; and about how often each measures its slopes."""
 FIELDS = StateFields(
     "rng", "pool", "minimum", "scheduler", "extremes", "spent", "searched", "open", "searching", "turn"
 )
-
-
-class ProfileOptions(Options):
-    planes: list[tuple[Column, Column]] | None = None
-    """The pairs of columns to make contours for. By default those of the report. An empty list makes none."""
-    columns: Annotated[list[Column], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] | None = None
-    """The columns to give intervals for. By default those of the planes."""
-    n_sigma: float = Field(2.0, ge=2, le=5)
-    """The maps reach out to the contour of so many standard deviations."""
-    resolution: int = Field(32, ge=8, le=200)
-    """The fewest nodes across the region on each axis of a plane, if the budget allows it. Curves have half as many."""
-    stop_when_converged: bool = False
-    """If false, the rest of the budget goes into the search for other minima."""
 
 
 class Profile(StreamSampler):
@@ -69,24 +55,12 @@ class Profile(StreamSampler):
 
     def __init__(self, options: ProfileOptions, context: SamplerContext) -> None:
         super().__init__(options, context)
-        if not context.terms:
-            raise OptionError("use", "'profile' needs a [likelihood]", "Add one, or use 'cover' for hard bounds alone.")
-        planes = [] if options.planes == [] else list(context.planes)
-        if twice := [x for x, y in planes if x == y]:
-            raise OptionError("planes", f"a plane needs two different columns, found {twice[0]} twice")
-        curves = options.columns
-        if curves is None:
-            curves = [name for plane in planes for name in plane] or list(context.parameters)
-        names = list(dict.fromkeys([*curves, *(name for plane in planes for name in plane)]))
-        for name in names:
-            try:
-                context.axes[name].require_coordinates()
-            except InputError as error:
-                raise OptionError("columns", str(error)) from None
+        mapped = mapped_columns(options, context)
+        names = list(dict.fromkeys(name for columns in mapped for name in columns))
         axes = {name: Coordinate(name, COORDINATES + k, context) for k, name in enumerate(names)}
         self.coordinates = list(axes.values())
         self.maps = []
-        for columns in [*((name,) for name in dict.fromkeys(curves)), *planes]:
+        for columns in mapped:
             reach, nodes = depth(options.n_sigma, len(columns)), options.resolution * len(columns) // 2
             self.maps.append(ProfileMap([axes[name] for name in columns], reach, nodes, context.dimension))
         self.depth = depth(options.n_sigma, 2)
@@ -115,7 +89,10 @@ class Profile(StreamSampler):
             idle = max(needed - (count - left), 0) if attempt and not len(solver.ended()) else 0
             if idle and self.options.stop_when_converged and self.fit().converged():
                 break
-            self._manage(idle)
+            stuck = left == count and not self.open
+            if idle and not (stuck or self._may_fill()):
+                break
+            self._manage(idle, stuck)
             unit, tag = solver.ask(left)
             units.append(unit)
             tags.append(tag)
@@ -137,8 +114,8 @@ class Profile(StreamSampler):
         self.scheduler.queue += [(index, order) for order in orders if order.unit is not None]
         return [(index, order, source) for order in orders if order.unit is None]
 
-    def _manage(self, idle: int) -> None:
-        """Hear the tasks that have ended, and start new ones. `idle` workers have nothing to do otherwise."""
+    def _manage(self, idle: int, stuck: bool) -> None:
+        """Hear the tasks that have ended, and start new ones. `idle` workers have no other work; if `stuck`, none has any."""
         scheduler, minimum, solver = self.scheduler, self.minimum, self.scheduler.solver
         ended = solver.ended()
         ended = ended[: max(len(solver.free()) // 2, 8)]  # each may need instances for its neighbours
@@ -147,7 +124,7 @@ class Profile(StreamSampler):
         if len(minimum.modes) and (2 * minimum.descents >= self._first_descents() or not self.searching):
             self._give(SEARCH, minimum.polish(scheduler.noise))
             self._advance_maps(best)
-        self._search(idle)
+        self._search(idle, stuck)
         scheduler.launch(heirs, ended, best)
 
     def _hear(self, ended: Ints) -> list[tuple[int, Order, int]]:
@@ -177,12 +154,13 @@ class Profile(StreamSampler):
         lacking = 1.5 * movable * self.scheduler.opaque
         unfinished = sum(len(each.axes) == 2 and not each.finished for each in self.maps)
         affordable = (int(self.context.budgets[0]) - self.spent - self.open) / max(unfinished, 1)
+        starts = self.open // (movable + 3)  # with many workers, floods start from more nodes
         for index, profile in enumerate(self.maps):
             # A finished map has only to read the pool now and then.
             if not profile.running and (not profile.finished or (self.turn + index) % len(self.maps) == 0):
                 costs = 2 + lacking, 8 + movable + lacking
                 spreads = self.extremes[1] - self.extremes[0]
-                self._give(index, profile.advance(self.pool, best, spreads, affordable, costs))
+                self._give(index, profile.advance(self.pool, best, spreads, affordable, costs, starts))
             if profile.stage == CHECK and not profile.unchallenged:
                 self._challenge(index, CHALLENGES - profile.unbeaten - profile.challenges)
 
@@ -201,15 +179,24 @@ class Profile(StreamSampler):
         """Few enough for each to arrive within a small budget."""
         return int(np.clip(self.context.budgets[0] // (60 * (self.context.dimension + 1)), 1, FIRST_DESCENTS))
 
-    def _search(self, idle: int) -> None:
+    def _may_fill(self) -> bool:
+        """Whether idle workers may take new descents. Thousands of them must not spend what the maps will need."""
+        solver = self.scheduler.solver
+        promised = self.searched + self.searching * DESCENT_STEPS * (solver.movable + 1)
+        waiting = self.minimum.chi2 < math.inf and not all(each.finished for each in self.maps)
+        return not waiting or (
+            promised < FILLING_SHARE * self.context.budgets[0] and 2 * self.searching < solver.capacity
+        )
+
+    def _search(self, idle: int, stuck: bool) -> None:
         minimum, first = self.minimum, self._first_descents()
         sure = minimum.hits(SAME + 5 * self.scheduler.noise) >= HITS
         behind = self.searched <= SEARCH_SHARES[sure + (sure and minimum.descents >= DESCENTS)] * self.spent
         count = first - self.searching if minimum.descents + self.searching < first or behind else 0
-        if idle:
+        if idle and (stuck or self._may_fill()):
             waiting = any(each.running for each in self.maps) or minimum.descents < first
             hopeless = self.searched > 20 and minimum.chi2 == math.inf and not self.searching
-            count = max(count, -(-idle // 2), 64 * hopeless, 0 if waiting else min(64, self.spent // 200))
+            count = max(count, min(-(-idle // 2), 64), 64 * hopeless, 0 if waiting else min(64, self.spent // 200))
         for _ in range(min(count, self.scheduler.solver.capacity - len(self.scheduler.queue))):
             draw = self.rng.random() if minimum.descents >= (DESCENTS if sure else first) else 0.0
             index = int(self.rng.integers(len(self.maps))) if self.maps else 0
