@@ -123,7 +123,7 @@ def _lines(summary: dict[str, Any], noise: float) -> list[str]:
 
 
 def findings(runs: Sequence[Fit]) -> Findings:
-    """The maps are those of the best run. The points of the other runs widen its intervals, and may contradict it."""
+    """The maps are those of the best run. The points of the other runs can widen its intervals."""
     fit = min(runs, key=lambda run: run.minimum.chi2)
     minimum, best = fit.minimum, fit.minimum.chi2
     if best == math.inf:

@@ -115,7 +115,7 @@ class Profile(StreamSampler):
         return [(index, order, source) for order in orders if order.unit is None]
 
     def _manage(self, idle: int, stuck: bool) -> None:
-        """Hear the tasks that have ended, and start new ones. `idle` workers have no other work; if `stuck`, none has any."""
+        """Hear the tasks that have ended, and start new ones. `idle` workers lack work; if `stuck`, all do."""
         scheduler, minimum, solver = self.scheduler, self.minimum, self.scheduler.solver
         ended = solver.ended()
         ended = ended[: max(len(solver.free()) // 2, 8)]  # each may need instances for its neighbours
@@ -244,9 +244,11 @@ class Profile(StreamSampler):
         return findings([run.fit() for run in runs])
 
     def state(self) -> State:
-        return FIELDS.write(self, maps=[each.state() for each in self.maps])
+        return FIELDS.write(self, maps=[each.state() for each in self.maps], budget=int(self.context.budgets[0]))
 
     def restore(self, state: State) -> None:
-        (maps,) = FIELDS.read(self, state, "maps")
+        maps, budget = FIELDS.read(self, state, "maps", "budget")
         for each, saved in zip(self.maps, maps, strict=True):
             each.restore(saved)
+            if budget != self.context.budgets[0]:  # a finer grid may now be affordable
+                each.looked_at = math.inf
