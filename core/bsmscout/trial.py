@@ -34,6 +34,8 @@ class Check:
     parameters: list[str]
     stages: list[str]
     constraints: int
+    terms: list[str]
+    """Of the likelihood, with those of nuisance parameters."""
     sampler: str
     evaluations: int
     versions: dict[str, str]
@@ -77,6 +79,7 @@ def check(
         parameters=list(plan.model.box.names),
         stages=[stage.name for stage in plan.model.stages],
         constraints=len(plan.model.bounds),
+        terms=[term.name for term in plan.terms],
         sampler=plan.sampler.core.use,
         evaluations=plan.run.evaluations,
         versions=plan.model.versions,

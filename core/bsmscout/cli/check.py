@@ -15,6 +15,7 @@ def check(manifest: Manifest, settings: Sets = None, workers: Workers = None) ->
     lines = [
         f"{manifest} has no mistakes.",
         f"  free parameters: {len(found.parameters)}; constraints: {found.constraints}; sampler: {found.sampler}",
+        *([f"  likelihood terms: {len(found.terms)}"] if found.terms else []),
         f"  calculators, in order: {', '.join(found.stages) or 'none'}",
         *(f"  {name}: {version}" for name, version in found.versions.items()),
         f"Tried {found.trial['evaluations']:,} random points: {status_counts(found.trial)}.",
