@@ -122,6 +122,10 @@ def test_a_sparticle_may_be_stable_above_a_gravitino_or_close_to_the_lightest(re
     assert [result(replayed(), text)["smodels_r"] for text in (gravitino, close)] == [1.5, 1.5]
 
 
+def test_a_wino_may_decay_to_a_pion(replayed):
+    assert result(replayed(), WINOS.replace("1000022 24", "1000022 211"))["smodels_r"] == 1.5
+
+
 @pytest.mark.parametrize("saved", [str, str.lower, lambda text: text.replace("\n", "\r\n"), str.rstrip])
 def test_smodels_gets_only_what_it_reads_correctly(replayed, saved):
     """SARAH adds one-loop tables, and writes no table for the stable particle."""

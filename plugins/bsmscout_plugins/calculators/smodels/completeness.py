@@ -16,7 +16,8 @@ _PION = 0.14
 """In GeV. With a larger gap to the lightest, a sparticle decays inside the detector."""
 _GRAVITINO = 1_000_039
 """Decays to it can take years, so the next sparticle may be stable too."""
-_SM = frozenset([*range(1, 7), *range(11, 17), *range(21, 26)])
+_SM = frozenset([*range(1, 7), *range(11, 17), *range(21, 26), 111, 211])
+"""The SM particles that SModelS knows, with the pions."""
 
 
 def check_decays(spectrum: Document, known: Collection[int]) -> list[int]:
