@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from distributed import Security
@@ -25,6 +25,8 @@ _PER_TASK = ("SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK")
 """These describe the job's own tasks, which may be many to a node. srun would give each worker only that share."""
 _DEATH_TIMEOUT = 60
 """Seconds for which a worker tries to reach the scheduler."""
+_GOODBYE = 5.0
+"""Seconds for srun to end the workers. It would wait much longer for a node that does not answer."""
 
 
 class Allocation(Provider):
@@ -58,7 +60,10 @@ class Allocation(Provider):
                 yield scheduler.address, security
             finally:
                 self._srun.terminate()
-                await asyncio.to_thread(self._srun.wait)
+                with suppress(subprocess.TimeoutExpired):
+                    await asyncio.to_thread(self._srun.wait, _GOODBYE)
+                self._srun.kill()
+                self._srun.wait()
 
     async def tend(self) -> None:
         if self._srun.poll() is not None:
