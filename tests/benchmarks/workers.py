@@ -9,8 +9,8 @@ cells     the time in which 64 workers fill the cells that one worker fills in 5
 thousand  1,000 simulated workers whose points take 10 s. Target 85% busy, with the driver under half a core.
 
 "Busy" is the time that points were meant to sleep, over all the workers' time, so oversleeping counts as idle. It is
-given from the start of the first point to that of the last, and for the whole command. Each scan is short, so the
-latter is mostly its start and the wait for its last slow point.
+given from the start of the 257th point to that of the last, and for the whole command. Each scan is short, so the
+latter shows the start of the workers, the wait for the last slow point, and the last check.
 """
 
 import heapq
@@ -23,6 +23,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 
 import bsmscout
 from bsmscout.plugin import Outcome
@@ -33,21 +34,25 @@ from bsmscout.workers.messages import Reply
 sys.path[0] = str(Path(__file__).parents[1])  # for the tests' own way of starting Dask
 
 MODEL = """
-import math, random, time
+import math, os, random, time
+
+LOG = os.open("SLEEPS", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 
 def instant(x0, x1, x2, x3, x4, x5):
     return {"r": math.dist((x0, x1, x2, x3, x4, x5), [0.5] * 6)}
 
-def _sleep(prefix):
-    began, seconds = time.time(), random.lognormvariate(math.log(0.3), 1)
+def _sleep(key, stage):
+    seconds = random.Random(key).lognormvariate(math.log(0.3), 1)
+    os.write(LOG, f"{key!r} {stage} {time.time()} {seconds}\\n".encode())
     time.sleep(seconds)
-    return {f"{prefix}began": began, f"{prefix}slept": seconds}
 
 def first(x0, x1, x2, x3, x4, x5):
-    return instant(x0, x1, x2, x3, x4, x5) | _sleep("")
+    _sleep(x0 + x1 + x2 + x3 + x4 + x5, 0)
+    return instant(x0, x1, x2, x3, x4, x5)
 
 def second(x0, r):
-    return {"s": x0 + r} | _sleep("later_")
+    _sleep(x0 + r, 1)
+    return {"s": x0 + r}
 """
 WORKERS, MEAN_SLEEP = 64, 0.3 * np.exp(0.5)
 
@@ -62,32 +67,43 @@ def scan(folder, evaluations, function="first", workers=None, **settings):
         "run": {"evaluations": evaluations},
     }
     began = time.time()
+    (folder / "sleeps").write_text("")
     result = bsmscout.run(manifest, tempfile.mkdtemp(dir=folder), set=settings, workers=workers, quiet=True)
     return result.points(), began, time.time()
+
+
+def sleeps(folder):
+    """The first evaluation of each point at each stage. Those of the checks are repeats, and count as idle."""
+    table = pd.read_csv(
+        folder / "sleeps", sep=" ", names=["key", "stage", "began", "slept"], float_precision="round_trip"
+    )
+    return table.sort_values("began").drop_duplicates(["key", "stage"])
 
 
 def share_busy(starts, lengths, workers, since, until):
     return (np.clip(starts + lengths, since, until) - np.clip(starts, since, until)).sum() / workers / (until - since)
 
 
-def report(name, target, points, began, ended):
-    starts, lengths = (points.filter(like=each).to_numpy().ravel() for each in ("began", "slept"))
-    starts, lengths = starts[~np.isnan(starts)], lengths[~np.isnan(starts)]
-    steady = share_busy(starts, lengths, WORKERS, starts.min(), points.began.max())
-    whole = share_busy(starts, lengths, WORKERS, began, ended)
+def report(name, target, folder, began, ended):
+    table = sleeps(folder)
+    starts = table.began[table.stage == 0].to_numpy()
+    steady, whole = (
+        share_busy(table.began, table.slept, WORKERS, *span)
+        for span in ((starts[4 * WORKERS], starts[-1]), (began, ended))
+    )
     print(f"{name}: {steady:.1%} busy (target {target}%); {whole:.1%} over the whole command of {ended - began:.0f} s")
 
 
 def local(folder):
-    report("64 local workers", 90, *scan(folder, 2500, workers=WORKERS))
+    report("64 local workers", 90, folder, *scan(folder, 2500, workers=WORKERS)[1:])
 
 
 def gated(folder):
     (folder / "later").mkdir()  # in another folder it has workers of its own, and is not chained to the first
-    later = {"use": "python", "function": f"{folder}/later/second.py:second"}
-    (folder / "later" / "second.py").write_text(MODEL)
+    later = {"use": "python", "function": f"{folder}/later/second.py:second", "when": "others-pass"}
+    (folder / "later" / "second.py").write_text((folder / "model.py").read_text())
     points, *times = scan(folder, 1800, workers=WORKERS, **{"calculators.later": later, "constraints.s.max": 1.2})
-    report(f"two stages, {points.s.notna().mean():.0%} past the gate", 85, points, *times)
+    report(f"two stages, {points.s.notna().mean():.0%} past the gate", 85, folder, *times)
 
 
 def dask(folder):
@@ -97,7 +113,7 @@ def dask(folder):
         address = site.scheduler().address
         for worker in [site.worker(address, threads=WORKERS // 4) for _ in range(4)]:
             says(worker, "Registered to")
-        report("64 Dask threads", 85, *scan(folder, 3500, **{"cluster.address": address}))
+        report("64 Dask threads", 85, folder, *scan(folder, 2500, **{"cluster.address": address})[1:])
 
 
 def filled(points):
@@ -110,7 +126,9 @@ def cells(folder):
     """One worker's time is computed from its evaluations, which here do not sleep."""
     goal = np.mean([filled(scan(folder, 5000, "instant", workers=1)[0])[-1] for _ in range(3)])
     points, began, _ = scan(folder, 7000, workers=WORKERS)
-    points = points.iloc[np.argsort(ends := (points.began + points.slept).to_numpy())]
+    table = sleeps(folder).set_index("key")
+    ends = sum(points[f"x{i}"] for i in range(6)).map(table.began + table.slept).to_numpy()
+    points = points.iloc[np.argsort(ends)]
     if (needed := int(np.searchsorted(filled(points), goal))) == len(points):
         return print(f"64 workers fill only {filled(points)[-1]} of {goal:.0f} cells in 7,000 evaluations")
     seconds, alone = np.sort(ends)[needed] - began, 5000 * MEAN_SLEEP
@@ -166,8 +184,8 @@ def thousand(folder):
 if __name__ == "__main__":
     parts = {each.__name__: each for each in (local, gated, dask, cells, thousand)}
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "model.py").write_text(MODEL)
-        scan(scratch, 3000, "instant")  # so that the sampler is compiled
+        Path(scratch, "model.py").write_text(MODEL.replace("SLEEPS", f"{scratch}/sleeps"))
+        scan(Path(scratch), 3000, "instant")  # so that the sampler is compiled
         for part in sys.argv[1:] or parts:
             parts[part](Path(scratch))
             print(f"  load average {os.getloadavg()[0]:.1f}", flush=True)
