@@ -29,7 +29,7 @@ ALIKE, JITTER = 3, 2.0
 """How many workers a point must have ended after the same time, to within a tenth and this many seconds."""
 NO_MEMORY = "needs more memory than a worker has"
 NO_END = "ends its worker at every try, as when it outgrows a job's memory or wall time"
-_TASK_COST, _SHORTEST = 0.01, 0.1
+_TASK_COST, _SHORTEST = 0.02, 0.1
 """Seconds that Dask spends on a task, and the least work for one. The more threads, the longer a task must be."""
 _SPARE = 0.25
 """Tasks that wait for each thread, so that it is not idle while a reply travels."""
