@@ -74,9 +74,7 @@ def scan(folder, evaluations, function="first", workers=None, **settings):
 
 def sleeps(folder):
     """The first evaluation of each point at each stage. Those of the checks are repeats, and count as idle."""
-    table = pd.read_csv(
-        folder / "sleeps", sep=" ", names=["key", "stage", "began", "slept"], float_precision="round_trip"
-    )
+    table = pd.DataFrame(np.loadtxt(folder / "sleeps"), columns=["key", "stage", "began", "slept"])
     return table.sort_values("began").drop_duplicates(["key", "stage"])
 
 
@@ -185,7 +183,8 @@ if __name__ == "__main__":
     parts = {each.__name__: each for each in (local, gated, dask, cells, thousand)}
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "model.py").write_text(MODEL.replace("SLEEPS", f"{scratch}/sleeps"))
-        scan(Path(scratch), 3000, "instant")  # so that the sampler is compiled
+        scan(Path(scratch), 3000, "instant")  # so that the sampler is compiled, for large batches and for small ones
+        scan(Path(scratch), 1000, "instant", **{"run.order": "arrival", "run.batch": 1})
         for part in sys.argv[1:] or parts:
             parts[part](Path(scratch))
             print(f"  load average {os.getloadavg()[0]:.1f}", flush=True)

@@ -106,7 +106,8 @@ class Verifier:
 
     def _credit(self) -> float:
         """Seconds that checks may still take. One that runs beside other workers is measured against them all."""
-        work = sum(self.main.seconds.values()) - self._earlier_work if self.main.dispatcher.spread else 0.0
+        beside = self.main.dispatcher.spread and self.main.inside  # at the end, all the workers wait for it
+        work = sum(self.main.seconds.values()) - self._earlier_work if beside else 0.0
         return SHARE * max(time.monotonic() - self._began, work) - self._spent
 
     def step(self) -> None:
