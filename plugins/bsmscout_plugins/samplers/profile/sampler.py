@@ -191,8 +191,10 @@ class Profile(StreamSampler):
     def _search(self, idle: int, stuck: bool) -> None:
         minimum, first = self.minimum, self._first_descents()
         sure = minimum.hits(SAME + 5 * self.scheduler.noise) >= HITS
-        behind = self.searched <= SEARCH_SHARES[sure + (sure and minimum.descents >= DESCENTS)] * self.spent
-        count = first - self.searching if minimum.descents + self.searching < first or behind else 0
+        owed = SEARCH_SHARES[sure + (sure and minimum.descents >= DESCENTS)] * self.spent - self.searched
+        # A few descents cannot claim their share beside hundreds of nodes, so more of them run while it is owed.
+        wanted = max(first, min(int(owed) // (4 * DESCENT_STEPS * (self.context.dimension + 1)), BATCH))
+        count = wanted - self.searching if minimum.descents + self.searching < first or owed >= 0 else 0
         if idle and (stuck or self._may_fill()):
             waiting = any(each.running for each in self.maps) or minimum.descents < first
             hopeless = self.searched > 20 and minimum.chi2 == math.inf and not self.searching
