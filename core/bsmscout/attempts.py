@@ -51,7 +51,9 @@ class Attempts:
                     return driver
             withdrawn, refusal = self._withdraw(fault, driver)
             search = self.session.search(plan)
+            references = evaluator.verifier.points.references
             evaluator = Evaluator(plan, pools, evaluator.watchlist, plan.run.fail_fast)
+            evaluator.verifier.points.references = references  # the new attempt must have the same physics
 
     def _drive(self, driver: Driver, retry: bool) -> Irreproducible | None:
         def show() -> None:

@@ -48,6 +48,21 @@ def test_an_outage_stops_the_scan_and_none_of_its_failures_is_stored(symptom, or
     assert ((points.status == "failed") == (points.y > 0.9)).all()
 
 
+def test_an_outage_that_looks_like_unphysical_points_stops_the_scan_too():
+    model = """
+        import os
+        CALLS = [0]
+        def f(x, y):
+            CALLS[0] += 1
+            CALLS[0] == 300 and os.mkdir(os.environ["DOWN"])
+            return {"r": x, "unphysical": os.path.exists(os.environ["DOWN"])}
+    """
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(bsmscout.ScanError, match="out of reach"):
+        patch.setenv("DOWN", str(Path("down").absolute()))
+        scan(model)
+    assert not bsmscout.load("out").summary["counts"]["unphysical"]
+
+
 def test_the_failures_of_an_outage_that_has_passed_are_tried_again():
     points = scan(with_outage("raise ValueError(y > 0.9)", end=320), workers=1).points()
     assert ((points.status == "failed") == (points.y > 0.9)).all()

@@ -1,6 +1,8 @@
 """Calculators whose result depends on more than the point give right rows, or none."""
 
 import os
+import re
+import sqlite3
 import textwrap
 from pathlib import Path
 
@@ -100,6 +102,7 @@ def test_a_global_shared_across_a_vectorized_stage_is_computed_again_point_by_po
 MIXING = {
     "max": ("(x + y) / np.max(np.abs([x, y]))", "(x + y) / np.maximum(abs(x), abs(y))"),
     "any": ("np.full_like(x, 1e9) if np.any(y < -0.999) else x", "np.where(y < -0.999, 1e9, x)"),
+    "rare branch": ("np.where(y > 0.98, x[0], x)", "x"),
     "mean": ("x + 1e-3 * y.mean()", "x + 1e-3 * y"),
 }
 
@@ -127,6 +130,8 @@ LEFT_BEHIND = {
     "sum": "r = S[0] = S[0] + abs(x)",
     "first point": "r = S[0] = S[0] or x",
     "sign": "S[0] = 1 - S[0]; r = x * (2 * S[0] - 1)",
+    "rare branch": "r, S[0] = x + S[0], y > 0.96",
+    "fine cache": "r = CACHE.setdefault((round(x, 2), round(y, 1)), x)",
     "rounded cache": "r = CACHE.setdefault(round(x, 1), x)",
 }
 
@@ -219,6 +224,13 @@ CLASHES = {
         os.system(f"echo {x} > {HERE}/out.dat; sleep 0.005")
         r = float((HERE / "out.dat").read_text() or 9)
     """,
+    "a rare program in its own folder": """
+        line = f"echo {x} > in.dat; sleep 0.1; cat in.dat"
+        r = float(subprocess.check_output(line, shell=True, cwd=HERE)) if y > 0.3 else x
+    """,
+    "a shell that changes its folder": """
+        r = float(subprocess.check_output(f"cd {HERE} && echo {x} > in.dat; sleep 0.02; cat in.dat", shell=True))
+    """,
     "relative and absolute names mixed": """
         Path("in.dat").write_text(repr(x))
         r = float(subprocess.check_output(["cat", "in.dat"], cwd=HERE))
@@ -241,10 +253,37 @@ def test_two_scans_may_use_one_file_name():
         assert (points.r == points.x).all()
 
 
-def test_a_check_does_not_empty_a_log_that_the_function_opens_on_import():
-    model = "LOG = open('all.txt', 'w')\ndef f(x, y):\n    print(x, file=LOG, flush=True)\n    return {'r': x}"
-    points = scan(model, workers=1).points()
-    assert list(map(float, Path("all.txt").read_text().split())) == list(points.x)
+@pytest.mark.parametrize("workers", [1, 3])
+def test_what_a_function_collects_in_files_is_never_lost(workers):
+    model = """
+        import json, os, sqlite3, time
+        ANEW, MORE = open("anew.txt", "w"), open("more.txt", "a")
+        def f(x, y):
+            time.sleep(0.01)
+            print(x, file=ANEW), print(x, file=MORE)
+            os.system(f"echo {x} >> shell.txt")
+            known = json.load(open("cache.txt")) if os.path.exists("cache.txt") else []
+            json.dump([*known, x], open("cache.txt", "w"))
+            with sqlite3.connect("results.db", timeout=60) as database:
+                database.execute("create table if not exists points (x)")
+                database.execute("insert into points values (?)", [x])
+            return {"r": x}
+    """
+    points = scan(model, "run.evaluations=30", workers=workers).points()
+    for name in ("anew", "more", "shell", "cache"):
+        text = " ".join(path.read_text() for path in Path().glob(f"{name}.txt*"))
+        assert set(map(float, re.findall(r"[-\d.e]+", text))) >= set(points.x), name
+    assert {x for (x,) in sqlite3.connect("results.db").execute("select x from points")} >= set(points.x)
+
+
+def test_the_output_of_the_point_before_is_never_stored():
+    body = """
+        os.system(f"test {int(y < 0.9)} = 1 && echo {x} > out.dat")
+        r = float(Path("out.dat").read_text())
+    """
+    with pytest.raises(bsmscout.ScanError, match="earlier points"):
+        scan(writer(body), "run.evaluations=100", "run.seed=2")
+    assert len(table(Path("out"))) == 0
 
 
 def test_a_file_that_the_source_only_names_is_free_to_change():

@@ -17,6 +17,8 @@ REFERENCES = 24
 """How many valid and how many other checked points are kept."""
 NOTABLE = 8
 """How many points that were the first to use some file are checked and kept."""
+BULK, BULK_CELLS = 8192, 1 << 20
+"""The most points, and the most values, that are kept to be evaluated again together."""
 _KINDS = ("notable", "valid", "other")
 
 
@@ -27,6 +29,10 @@ class CheckPoints:
         self.model = model
         self.candidates: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
         self.references: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
+        self.in_bulk = True
+        """False for code that writes files, whose logs would fill with repeated points."""
+        self._bulk: list[Batch] = []
+        self._room = self._bulk_size = min(BULK, BULK_CELLS // len(model.rows))
         self._batches = 0
         self._worst: tuple[float, list[Sample]] = (0.0, [])
         """The largest loss: a calculator that gives up on a whole call often returns one huge number."""
@@ -62,11 +68,25 @@ class CheckPoints:
             self._worst = (losses[row], [Sample.of(batch, row, self.model)])
 
     def _choose(self, batch: Batch) -> None:
+        # A small scan is kept whole. Of a large one, ever smaller pieces are kept.
+        if self.in_bulk and (
+            count := min(batch.n, self._room // 2 if self._room > self._bulk_size // 4 else self._room // 32)
+        ):
+            self._bulk.append(batch.take(self._random.randrange(batch.n - count + 1) + np.arange(count)))
+            self._bulk[-1].files, self._room = {}, self._room - count
         others = (batch.status == Status.EXCLUDED.value) | (batch.status == Status.UNPHYSICAL.value)
         for kind, rows in (("valid", np.flatnonzero(batch.live)), ("other", np.flatnonzero(others))):
             count = FROM_A_BATCH if len(self.candidates[kind]) < REFERENCES else 1
             for place in self._random.sample(range(len(rows)), min(count, len(rows))):
                 self._keep(self.candidates[kind], Sample.of(batch, int(rows[place]), self.model), CANDIDATES)
+
+    def take_bulk(self, most: int) -> Batch | None:
+        """Up to that many of the kept points, shuffled."""
+        parts, self._bulk, self._room = self._bulk, [], self._bulk_size
+        if not (parts and self.in_bulk and most):
+            return None
+        whole = Batch.join(parts)
+        return whole.take(np.array(self._random.sample(range(whole.n), min(most, whole.n))))
 
     def _keep(self, samples: list[Sample], sample: Sample, most: int) -> None:
         place = len(samples) if len(samples) < most else self._random.randrange(most)
@@ -102,6 +122,7 @@ class CheckPoints:
             for sample in samples:
                 self.passed(sample, kind)
         self.start_afresh()
+        self.take_bulk(0)
 
     def passed(self, sample: Sample, kind: str) -> None:
         if not sample.failed:

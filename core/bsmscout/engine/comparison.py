@@ -9,7 +9,7 @@ import numpy as np
 from bsmscout.engine.absent_outputs import judging_columns
 from bsmscout.engine.batch import Batch
 from bsmscout.manifest.plan import Model
-from bsmscout.plugin import Bools, Floats, State, Status, decode_text
+from bsmscout.plugin import Bools, Floats, Ints, State, Status, decode_text
 from bsmscout.status import STATUS_NAMES
 
 TOLERANCE = 1e-5
@@ -105,6 +105,15 @@ class Comparison:
             self._add_noise(usual, np.array([a, b]))
             apart &= ~usual
         return [self.names[place] for place in np.flatnonzero(apart)]
+
+    def differing_rows(self, first: Batch, second: Batch) -> Ints:
+        """Of the same points in two batches. Failures and noisy outputs are left out."""
+        a, b = first.matrix[self._rows].T, second.matrix[self._rows].T
+        gated = ((first.skipped > 0) | (second.skipped > 0))[:, None] & (np.isnan(a) | np.isnan(b))
+        apart = (self._apart(a, b) & ~gated & (self.noise[0] == 0)).any(axis=1)
+        fates = np.maximum([first.status, second.status], Status.EXCLUDED.value)
+        apart = np.where(fates[0] == fates[1], apart, not self.noise[0].any())
+        return np.flatnonzero(apart & (fates != Status.FAILED.value).all(axis=0))
 
     def _add_noise(self, columns: Bools, values: Floats) -> None:
         with np.errstate(all="ignore"):

@@ -45,6 +45,7 @@ class Evaluator:
         self.absent, self.domains = AbsentOutputs(plan.model, plan.run.rare_outputs), DomainWatch(plan.model)
         self._slow = SlowPoints(self.pipeline)
         self.verifies = bool(self.verifier.comparison.stages)
+        self.verifier.points.in_bulk = not reused
         self._notable: set[int] = set()
         self._scratch: set[str] = set()
         self._private = False
@@ -141,14 +142,16 @@ class Evaluator:
     def _see_loading(self) -> None:
         while self.pools.unseen:
             self._private |= self.pools.unseen[0].private
+            self.verifier.points.in_bulk &= not self.pools.unseen[0].outputs
             self.watchlist.see(self.pools.unseen.pop(0))
 
     def _see_reply(self, stages: list[str], ids: Ints, reply: Reply) -> None:
         self._slow.see(stages, reply)
         if usage := reply.usage:
-            if self.watchlist.see(usage) or (usage.private and not self._private):
+            if self.watchlist.see(usage) or usage.doubtful or (usage.private and not self._private):
                 self._notable.update(int(ids[row]) for row in usage.rows or [0] if row < len(ids))
             self._private |= usage.private
+            self.verifier.points.in_bulk &= not (usage.outputs or usage.private)
             # Each worker names a file once, and so does one that replaces it.
             if (shared := self._scratch.intersection(usage.scratch)) and self.pipeline.dispatcher.spread:
                 path = shared.pop().partition(":")[2]

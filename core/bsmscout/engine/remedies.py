@@ -13,7 +13,7 @@ from bsmscout.workers.pools import Isolation
 
 log = logging.getLogger("bsmscout")
 
-CHANGED = "That point has passed this check before, so a data file, a program or a package has changed. Restore it."
+CHANGED = "A data file, a program or a package has changed, or is out of reach. Restore it."
 T = TypeVar("T")
 
 

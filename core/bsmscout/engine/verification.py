@@ -9,10 +9,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from bsmscout.engine.batch import Batch
 from bsmscout.engine.check_points import CheckPoints
 from bsmscout.engine.comparison import STATUS, Comparison, Sample
 from bsmscout.engine.outages import Outage
-from bsmscout.engine.pipeline import Pipeline
+from bsmscout.engine.pipeline import Pipeline, in_order
 from bsmscout.engine.segments import Piece
 from bsmscout.errors import ScanError
 from bsmscout.plugin import Floats, Outcome, State, Status
@@ -21,8 +22,10 @@ from bsmscout.workers.dispatch import PATIENCE
 
 SHARE = 0.01
 """Of the scan's time, what checks may take."""
-LEAST_SECONDS = 0.06
-"""What a check spends on points in any case, if it has enough of them. That is about a hundred cheap ones."""
+LEAST_SECONDS = 0.05
+"""What a check spends in any case on single points, which is about a hundred cheap ones, and at most in bulk."""
+_ONE_AT_A_TIME = 4e-4
+"""The driver's seconds for a point that goes through the pipeline alone."""
 FIRST_AFTER, PAUSE = 0.5, 2.0
 """Seconds before the first check, and at least between two."""
 REPEATS = 5
@@ -57,7 +60,7 @@ class Irreproducible(ScanError):
         super().__init__(finding)
         self.stage = stage
         self.changed = changed
-        """Whether the point had passed a check before, so that the physics has changed since."""
+        """Whether the physics or the machine has changed since the rows were computed."""
 
 
 class Verifier:
@@ -165,14 +168,41 @@ class Verifier:
             costly = (self._seconds_per_point > LEAST_SECONDS) or self._spent - spent - first > LEAST_SECONDS
             if place >= least and costly and self._credit() < 0:
                 break
+        yield from self._examine_bulk()
         if fresh:
             self._least = 2 * first  # loading should take at most half of a check
         self.checks += whole
 
+    def _examine_bulk(self) -> Waiting[None]:
+        """Cheap points are also repeated by the thousand, in another order. That finds a fault in a rare branch."""
+        cost = sum(queue.cost or 0.0 for queue in self.main.dispatcher.queues)
+        cost = max(cost, _ONE_AT_A_TIME if self.main.pools.isolation.serial else 1e-9)
+        if stored := self.points.take_bulk(int(LEAST_SECONDS / cost) if cost < LEAST_SECONDS / 20 else 0):
+            again = yield from self._compute(self._reference.steps.from_parameters(stored, np.arange(-stored.n, 0)))
+            self.checked += stored.n
+            for row in self.comparison.differing_rows(stored, again)[:2].tolist():
+                yield from self._examine(Sample.of(stored, row, self.model), "other", Sample.of(again, row, self.model))
+
+    def _compute(self, batch: Batch) -> Waiting[Batch]:
+        began, reference, parts = time.monotonic(), self._reference, list[Batch]()
+        reference.submit(batch)
+        while True:
+            progress = reference.step(self._patience)
+            reference.pools.unseen += [reply.usage for *_, reply in progress.replies if reply.usage]
+            while reference.pools.unseen:
+                self.watchlist.see(reference.pools.unseen.pop(0))
+            parts += progress.batches
+            if not reference.inside:
+                break
+            yield
+        seconds = time.monotonic() - began
+        self._spent, self.seconds = self._spent + seconds, self.seconds + seconds
+        return in_order(parts)
+
     def _evaluate(self, sample: Sample, fresh: bool = False, repeat: int | None = None) -> Waiting[Sample]:
         while self.alone and self.main.inside:
             yield
-        began, reference = time.monotonic(), self._reference
+        reference = self._reference
         if fresh:
             reference.pools.restart()
         reference.unfinished.clear()
@@ -183,23 +213,10 @@ class Verifier:
             reference.unfinished.offer(stage.name, Piece(np.array([-1]), [outcome]))
         values = sample.values[[self.model.rows[name] for name in self.model.box.names]]
         values = values if repeat is None else nudged(values, repeat)
-        reference.submit(
-            reference.steps.from_parameters(
-                dict(zip(self.model.box.names, values[:, None], strict=True)), np.array([-1])
-            )
-        )
-        while True:
-            progress = reference.step(self._patience)
-            reference.pools.unseen += [reply.usage for *_, reply in progress.replies if reply.usage]
-            while reference.pools.unseen:
-                self.watchlist.see(reference.pools.unseen.pop(0))
-            if progress.batches:
-                break
-            yield
-        seconds = time.monotonic() - began
-        self._spent, self.seconds = self._spent + seconds, self.seconds + seconds
-        self._evidence = progress.batches[0].evidence.get(0, {})
-        return Sample.of(progress.batches[0], 0, self.model)
+        parameters = dict(zip(self.model.box.names, values[:, None], strict=True))
+        batch = yield from self._compute(reference.steps.from_parameters(parameters, np.array([-1])))
+        self._evidence = batch.evidence.get(0, {})
+        return Sample.of(batch, 0, self.model)
 
     def _fresh(self, sample: Sample, count: int) -> Waiting[list[Sample]]:
         """That many evaluations that did not fail, each in a new process. The last failure if there is none."""
@@ -209,10 +226,11 @@ class Verifier:
             (failures if each.failed else found).append(each)
         return found or failures[-1:]
 
-    def _examine(self, sample: Sample, kind: str | None) -> Waiting[bool]:
+    def _examine(self, sample: Sample, kind: str | None, first: Sample | None = None) -> Waiting[bool]:
         """Whether the point is fit to be a reference. `kind` is None if it is one already."""
-        first = yield from self._evaluate(sample)
-        self.checked += 1
+        if first is None:
+            first = yield from self._evaluate(sample)
+            self.checked += 1
         if not self.comparison.differing(sample, first):
             return True
         was_alone, self.alone = self.alone, True
@@ -238,6 +256,8 @@ class Verifier:
             repeats.append((yield from self._evaluate(sample, repeat=repeat)))
         for suspect in suspects:
             if columns := comparison.unexplained(suspect, fresh, repeats):
+                for reference in [] if changed else self.points.all_references()[:REPEATS]:
+                    yield from self._examine(reference, None)  # if one of these differs too, the physics has changed
                 raise self._fault(columns[0], suspect, fresh[0], changed and suspect is sample)
 
     def _fault(self, column: str, suspect: Sample, alone: Sample, changed: bool) -> Irreproducible:
@@ -252,4 +272,6 @@ class Verifier:
             f"the calculator '{stage}' does not repeat its result. At {point}, {what} was {before} in the scan, and is "
             f"{now} for that point alone in a new process."
         )
+        # Glue code often calls a point unphysical when its program does not run, as in an outage.
+        changed |= alone.fate > suspect.fate and (comparison.stages[stage].interface.block or 1) == 1
         return Irreproducible(stage, finding, changed)

@@ -47,6 +47,8 @@ class Usage:
     """The versions of the installed packages that it imported."""
     rows: set[int] = field(default_factory=set)
     """The rows of its task at which it used a new file."""
+    doubtful: bool = False
+    """Whether one of those rows read a file that its program should have written, and had not."""
     private: bool = False
     """Whether it has moved to a private folder."""
     worker: str = ""

@@ -1,6 +1,7 @@
 """Keeping the files that the user's code writes apart from those of other workers and scans."""
 
 import os
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from bsmscout.workers.file_locks import FileLocks
 from bsmscout.workers.messages import FilePolicy
-from bsmscout.workers.private_folder import PrivateFolder, may_be_written
+from bsmscout.workers.private_folder import PrivateFolder, may_be_written, own_name
 
 CLOCK_TICK = 10_000_000
 """Nanoseconds by which the time stamps of files may lag behind the clock."""
@@ -20,6 +21,33 @@ _LOOK_SHARE = 0.005
 
 class StartAgain(BaseException):
     """Ends a task, which then runs again in the private folder. The user's `except Exception` does not catch it."""
+
+
+def _written_since(top: Path, since: int) -> bool:
+    """Whether a file in or just below a folder has changed since that time, through whomever."""
+    folders, seen = [top], 0
+    for folder in folders:
+        with suppress(OSError):
+            entries = list(os.scandir(folder))
+            if any(each.is_file() and each.stat().st_ctime_ns >= since - CLOCK_TICK for each in entries):
+                return True
+            folders += filter(
+                may_be_written, (Path(each.path) for each in entries if each.is_dir(follow_symlinks=False))
+            )
+            seen += len(entries)
+        if seen > _MOST_LOOKED_AT:
+            break
+    return False
+
+
+def _is_open(path: Path) -> bool:
+    """In this process."""
+    status = path.stat()
+    for descriptor in Path("/dev/fd").iterdir():
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(int(descriptor.name)), status):
+                return True
+    return False
 
 
 class FileGuard:
@@ -36,15 +64,23 @@ class FileGuard:
         self.locks = FileLocks()
         self.loading = self._must_move = False
         self._looked, self._next_look = time.time_ns(), 0.0
+        self._trusting = policy.trusted
+        """Whether programs may run side by side in one folder. That ends once one of them has written there."""
+        self._visited: dict[str, int] = {}
+        """The folders in which they do so in this task, and since when."""
+        self._aside: dict[Path, Path] = {}
 
     def loaded(self) -> None:
-        """The code may have chosen another working directory while it loaded."""
-        if self.folder and self.policy.checking:
-            os.chdir(self.folder.original(str(Path.cwd())))
-            self.folder = None
+        """Put back the files that were set aside. The code may have chosen another working directory."""
+        for path, aside in self._aside.items():
+            with suppress(OSError):
+                if not self.policy.checking and _is_open(path):
+                    path.replace(own_name(path))
+            with suppress(OSError):
+                aside.replace(path)
         if self.folder is None:
             self.start = Path.cwd()
-        self.loading, self._looked = False, time.time_ns()
+        self.loading, self._looked, self._aside, self._visited = False, time.time_ns(), {}, {}
         self.locks.release()
 
     def is_private(self, path: str) -> bool:
@@ -55,18 +91,23 @@ class FileGuard:
 
     def change(self, name: str) -> None:
         """The code is about to change something under this name, from the current directory."""
-        if self.folder or Path(name).is_absolute() or not Path.cwd().is_relative_to(self.start):
-            return
-        if self.loading and self.policy.checking:
-            self.folder = PrivateFolder(Path.cwd(), self._home / str(time.time_ns()), keep=False)
-            os.chdir(self.folder.path)
-        elif self.policy.private and not self.loading:
+        movable = self.policy.private and not (self.folder or self.loading or Path(name).is_absolute())
+        if movable and Path.cwd().is_relative_to(self.start):
             self._must_move = True
             raise StartAgain
 
-    def write(self, name: str) -> None:
+    def write(self, name: str, anew: bool) -> None:
+        """A file that is opened `anew` on import may be a log that the first worker is writing. That one is spared."""
         self.change(name)
-        self._lock(os.path.realpath(name))
+        self._lock(real := os.path.realpath(name))
+        if (
+            anew
+            and self.loading
+            and not self.policy.first
+            and (path := Path(real)) not in self._aside
+            and path.is_file()
+        ):
+            self._aside[path] = path.replace(path.with_name(f".{path.name}.{os.getpid()}"))
 
     def append(self, name: str) -> None:
         if self.folder and not self.policy.checking and self.folder.holds(path := os.path.realpath(name)):
@@ -75,37 +116,44 @@ class FileGuard:
     def launch(self, folder: str) -> None:
         """A program may write anything in the folder in which it starts."""
         self.change(folder)
-        if not self.policy.trusted:
-            self._lock(os.path.realpath(folder))
+        real = os.path.realpath(folder)
+        if not self._trusting:
+            self._lock(real)
+        elif not (self.is_private(real) or real in self._visited or real == os.path.realpath(tempfile.gettempdir())):
+            self._lock(real, shared=True)
+            self._visited[real] = time.time_ns()
 
-    def _lock(self, path: str) -> None:
-        if not (self.is_private(path) or path in self.locks.held or self.locks.acquire(path, wait=False)):
+    def _lock(self, path: str, shared: bool = False) -> None:
+        if not (self.is_private(path) or path in self.locks.held or self.locks.acquire(path, False, shared)):
             with self._waiting():
-                self.locks.acquire(path, wait=True)
+                self.locks.acquire(path, True, shared)
 
     def end_task(self) -> bool:
-        """True if the task must run again, because the worker has only now moved to its private folder."""
+        """True if the task must run again, because other workers may have used its files."""
+        visited, self._visited = self._visited, {}
+        written = any(map(self._was_written, visited.items()))
+        self._trusting &= not written
         self.locks.release()
         if self.folder or not self.policy.private or not (self._must_move or self._has_changed()):
-            return False
-        self.folder = PrivateFolder(self.start, self._home)
+            if self.folder:
+                self.folder.note_sizes()
+            return written
+        self.folder = PrivateFolder(self.start, self._home, keep=not self.policy.checking)
         os.chdir(self.folder.path)
         return True
 
+    @staticmethod
+    def _was_written(visit: tuple[str, int]) -> bool:
+        """A file that has come and gone shows in the folder's own time. A folder that is gone was the point's own."""
+        folder, since = Path(visit[0]), visit[1]
+        with suppress(OSError):
+            return folder.stat().st_ctime_ns >= since - CLOCK_TICK or _written_since(folder, since)
+        return False
+
     def _has_changed(self) -> bool:
-        """Whether a file in or just below the working directory was written since the last look, by whomever."""
         if (began := time.monotonic()) < self._next_look:
             return False
         since, self._looked = self._looked, time.time_ns()
-        changed, folders, seen = False, [self.start], 0
-        for folder in folders:
-            with suppress(OSError):
-                entries = list(os.scandir(folder))
-                changed |= any(each.is_file() and each.stat().st_ctime_ns >= since - CLOCK_TICK for each in entries)
-                inner = [Path(each.path) for each in entries if each.is_dir(follow_symlinks=False)]
-                folders += filter(may_be_written, inner)
-                seen += len(entries)
-            if changed or seen > _MOST_LOOKED_AT:
-                break
+        changed = _written_since(self.start, since)
         self._next_look = began + (time.monotonic() - began) / _LOOK_SHARE
         return changed

@@ -18,15 +18,17 @@ class FileLocks:
         self._file: int | None = None
         self.held: set[str] = set()
 
-    def acquire(self, name: str, wait: bool) -> bool:
-        """False if another process holds the name and `wait` is false."""
+    def acquire(self, name: str, wait: bool, shared: bool = False) -> bool:
+        """False if another process holds the name and `wait` is false. Shared locks do not keep each other out."""
         place = int.from_bytes(hashlib.blake2b(os.fsencode(name), digest_size=7).digest())
         with suppress(OSError):  # also where waiting would be a deadlock
             if self._file is None:
                 path = Path(tempfile.gettempdir(), f".bsmscout-locks-{os.getuid()}")
                 self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
             try:
-                fcntl.lockf(self._file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, place)
+                fcntl.lockf(
+                    self._file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB), 1, place
+                )
             except (BlockingIOError, PermissionError):
                 return False
         self.held.add(name)

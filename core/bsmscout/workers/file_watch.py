@@ -1,8 +1,10 @@
 """Following the files, programs and packages that the user's code uses, through Python's audit events."""
 
+import gc
 import importlib.metadata
 import importlib.util
 import os
+import re
 import shutil
 import site
 import socket
@@ -17,9 +19,14 @@ from typing import Any
 
 from bsmscout.store.watchlist import ON_PATH, Usage, file_version
 from bsmscout.workers.file_guard import CLOCK_TICK, FileGuard
+from bsmscout.workers.open_files import OpenFiles
 
 MOST_NAMES = 1000
 """Of each kind, for one worker. Code that makes a new name for each point must not fill the memory."""
+MOST_STALE_READS = 2
+"""Points of one worker that are checked because they read an output which their program did not write."""
+_SHELL = re.compile(r"(>>|\bcd\s)\s*['\"]?([^\s;&|'\"$`]+)(?![^\s;&|'\"])")
+"""A log that a shell command appends to, or a folder that it enters."""
 _SYSTEM: tuple[str, ...] = ("/bin", "/sbin", "/lib", "/lib64", "/etc", "/dev", "/proc", "/sys", "/run", "/var/run")
 _SYSTEM += tuple(f"/usr/{name}" for name in ("bin", "lib", "lib64", "libexec", "share"))
 
@@ -49,6 +56,10 @@ class FileWatch:
         self._outputs: set[str] = set()
         self._fresh: dict[str, int] = {}
         """Files that had just been written when they were read, with the time of that."""
+        self._launches = self._stale_reads = 0
+        self._read_at: dict[str, int] = {}
+        """For each such file, the number of programs that had been started when it was last read."""
+        self._open_files = OpenFiles()
         self._listed: set[str] = set()
         self._launched: set[tuple[str, str]] = set()
         self._modules: set[str] = set()
@@ -58,6 +69,7 @@ class FileWatch:
             "os.system": self._launch,
             "os.posix_spawn": lambda program, line, _: self._launch(line),
             "os.spawn": lambda mode, program, line, _: self._launch(line),
+            "sqlite3.connect": lambda file: self.guard.append(os.fsdecode(file)),  # it has locks of its own
             "ctypes.dlopen": self._use_code,
             "import": lambda module, file, *_: self._use_code(file),  # only an extension module has a file here
             **dict.fromkeys(("os.listdir", "os.scandir"), self._list),
@@ -93,9 +105,11 @@ class FileWatch:
 
     def end_task(self) -> bool:
         """Whether the task must run again."""
+        self._open_files.flush(len(self._outputs))
         again = self._started and self.guard.end_task()
         if again:
-            self._news.private = True
+            gc.collect()  # an ended call may have left a file or a database locked
+            self._news.private = self.guard.folder is not None
             self._outputs.clear()  # so that the point which writes them is noted
         return again
 
@@ -150,7 +164,10 @@ class FileWatch:
             if name not in self._read:
                 self._use(name)
         elif self._is_users(os.path.realpath(name)):
-            (self.guard.append if flags & os.O_APPEND else self.guard.write)(name)
+            if flags & os.O_APPEND:
+                self.guard.append(name)
+            else:
+                self.guard.write(name, anew=bool(flags & os.O_TRUNC))
             self._add_output(self.guard.original(os.path.realpath(name)))
 
     def _change(self, name: Any, *_: Any) -> None:
@@ -169,6 +186,8 @@ class FileWatch:
             name = importlib.util.source_from_cache(given)
         place = os.path.realpath(name)
         path = self.guard.original(place)
+        if path in self._fresh and (path in self._outputs or self._read_at[path] < self._launches):
+            return self._use_output(path, Path(place).stat().st_ctime_ns, private=place != path)
         if path in self._outputs or len(self._read) >= 10 * MOST_NAMES:
             return
         if self._is_users(path) and path not in self._frozen and stat.S_ISREG((status := Path(place).stat()).st_mode):
@@ -182,12 +201,19 @@ class FileWatch:
         self._read.add(given)
 
     def _use_output(self, path: str, written: int, private: bool) -> None:
+        """A file that a program has written is read."""
         if len(self._fresh) >= MOST_NAMES:
-            self._fresh.clear()
-        if self._fresh.setdefault(path, written) != written:
+            self._fresh, self._read_at = {}, {}
+        rewritten, launched = self._fresh.get(path, written) != written, self._launches > self._read_at.get(path, 0)
+        if launched and self._fresh.get(path) == written and self._stale_reads < MOST_STALE_READS:
+            self._stale_reads += 1  # the program may have failed, and left the point before's output
+            self._news.doubtful = True
+            self._note_row()
+        if (rewritten or launched) and path not in self._outputs:
             self._add_output(path)
-            if not private and self.guard.locks.held.isdisjoint((path, str(Path(path).parent))):
+            if not private and self.guard.locks.held.isdisjoint((path, *map(str, Path(path).parents))):
                 self._news.scratch.append(f"{socket.gethostname()}:{path}")
+        self._fresh[path], self._read_at[path] = written, self._launches
 
     def _list(self, folder: Any) -> None:
         path = self.guard.original(os.path.realpath(os.fsdecode(folder or ".")))
@@ -201,7 +227,10 @@ class FileWatch:
         """The programs and scripts among the words of a command are inputs."""
         folder = os.fsdecode(given or ".")
         self.guard.launch(folder)
+        self._launches += 1
         parts = [os.fsdecode(part) for part in (line if isinstance(line, list | tuple) else [line])]
+        for command, name in _SHELL.findall(" ".join(parts)):
+            (self.guard.append if command == ">>" else self.guard.launch)(str(Path(folder, name)))
         for word in {*parts, *(word for part in parts for word in part.split())}:
             if (folder, word) not in self._launched and len(self._launched) < 10 * MOST_NAMES:
                 self._launched.add((folder, word))

@@ -146,7 +146,7 @@ def main(descriptor: int) -> None:
     control = socket.socket(fileno=descriptor)
     homes: dict[int, Path] = {}
 
-    def clear(home: Path) -> str:
+    def clear(pid: int, home: Path) -> str:
         """Remove a dead worker's folder. Returns its last output."""
         from bsmscout.workers.private_folder import hand_back
 
@@ -154,7 +154,7 @@ def main(descriptor: int) -> None:
         with suppress(OSError), (home / "output.txt").open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 20_000))
             output = file.read()
-        hand_back(home)
+        hand_back(home, pid)
         shutil.rmtree(home, ignore_errors=True)
         return output.decode(errors="replace")
 
@@ -165,7 +165,7 @@ def main(descriptor: int) -> None:
                 home, (code,) = homes.pop(abs(pid)), _kill([abs(pid)])
                 if pid > 0:
                     _kill_orphans(set(homes))
-                answer = (code, clear(home))
+                answer = (code, clear(abs(pid), home))
             else:
                 home = Path(tempfile.mkdtemp(prefix="bsmscout-"))
                 pid = _fork(control, message[1][0], home)
@@ -176,6 +176,6 @@ def main(descriptor: int) -> None:
     finally:
         _kill(list(homes))
         _kill_orphans(set())
-        for home in homes.values():
-            clear(home)
+        for pid, home in homes.items():
+            clear(pid, home)
         os._exit(0)  # nothing is left to tidy, and the driver is waiting

@@ -29,9 +29,11 @@ class FilePolicy:
     private: bool = False
     """Move into a private copy of the working directory once the code writes there."""
     trusted: bool = False
-    """The user has asked for several workers, so programs may run side by side in one folder."""
+    """The user has asked for several workers, so programs may run side by side in a folder that they only read."""
     checking: bool = False
-    """The worker only repeats points, so what the code writes while it loads is thrown away."""
+    """The worker only repeats points, so the logs that it opens are thrown away."""
+    first: bool = True
+    """No other worker of this pool has loaded the code yet."""
 
 
 @dataclass(frozen=True)

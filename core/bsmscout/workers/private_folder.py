@@ -4,9 +4,12 @@ The copy lies at the same absolute path below the worker's home, so that `..` wo
 program may overwrite them. All else is a link to the original. When the worker ends, what it wrote is handed back.
 """
 
+import json
+import math
 import os
 import shutil
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +19,9 @@ LARGEST_COPY = 1 << 20
 """Bytes. Cards and outputs that programs overwrite are smaller; grids and libraries are often larger."""
 MOST_BYTES, MOST_ENTRIES = 16 << 20, 2000
 """For one worker. Beyond these, files and folders are links, so that a thousand workers fit on a disk."""
-_ROOT, _MADE = "cwd", "cwd-made"
+GROWN = 1.25
+"""A file that has grown by this factor since the worker's first point collects results, and is no scratch file."""
+_ROOT, _MADE, _SIZES = "cwd", "cwd-made", "cwd-sizes"
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -31,11 +36,27 @@ def may_be_written(folder: Path) -> bool:
     return not folder.name.startswith((".", "bsmscout-", "__")) and not any((folder / m).exists() for m in marks)
 
 
+def own_name(path: Path, worker: int | None = None) -> Path:
+    """Beside a file that several workers have filled, the place of one worker's version."""
+    return path.with_name(f"{path.name}.worker-{worker or os.getpid()}")
+
+
+def _written(home: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """The files in a worker's private folder that are newer than that."""
+    made = (home / _MADE).stat().st_mtime_ns
+    for folder, _, names in os.walk(home / _ROOT):
+        for path in (Path(folder, name) for name in names):
+            with suppress(OSError):
+                if not path.is_symlink() and (status := path.stat()).st_mtime_ns >= made:
+                    yield path, status
+
+
 class PrivateFolder:
     """The copy of `start` below `home`."""
 
     def __init__(self, start: Path, home: Path, keep: bool = True) -> None:
         """Without `keep`, nothing is handed back."""
+        self._home, self._measured = home, not keep
         self.root = str(home.resolve() / _ROOT)
         self.path = self._copy_of(start)
         self.path.mkdir(parents=True)
@@ -75,6 +96,13 @@ class PrivateFolder:
                 with suppress(OSError):
                     copy.symlink_to(entry.path)
 
+    def note_sizes(self) -> None:
+        """Once, after the first task."""
+        if not self._measured:
+            self._measured = True
+            sizes = {str(path): status.st_size for path, status in _written(self._home)}
+            (self._home / _SIZES).write_text(json.dumps(sizes))
+
     def holds(self, path: str) -> bool:
         return path.startswith(f"{self.root}/")
 
@@ -94,22 +122,29 @@ class PrivateFolder:
             copy.symlink_to(original)
 
 
-def hand_back(home: Path) -> None:
-    """Move the files that a worker wrote to where the user expects them. Of several versions, the newest stays."""
+def _is_in_use(path: Path, locks: FileLocks) -> bool:
+    """As the scratch file of a point that is running there now."""
+    return not all(locks.acquire(str(place), wait=False) for place in (path, path.parent))
+
+
+def hand_back(home: Path, worker: int) -> None:
+    """Move the files that a worker wrote to where the user expects them.
+
+    Of several versions of a scratch file the newest stays. Those of a file that collects results all stay.
+    """
     if not (home / _MADE).exists():
         return
-    root, made, locks = str(home / _ROOT), (home / _MADE).stat().st_mtime_ns, FileLocks()
-    for folder, _, names in os.walk(root):
-        for copy in (Path(folder, name) for name in names):
-            original = Path(str(copy).removeprefix(root))
-            with suppress(OSError):
-                written = copy.stat().st_mtime_ns
-                if copy.is_symlink() or written < made:
+    made, locks, sizes = (home / _MADE).stat().st_mtime_ns, FileLocks(), {}
+    with suppress(OSError, ValueError):
+        sizes = json.loads((home / _SIZES).read_bytes())
+    for copy, status in list(_written(home)):
+        original = Path(str(copy).removeprefix(str(home / _ROOT)))
+        with suppress(OSError):
+            if original.exists():
+                if original.stat().st_mtime_ns >= made and status.st_size > GROWN * sizes.get(str(copy), math.inf):
+                    original = own_name(original, worker)
+                elif original.stat().st_mtime_ns >= status.st_mtime_ns or _is_in_use(original, locks):
                     continue
-                if original.exists():  # it may be the scratch file of a point that is running there now
-                    free = all(locks.acquire(str(place), wait=False) for place in (original, original.parent))
-                    if not free or original.stat().st_mtime_ns >= written:
-                        continue
-                original.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(copy, original)
+            original.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(copy, original)
     locks.release()

@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from bsmscout.errors import InputError, PointFailed, ScanError
 from bsmscout.store.watchlist import Usage
@@ -66,6 +67,7 @@ class ProcessPool:
         self._idle: list[_Process] = []
         self._busy: dict[_Process, Task] = {}
         self._selector = selectors.DefaultSelector()
+        self._spawned = False
         self._said: set[str] = set()
         self._failed_starts, self._next_look = 0, 0.0
 
@@ -74,7 +76,8 @@ class ProcessPool:
 
     def _spawn(self, specs: list[Spec]) -> _Process:
         worker = _Process(self.server)
-        worker.send(self.policy)
+        worker.send(replace(self.policy, first=not (self._spawned or self.policy.checking)))
+        self._spawned = True
         worker.send(specs)
         return worker
 
