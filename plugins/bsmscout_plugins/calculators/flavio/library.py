@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import importlib
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -43,6 +44,17 @@ def _seeded() -> Iterator[None]:
         np.random.set_state(before)  # noqa: NPY002
 
 
+@contextlib.contextmanager
+def _fresh_hashes() -> Iterator[None]:
+    """wilson draws the hash of its coefficients from Python's global generator. A user's seed must not repeat one."""
+    before = random.getstate()
+    random.seed()
+    try:
+        yield
+    finally:
+        random.setstate(before)
+
+
 class FlavioLibrary:
     """flavio, with its default parameters at their central values."""
 
@@ -75,6 +87,7 @@ class FlavioLibrary:
         """The observables of each measurement."""
         return {name: each.all_parameters for name, each in self.flavio.Measurement.instances.items()}
 
+    @_fresh_hashes()
     def predict(
         self, observables: Sequence[Observable], coefficients: Mapping[str, complex], scale: float, eft: str, basis: str
     ) -> list[Any]:
