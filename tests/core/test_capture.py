@@ -135,3 +135,19 @@ def test_a_scan_from_a_script_resumes_without_the_script(tmp_path):
     points = table(tmp_path / "out")
     pd.testing.assert_series_equal(points.m, 492 * points.x, check_names=False)
     assert len(points) == 20 and "# the mass" in next((tmp_path / "out/inputs").glob("observables*.py")).read_text()
+
+
+def test_a_setting_on_the_users_own_module_is_kept(tmp_path):
+    (tmp_path / "constants.py").write_text("mt = 1.0\nTABLE = {'a': 1}\n")
+    (tmp_path / "loops.py").write_text("import constants\ndef k(): return constants.mt * constants.TABLE['a']\n")
+    script = """
+        import bsmscout, constants
+        from loops import k
+        constants.mt, constants.TABLE["a"] = 2.0, 3
+        def f(x):
+            return {"r": k() * x}
+        manifest = {"parameters": {"x": {"range": [0, 1]}}, "calculators": {"model": {"use": "python", "function": f}}}
+        assert bsmscout.evaluate(manifest, {"x": [0.5]}).r[0] == 3
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bsmscout.capture.settings import module_settings
 from bsmscout.errors import InputError
 
 MAX_BYTES = 50_000_000
@@ -30,6 +31,7 @@ class ValueWriter:
         self.imports: dict[str, None] = {}
         self.statements: list[str] = []
         self._names: dict[int, tuple[Any, str]] = {}
+        self._settled: set[str] = set()
         self._size = 0
 
     def add(self, statement: str) -> None:
@@ -49,7 +51,14 @@ class ValueWriter:
     def module(self, module: str, wanted: str = "") -> str:
         name = wanted or f"_{module.replace('.', '_')}"
         self.imports[f"import {module}" + (f" as {name}" if name != module else "")] = None
+        self._keep_settings(module)
         return name
+
+    def _keep_settings(self, module: str) -> None:
+        for owner, key, value in (
+            list(module_settings(sys.modules[module], self._settled)) if module in sys.modules else ()
+        ):
+            self.add(f"{self.module(owner)}.{key} = {self.expression(value)}")
 
     def importable(self, value: Any) -> tuple[str, str] | None:
         """The module and the name under which another process finds a function or a class."""
@@ -83,6 +92,7 @@ class ValueWriter:
             if not wanted or "." in place[1]:
                 return f"{self.module(place[0])}.{place[1]}"
             self.imports[f"from {place[0]} import {place[1]}" + (f" as {wanted}" if wanted != place[1] else "")] = None
+            self._keep_settings(place[0])
             return wanted
         return self.other(value, wanted)
 

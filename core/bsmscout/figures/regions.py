@@ -57,7 +57,7 @@ def rounded(pixels: Pixels, mask: Bools) -> Region:
     from scipy.ndimage import gaussian_filter
 
     if not (mask.any() and pixels.cell_size.all()):  # along a discrete axis, the steps are real
-        return Region(pixels, mask - 0.5)
+        return Region(pixels, mask.astype(float) - 0.5)
     size, centres = np.minimum(pixels.cell_size, 6), pixels.centres
     sharp, field = (gaussian_filter(mask.astype(np.float32), share * size) - 0.5 for share in (0.36, 1))
     side = np.where(mask[centres], 1, -1)

@@ -63,6 +63,8 @@ def recast(
     Only calculators that are new or changed, or that a point reaches for the first time, are run.
     """
     sources, out = open_folders(scans), Path(out)
+    if not any(source.rows for source in sources):
+        raise InputError(f"{sources[0].name} has no stored points")
     if not (is_unfinished_recast(out) and _sources_of_recast(out) == [str(source.path) for source in sources]):
         refuse_place(out, sources)
     with open_session(manifest or sources[0].path / folders.MANIFEST, set, workers, quiet, plugins) as session:
