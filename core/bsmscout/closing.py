@@ -34,7 +34,7 @@ def closing_summary(folder: Path | None, summary: Mapping[str, Any]) -> str:
 def _details(summary: Mapping[str, Any]) -> Iterator[str]:
     yield status_counts(summary)
     if summary["runs"] > 1:
-        yield f"{summary['runs_converged']} of {summary['runs']} runs converged"
+        yield f"{summary['runs_converged']} of {summary['runs']} runs found a valid point"
     if rejecting := most_rejecting(summary, 5):
         yield f"rejecting most: {', '.join(rejecting)}"
     yield from reason_lines(summary)

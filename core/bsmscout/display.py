@@ -65,7 +65,7 @@ class Display:
 def _details(progress: Progress) -> list[str]:
     lines = [status_counts(progress)]
     if progress.get("runs", 1) > 1:
-        lines.append(f"{progress['runs_converged']} of {progress['runs']} runs converged")
+        lines.append(f"{progress['runs_converged']} of {progress['runs']} runs found a valid point")
     if rejecting := most_rejecting(progress, 4):
         lines.append(f"rejecting most: {', '.join(rejecting)}")
     return lines
