@@ -34,7 +34,7 @@ def some_mixture(rng, dimension):
     """With idle, curved and plain dimensions, and a cluster across the end of a period."""
     scales = rng.choice([0.03, 0.1, 5], (2, 1, dimension))
     unit = (rng.random((2, 1, dimension)) ** 3 + scales * rng.standard_normal((2, 150, dimension))).reshape(300, -1) % 1
-    return fitted(unit, np.ones(300), rng.random(dimension) < 0.5, 1)
+    return fitted(unit, np.zeros(300), np.ones(300), rng.random(dimension) < 0.5, 1)
 
 
 @few

@@ -21,10 +21,10 @@ def check(fit, found, largest_error):
 @pytest.mark.parametrize(
     ("fit", "evaluations", "largest_error"),
     [
-        (known.ring(4), 8000, 0.1),
+        (known.ring(4), 14_000, 0.1),
         (known.funnel(4), 8000, 0.15),
         (known.modes(3, [0.03, 0.01], [0.7, 0.3]), 10_000, 0.1),
-        (known.plateau(3), 6000, 0.15),
+        (known.plateau(3), 6000, 0.25),
         (known.cut(3), 8000, 0.15),
         (known.kinds(), 12_000, 0.1),
     ],

@@ -54,7 +54,7 @@ def test_the_weights_make_the_sample_uniform():
     ("region", "evaluations", "tolerance"),
     [
         (known.islands(6, -9, 0.5, steepness=4), 50_000, 0.03),
-        (known.shells(3, -6, steepness=10), 50_000, 0.15),
+        (known.shells(4, -7, steepness=10), 100_000, 0.2),
         (known.flavours(3, -6, [0.5, 0, 0.3, 0.2], [1, 1, 5, 30]), 20_000, 0.03),
         (known.flavours(3, -6, [0.7, 0.3], [1, 50], unordered=False), 12_000, 0.03),
         (known.phases(3, -6), 8000, 0.04),

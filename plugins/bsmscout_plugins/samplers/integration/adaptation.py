@@ -38,7 +38,18 @@ class AdaptiveSampling(Saved):
     """Rounds of importance sampling (Cappe et al., arXiv:0710.4242), and the points that train their mixtures."""
 
     FIELDS = StateFields(
-        "started", "first", "size", "step_size", "cost", "weights", "shares", "floor", "fitted", "linear", "missed"
+        "started",
+        "first",
+        "size",
+        "step_size",
+        "cost",
+        "weights",
+        "shares",
+        "floor",
+        "fitted",
+        "linear",
+        "islands",
+        "missed",
     )
     PARTS: ClassVar = {
         "rounds": ImportanceRound,
@@ -63,6 +74,7 @@ class AdaptiveSampling(Saved):
         """ln of the least integral that subset simulation allows."""
         self.mixture: Mixture | None = None
         self.parabola: Linearisations | None = None
+        self.islands = 1
         self.missed = 0.0
         """The share of the search's valid points that it misses."""
         self.fitted, self.linear = 0, 0.0
@@ -80,13 +92,22 @@ class AdaptiveSampling(Saved):
         """A new fit that is far worse than the last has failed to separate some islands, and is not used."""
         last, unit = self.mixture and self.mixture.first(self.fitted), self.training.unit
         patience = 1 + math.ceil(math.log2(self.fitted) / 2) if self.is_sound else 4
-        self.mixture = clustering.fitted(unit, self.weights, periodic, patience)
+        self.mixture = clustering.fitted(unit, self.training.chi2, self.weights, periodic, patience)
         if last and np.average(last.weigh(unit)[0] - self.mixture.weigh(unit)[0], weights=self.weights) > 1:
             self.mixture = last
-        self.fitted = len(self.mixture.shares)
+        self.fitted, self.islands = len(self.mixture.shares), self._count_islands(self.mixture)
         slopes = slopes if len(slopes.unit) or self.parabola is None else self.parabola
         if len(slopes.unit) and self.linear > LEAST_LINEAR:
             self.mixture = self.mixture.joined(slopes.mixture(self.mixture.origin), self.linear)
+
+    def _count_islands(self, mixture: Mixture) -> int:
+        """Groups of components that overlap at training points, if they have a fiftieth of the weight."""
+        rows = slice(None, None, len(self.training) // 1500 + 1)
+        parts = mixture.weigh(self.training.unit[rows])[1]
+        shared = (parts > 0.01).astype(float)
+        linked = (shared.T @ shared > 0) | np.eye(len(mixture.shares), dtype=bool)
+        group = np.linalg.matrix_power(linked, len(linked)).argmax(axis=1)
+        return int(np.count_nonzero(np.bincount(group, self.weights[rows] @ parts) > 0.02 * self.weights[rows].sum()))
 
     def misses(self, points: Population) -> tuple[Bools, Bools]:
         """Which valid points the mixture hardly ever draws, and which of those are not at the edge of the sample.

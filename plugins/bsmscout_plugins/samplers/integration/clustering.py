@@ -14,6 +14,8 @@ REFINEMENTS = 2
 """Steps of expectation-maximisation, which smooth the joints between clusters."""
 NARROWEST = 1e-13
 """A narrower component would not have its own density, because coordinates are rounded."""
+PEAKS = 0.15, 0.05, 0.015
+"""These shares of the weight with the lowest chi2 each get one more component, if that fits better."""
 TIED = 3.0
 """A coordinate that the others fix so much better than its own spread does stays plain: a probit would bend the tie."""
 
@@ -101,7 +103,7 @@ def _divided(
     return parts if sum(part.cost for part in parts) < whole.cost else [whole]
 
 
-def fitted(unit: Floats, weights: Floats, periodic: Bools, patience: int) -> Mixture:
+def fitted(unit: Floats, chi2: Floats, weights: Floats, periodic: Bools, patience: int) -> Mixture:
     """Divide the points again and again, keep the cuts that pay, and let neighbouring components overlap."""
     # A period is cut open in the middle of the widest gap between the points.
     ordered = np.sort(unit[:, periodic], axis=0)
@@ -116,4 +118,15 @@ def fitted(unit: Floats, weights: Floats, periodic: Bools, patience: int) -> Mix
             if effective_size(own := weights[rows] * part[rows]) > (~components[each].idle).sum() + 3:
                 refined = component_of(points[rows], own)
                 components[each] = refined if refined.cost < math.inf else components[each]
-    return Mixture.of(components, origin)
+    mixture = Mixture.of(components, origin)
+    if np.ptp(chi2) > 0:  # no cut separates a peak from the plateau round it, or a funnel's neck
+        order, density = np.argsort(chi2, kind="stable"), mixture.weigh(unit)[0]
+        for share in PEAKS:
+            rows = order[: int(np.searchsorted(np.cumsum(weights[order]), share * weights.sum()))]
+            if len(rows) < 4 or (peak := component_of(points[rows], weights[rows])).cost == math.inf:
+                continue
+            alone = Mixture.of([peak], origin)
+            both = np.logaddexp(density + math.log1p(-share), alone.weigh(unit)[0] + math.log(share))
+            if weights @ (both - density) > 0:
+                mixture, density = mixture.joined(alone, share), both
+    return mixture

@@ -36,8 +36,8 @@ class Conclusion:
 def _of_run(schedule: Schedule) -> Conclusion:
     strata = [found for each in schedule.strata if (found := each.estimate())]
     sampled = schedule.sampling.estimate()
-    if sampled:  # the next descent could have found one more part (Good and Turing)
-        sampled = replace(sampled, doubt=math.hypot(sampled.doubt, 1.2 / Z95 / (len(schedule.search.ends) + 4)))
+    if sampled:
+        sampled = replace(sampled, doubt=math.hypot(sampled.doubt, schedule.unseen))
     earlier = pooled(comparable(schedule.earlier)) if schedule.earlier else None
     methods = [each for each in (sampled, summed(strata) if strata else None, earlier) if each]
     if not methods:
@@ -45,7 +45,8 @@ def _of_run(schedule: Schedule) -> Conclusion:
     best = min(methods, key=lambda each: each.error)
     # Importance sampling gives the better sample. It can lack a part, but never has too much.
     if sampled and (
-        schedule.sampling.works or sampled.log - best.log > CONFLICT * math.sqrt(best.variance + sampled.variance)
+        (schedule.sampling.works and schedule.unseen < 0.25)
+        or sampled.log - best.log > CONFLICT * math.sqrt(best.variance + sampled.variance)
     ):
         best = sampled
     result = Conclusion(best)

@@ -23,6 +23,8 @@ IN_VAIN, MOST_ISLANDS = 4, 200
 """The boxes that are drawn although none holds a real share of the integral, and the most in all."""
 USEFUL, NEGLIGIBLE = 4.0, 6.0
 """In ln(integral), how far below the largest stratum a real share ends, and one that is worth sampling."""
+UNSEEN = 0.1
+"""Where there are several islands, the search goes on while more than this share may be unseen."""
 FEWEST_MODES = 3
 """So many descents with slopes make a mixture by themselves."""
 
@@ -58,6 +60,13 @@ class Schedule(Saved):
     @property
     def islands(self) -> list[Stratum]:
         return [each for each in self.strata if each.seed is not None]
+
+    @property
+    def unseen(self) -> float:
+        """The share that islands may hold which no descent has reached: about the islands per descent (Good 1953)."""
+        islands = self.sampling.islands / max(len(self.strata) - len(self.islands), 1)
+        descents = np.count_nonzero(np.isinf(self.search.end_sizes.rows))
+        return float(0.6 / (len(self.search.ends) + 4) + 2 * max(islands - 1, 0) / (descents + 1))
 
     def learn(self, valid: Population, count: int) -> None:
         """Of so many stored rows, these valid ones count as results of the search."""
@@ -195,8 +204,14 @@ class Schedule(Saved):
 
     def _search_further(self, left: int) -> bool:
         wanted = min(plan.WHOLE_SEARCH * self.budget, self.search.cost + 0.8 * self._spare(left))
+        several = self.sampling.is_sound and self.sampling.islands > 1 and self.unseen > UNSEEN
+        if several:
+            needed = self.search.cost * self.unseen / UNSEEN * 2
+            wanted = max(wanted, min(plan.WHOLE_SEARCH * self.budget, self.search.cost + 0.55 * left, needed))
         if wanted < 1.5 * self.search.allowance:
             return False
+        if several:
+            self.sampling.estimates, self.sampling.first = [], self.sampling.started
         self.search.allowance = int(wanted)
         return self.search.busy
 

@@ -22,8 +22,8 @@ SMALLEST_SCREENING, LARGEST_SCREENING = 300, 4000
 """Draws among which starts are chosen."""
 SCREENING = 0.65
 """Their share of the search."""
-RADIUS = 0.5
-"""The longest first step from a random start."""
+RADIUS = 0.08
+"""The longest first step from a random start. A longer one would often jump over the nearest island."""
 TOLERANCE = 0.3
 """A gain in chi2 that is not worth a step."""
 
@@ -120,7 +120,7 @@ class IslandSearch(Saved):
         if not self.open:
             draws, self.draws = Population.joined(self.draws), []
             rows, reach = isolated(draws, self.used | ~self.used.any(), int(len(draws) / self._each / 3) + 2)
-            self.starts = np.column_stack([draws.unit[rows], reach * RADIUS / 2])
+            self.starts = np.column_stack([draws.unit[rows], reach / 4])
 
     def tell(self, tags: Ints, feedback: Feedback, results: Population) -> None:
         if (drawn := tags < 0).any():
