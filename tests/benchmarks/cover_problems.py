@@ -93,19 +93,12 @@ def _islands_shadow(a, b):
     return islands(np.array([a, b]))[0] <= 0
 
 
-TUNED_ON = [("shell", 10), ("filament", 6), ("islands", 4), ("face", 8), ("unphysical", 10)]
-JUDGED_ON = [
-    ("shell", 2),
-    ("shell", 30),
-    ("filament", 3),
-    ("filament", 16),
-    ("islands", 2),
-    ("islands", 12),
-    ("face", 3),
-    ("face", 30),
-    ("unphysical", 5),
-    ("unphysical", 20),
-]
+_DISTANCES = ["sqrt(" + " + ".join(f"(x{i} - {at})^2" for i in range(8)) + ")" for at in (0.3, 0.7)]
+TWO_ISLANDS = {
+    "parameters": {f"x{i}": {"range": [0, 1]} for i in range(8)},
+    "constraints": {"v": {"on": "min({} - 0.0243, 4 * ({} - 0.0243))".format(*_DISTANCES), "max": 0}},
+}
+"""Two equal balls. The slopes lead to the second from under a thousandth of the box."""
 
 
 class ShapeOptions(Options):

@@ -190,9 +190,7 @@ def test_a_settled_map_has_every_cell_and_names_what_holds_each_edge(scan):
 
 
 def test_a_map_that_may_lack_an_island_is_not_settled(scan):
-    distances = ["sqrt(" + " + ".join(f"({name} - {at})^2" for name in "xyzuvwst") + ")" for at in (0.3, 0.7)]
-    bound = {"on": "min({} - 0.0243, 4 * ({} - 0.0243))".format(*distances), "max": 0}
-    result = scan(formulas(8, {"two": bound}, {"planes": [["x", "y"]]}), 15_000)
+    result = scan(problems.TWO_ISLANDS, 15_000, **{"sampler.surrogate": False, "sampler.planes": [["x0", "x1"]]})
     cells = cells_of(result)
     assert result.summary["unsettled"] and result.summary["islands"]["descents"] > 30
     assert not (cells.state[(abs(cells.x_low - 0.7) < 0.015) & (abs(cells.y_low - 0.7) < 0.015)] == "blocked").any()
