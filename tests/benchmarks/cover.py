@@ -47,7 +47,11 @@ def scan(source, settings, known, table):
     with tempfile.TemporaryDirectory() as folder:
         start = time.process_time()
         result = bsmscout.run(source, out=Path(folder, "scan"), set=settings, workers=1, quiet=True, plugins=[Plugins])
-        cost, summary, planes = (time.process_time() - start) / settings["run.evaluations"], result.summary, result.planes
+        cost, summary, planes = (
+            (time.process_time() - start) / settings["run.evaluations"],
+            result.summary,
+            result.planes,
+        )
         filled = np.zeros((len(planes), 100, 100), dtype=bool)
         for block in result.coordinates(sorted({name for plane in planes for name in plane})):
             filled |= [grid(block[x], block[y]) for x, y in planes]
@@ -69,7 +73,9 @@ if __name__ == "__main__":
     parser.add_argument("--set", nargs="+", default=[])
     parser.add_argument("--known", type=pd.read_parquet)
     arguments = parser.parse_args()
-    changes = {key: tomllib.loads(f"v = {value}")["v"] for key, _, value in (each.partition("=") for each in arguments.set)}
+    changes = {
+        key: tomllib.loads(f"v = {value}")["v"] for key, _, value in (each.partition("=") for each in arguments.set)
+    }
     for name in arguments.problems:
         source, known = problem(name)
         for budget in arguments.budgets:

@@ -161,9 +161,9 @@ class Climbs:
         )
 
         if (rows := climbers.goal[ids] >= 0).any():
-            # No climb can step to another value of a discrete axis. There the evidence is a descent that fails.
+            # On a discrete axis the nearest valid point with the same value may be far away, or not exist.
             discrete = self.archive.binning.discrete[self.archive.axes[climbers.layer[ids]]].any(axis=1)
-            beside = np.where(info["hard"] > 0, discrete & ~valid, valid & (gap <= settings.TOUCHING))
+            beside = discrete | (valid & (info["hard"] == 0) & (gap <= settings.TOUCHING))
             evidence = (held & beside)[rows], (stalled & beside)[rows], climbers.serial[ids[rows]], causes[rows]
             counted = self.edges.note_failures(climbers.goal[ids[rows]], *evidence)
             self.proofs += np.bincount(climbers.task[ids[rows]], counted, len(TASKS))

@@ -64,6 +64,9 @@ def spread(verdict: Verdict, reach: int) -> tuple[Ints, Ints]:
     flat, steps = source.ravel(), AROUND[0] * side + AROUND[1]
     front = (verdict.rim // CELLS + 1) * side + verdict.rim % CELLS + 1
     flat[front] = np.arange(len(front))
+    # A lone open cell between closed ones stays open, but says nothing about the area behind it.
+    closed = np.append(verdict.states != OPEN, [False, False])
+    front = front[closed[:-2] | (closed[flat[steps[:, None] + front]].sum(axis=0) < 2)]
     for ring in range(reach):
         # Straight steps are written last and win. Diagonal ones in every second ring make the distance nearly round.
         chosen: Bools = (AROUND == 0).any(axis=0)

@@ -42,7 +42,10 @@ FEW_VALUES = 32
 """An integer parameter with at most so many values is not changed, and nor is a choice."""
 NOISE_CHECKS = 12
 """The first so many measurements of slopes also measure the noise, and then one in so many."""
-FIELDS = StateFields("goals", "gates", "probe", "noise", "measurements", "turn", "noise_checks")
+VALID_CHECKS = 24
+"""After so many checks at valid points the probes keep their length. Later points may lie on ridges so narrow that
+their curvature would pass for noise."""
+FIELDS = StateFields("goals", "gates", "probe", "valid_checks", "measurements", "turn", "noise_checks")
 
 
 class Solver:
@@ -69,9 +72,9 @@ class Solver:
         self.goals = np.full((self.capacity, GOALS), -1)
         """The row of `Quantities` that each goal is about, or ~j for the parameter j."""
         self.gates = np.zeros(quantities.bounds)
-        self.probe, self.noise = FIRST_PROBE, 0.0
-        """The length of a finite difference, and the calculators' noise as a length in the unit cube."""
-        self.measurements = self.noise_checks = self.turn = 0
+        self.probe = FIRST_PROBE
+        """The length of a finite difference."""
+        self.measurements = self.noise_checks = self.valid_checks = self.turn = 0
 
         least = np.zeros(dimension)
         for j, values in context.steps.items():
@@ -185,6 +188,7 @@ class Solver:
         order = np.roll(order, -int(np.searchsorted(order, self.turn)))
         waiting = order[(info["phase"][order] != PROBING) | (info["next_probe"][order] == 0)]
         check = self.noise_checks < NOISE_CHECKS or self.measurements >= NOISE_CHECKS * self.noise_checks
+        check = check and self.valid_checks < VALID_CHECKS
         info["probe"][waiting] = self.probe * (1 + 1e-4 * waiting)  # so that copies do not repeat each other's points
         info["probes"][waiting] = self.movable + NOISE_PROBES * check
         unit, tags = np.empty((count, len(self._periodic))), np.empty(count, dtype=np.int64)
@@ -217,7 +221,7 @@ class Solver:
             if noise or not self.instances.norms[w, :-GOALS].any():
                 best = min(max(0.5 * noise**0.5 if noise else LARGEST_PROBE, SMALLEST_PROBE), LARGEST_PROBE)
                 self.probe *= min(max(best / self.probe, 0.3), 2.0) ** 0.7  # so that it follows the median
-                self.noise = (2 * self.probe) ** 2
+                self.valid_checks += int(self.info["valid"][w])
 
     def state(self) -> State:
         busy = np.flatnonzero(self.info["phase"] != FREE)
