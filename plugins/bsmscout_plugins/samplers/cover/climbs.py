@@ -123,6 +123,7 @@ class Climbs:
         with np.errstate(all="ignore"):
             progress = (climbers.gap[ids] - gap) / np.minimum(gap, 1) + climbers.earned[ids]
         asked = np.where(task < FILL, settings.FAR_PACE, 1.0) * self.rate * self.turn + settings.LEAST_PROGRESS
+        asked = np.where(task == END, np.minimum(asked, settings.END_PACE), asked)
         overspent = self.owed[task] < -settings.OWED_TURNS * (self.turn + solver.ready())
         renewed = usable & spent & valid & ~hard & (progress > asked * (1 + overspent))
         # Where little else is to be gained, a slow climb may converge, for the evidence.

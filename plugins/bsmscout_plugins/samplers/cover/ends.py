@@ -80,6 +80,10 @@ class Ends:
         within = np.abs(self.positions(self.plain) - 0.5 * self.binning.sizes[self.axis]) < 50
         return self.shown & (self.point >= 0) & ~self.at_box() & (self.asked | within) & np.isfinite(self.plain)
 
+    def untried(self) -> Bools:
+        """Which ends have stopped no climb since they last moved."""
+        return self._followed() & (self.tries == 0)
+
     def pending(self) -> Bools:
         """Which ends are open, and have not yet had far more climbs than closing takes."""
         return self._followed() & ~self.closed() & (self.tries < 4 * settings.END_TRIES)
@@ -90,7 +94,7 @@ class Ends:
             self._followed()
             * np.where(self.asked, 10.0, 1.0)
             * np.where(self.closed(), 0.1, 1.0)
-            / np.sqrt(1 + self.tries)
+            / np.sqrt(0.02 + self.tries)
         )
 
     def state(self) -> State:

@@ -132,9 +132,10 @@ class Cover(StreamSampler):
         least[-1] *= self.guide is not None
         if not self.found:
             return least / least.sum()
-        least[: MOVES + len(TASKS)] *= (
-            min(self.context.budgets[0] / (settings.AMPLE_TURNS * self.climbs.turn), 1.0) ** 0.5
-        )
+        ample = min(self.context.budgets[0] / (settings.AMPLE_TURNS * self.climbs.turn), 1.0) ** 0.5
+        least[: MOVES + len(TASKS)] *= ample
+        if self.ends.untried().any():
+            least[END] += settings.OUTLINE_SHARE * (1 - ample)
         if (self.ends.asked & ~self.ends.closed()).any():
             least[END] = settings.EXTREMES_SHARE
         # Separate regions are sought once the edge is closed or has stopped moving; less so when that was done enough.

@@ -15,6 +15,7 @@ LEAST_SHARES = {
     "guide": (0.4, 0.2),
 }
 AMPLE_TURNS = 1000  # With a budget of fewer turns the least shares of the climbs shrink, as each needs several turns.
+OUTLINE_SHARE = 0.7  # With such a budget, "end" gets up to this share while some end of an axis is still moving.
 POWER = 3.0  # The rest goes by this power of each search's recent gain per evaluation.
 MEMORY_SHARE = 0.05  # "Recent" is this share of the budget, and 200 evaluations more.
 DOUBT = 10  # Each search is credited with so many average evaluations, so that a short run of bad luck is forgiven.
@@ -37,6 +38,7 @@ TURN, TURN_STEPS = 1.5, 8  # A turn pays for TURN times one measurement of the s
 DESCENT_TURNS = 10  # What a descent from a random point may cost.
 OWED_TURNS = 3  # A task that is so many turns ahead of its share must let its climbs go.
 FAR_PACE = 0.7  # A climb with a far goal gets another turn if it keeps this share of the scan's pace.
+END_PACE = 3.0  # So many cells in a turn are always enough for a climb towards an end.
 LEAST_PROGRESS = 0.1  # And in any case it must come so many cells closer.
 PATIENCE = 5  # Goals in a row that a climb may miss, or slow turns that it may take, without giving new evidence.
 GAIN_MEMORY = 5  # Steps over which a climb's gain is averaged.
