@@ -106,7 +106,7 @@ def test_an_observable_that_spans_decades_is_filled_in_all_of_them(scan):
 @pytest.mark.parametrize("surrogate", [False, True])
 def test_a_plane_that_is_partly_missing_or_constant(scan, surrogate):
     manifest = bumpy({"r": {"max": 0.1}}, ["x", "patchy"], ["one", "y"]) | {"derived": {"one": "1 + 0 * r"}}
-    summary = scan(manifest, 1500, **{"sampler.surrogate": surrogate}).summary
+    summary = scan(manifest, 4000, **{"sampler.surrogate": surrogate}).summary
     patchy, constant = summary["metrics"]["coverage"]
     assert patchy["cells"] > 150 and 19 <= constant["cells"] <= 21
     assert [plane["cells"] for plane in summary["cover"]] == [None, None]  # no second count, on another grid
@@ -230,3 +230,19 @@ def test_a_small_scan_loads_no_numba(tmp_path):
     manifest = formulas(3, {"ball": {"on": BALL, "max": 0.2}}, {"surrogate": True}) | {"run": {"evaluations": 100}}
     code = f"import sys, bsmscout; bsmscout.run({manifest!r}, 'out', quiet=True); print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"
+
+
+def test_a_scan_with_fitted_axes_resumes_exactly(scan):
+    bounds = {"r": {"max": 0.2}, "a": {"on": "x + z", "max": 1.3}, "b": {"on": "y * z", "min": 0.05}}
+    manifest = bumpy(bounds, ["patchy", "sigma"])
+    manifest["sampler"]["extremes"] = ["patchy", "r"]
+    whole, broken = scan(manifest, 3000), scan(manifest, 3000, **{"run.stop_after_valid": 500})
+    broken = bsmscout.resume(broken.folder, set={"run.stop_after_valid": False}, quiet=True, plugins=[Plugins])
+    assert broken.points().equals(whole.points())
+
+
+def test_an_extreme_that_is_no_number_is_refused(scan):
+    with pytest.raises(InputError, match="kind is text or a choice"):
+        scan(formulas(1, {}, {"extremes": ["kind"]}, kind={"choices": ["a", "b"]}), 100)
+    with pytest.raises(InputError, match="sigma"):
+        scan(bumpy({"r": {"max": 0.2}}), 100, **{"sampler.extremes": ["sigm"]})

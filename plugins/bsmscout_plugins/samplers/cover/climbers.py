@@ -64,6 +64,7 @@ class Climbers:
             low, high = np.full((len(ids), GOALS), -np.inf), np.full((len(ids), GOALS), np.inf)
             low[up, 0], high[~up, 0] = target[up], target[~up]
             self._aim(ids, np.repeat(ends.axis[end, None], GOALS, axis=1), low, high, **info)
+            self.solver.release(ids[self.gap[ids] == 0])  # their column has no value here
 
     def flat(self, ids: Ints) -> np.ndarray:
         """Which of them miss a goal that has no slope at all. Its column may change in steps."""

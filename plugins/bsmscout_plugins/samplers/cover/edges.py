@@ -128,7 +128,10 @@ class Edges:
         x, y = (np.array([cells // CELLS % CELLS, cells % CELLS])[:, None] + AROUND[:, :, None]).clip(0, CELLS - 1)
         beside = archive.block((cells // CELLS**2 * CELLS + x) * CELLS + y)
         blocks = np.concatenate([self.neighbours(rng, cells, reach, 3), beside])
-        return cells, blocks[(archive.distance[blocks] == 0).argmax(axis=0), np.arange(count)]
+        blocks = blocks[(archive.distance[blocks] == 0).argmax(axis=0), np.arange(count)]
+        if (lost := archive.distance[blocks] > 0).any():  # a change of an axis can leave a block without its point
+            blocks[lost] = rng.choice(np.flatnonzero(archive.distance == 0), int(lost.sum()))
+        return cells, blocks
 
     def state(self) -> State:
         cells = np.flatnonzero(self.failures)

@@ -76,9 +76,15 @@ class Ends:
         return causes * self.closed()[:, None]
 
     def _followed(self) -> Bools:
-        """An end beyond the range of its axis is followed only if it was asked for."""
+        """An end beyond the range of its axis is followed only if it was asked for. No climb moves a discrete one."""
         within = np.abs(self.positions(self.plain) - 0.5 * self.binning.sizes[self.axis]) < 50
-        return self.shown & (self.point >= 0) & ~self.at_box() & (self.asked | within) & np.isfinite(self.plain)
+        return (
+            ~self.binning.discrete[self.axis]
+            & (self.point >= 0)
+            & ~self.at_box()
+            & (self.asked | within)
+            & np.isfinite(self.plain)
+        )
 
     def untried(self) -> Bools:
         """Which ends have stopped no climb since they last moved."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bsmscout.plugin import Axis, SamplerContext
+from bsmscout.plugin import Axis, OptionError, SamplerContext
 from bsmscout_plugins.samplers.archive import Archive, Binning, Layer
 from bsmscout_plugins.samplers.cover import settings
 
@@ -12,6 +12,10 @@ ONE_CELL = Axis("", (0, 0), dimension=0, steps=1)
 
 def make_archive(context: SamplerContext, extremes: Sequence[str]) -> tuple[Archive, int]:
     """The archive, and how many of its layers must have closed edges. The first layers are `context.planes`."""
+    for name in extremes:
+        if context.axes[name].kind == "text" or context.axes[name].choices:
+            cause = f"{name} is text or a choice, which has no lowest or highest value"
+            raise OptionError("extremes", cause, "To see which values are allowed, put it in a plane.")
     planes = list(context.planes) or [(context.parameters[0], "")]
     lines = [(name, "") for name in extremes if not any(name in plane for plane in planes)]
     names = list(dict.fromkeys(name for plane in planes + lines for name in plane))

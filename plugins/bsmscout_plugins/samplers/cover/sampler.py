@@ -136,7 +136,7 @@ class Cover(StreamSampler):
         least[: MOVES + len(TASKS)] *= ample
         if self.ends.untried().any():
             least[END] += settings.OUTLINE_SHARE * (1 - ample)
-        if (self.ends.asked & ~self.ends.closed()).any():
+        if (self.ends.asked & ~self.ends.closed() & (self.ends.odds() > 0)).any():
             least[END] = settings.EXTREMES_SHARE
         # Separate regions are sought once the edge is closed or has stopped moving; less so when that was done enough.
         recent = self.growth.recent(self.archive.opened, 0.25).sum()
@@ -183,7 +183,7 @@ class Cover(StreamSampler):
         """Enter points in the map. Those that `keep` allows may become starting points."""
         binning, found = self.archive.binning, self.found
         plain, distance = binning.plain(feedback), self.context.loss.distance(feedback)
-        gain, cells = self.archive.record(feedback.unit, plain, distance, feedback.point, keep)
+        gain, cells = self.archive.record(feedback.unit, plain, distance, feedback.point, keep | (not found))
         refitted = (self.edges.refits != self.archive.refits).any()
         self.edges.note_filled(cells)
         gain[self.ends.record(feedback, np.flatnonzero(feedback.valid), plain)] += 1

@@ -137,6 +137,7 @@ class Solver:
         for name, value in (first | {"radius": radius, "allowance": allowance} | info).items():
             self.info[name][ids] = value
         state.unit[ids] = state.trial[ids] = start
+        state.forces[ids] = 0.0
         state.basis[ids], state.drift[ids], state.errors[ids] = np.eye(state.basis.shape[1]), 0.0, 0.0
         state.low[ids, -GOALS:], state.high[ids, -GOALS:] = -np.inf, np.inf
 
