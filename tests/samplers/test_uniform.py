@@ -67,6 +67,17 @@ def test_each_part_gets_its_share(region, evaluations, tolerance):
     assert holds(region, found.findings.summary)
 
 
+def test_every_value_of_an_integer_is_measured():
+    """Each of N = 1 to 6 has its own island, whose volume is in proportion to 1 / N."""
+
+    def loss(unit):
+        n = np.minimum(unit[:, 0] * 6, 5).astype(int) + 1
+        return np.maximum([abs(5 * n * unit[:, 1] - 3) - 1e-3, abs(unit[:, 2] - n / 7) - 5e-3], 0)
+
+    region = known.Region(3, math.log10(4e-6 * 2.45 / 6), loss, kinds={"steps": {0: 6}})
+    assert holds(region, explore(region, 20_000, seed=1).findings.summary)
+
+
 def test_a_large_region_is_sampled_plainly(monkeypatch):
     region = known.ball(2, -1)
     found = explore(region, 3000, seed=1)

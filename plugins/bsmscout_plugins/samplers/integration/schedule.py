@@ -161,9 +161,9 @@ class Schedule(Saved):
         if not draws.size or left < plan.SMALLEST_BUDGET - first or (draws.valid >= least and not self.likelihood):
             draws.size += min(left, max(draws.size, first))
             return True
-        # Each category needs about 30 levels of the smallest size.
+        # Each category needs at least 12 levels of the smallest size.
         effort = plan.scouting_effort(0, self.context.dimension, 0)
-        self.strata = categories(self.context, int(left / (30 * effort)))
+        self.strata = categories(self.context, int(left / (12 * effort)))
         return False
 
     def _start(self, stratum: Stratum, shape: tuple[int, int], allowance: int) -> None:
