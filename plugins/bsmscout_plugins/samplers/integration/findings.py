@@ -10,6 +10,7 @@ from bsmscout_plugins.samplers.integration.estimate import Z95, Estimate, pooled
 from bsmscout_plugins.samplers.integration.sampler import Integrator
 from bsmscout_plugins.samplers.integration.schedule import Schedule
 from bsmscout_plugins.samplers.integration.strata import comparable
+from bsmscout_plugins.samplers.solver.solver import FEW_VALUES
 
 ROUGH = 0.3
 """The variance of ln(integral) beyond which few families of chains survive, and the error is itself unsure."""
@@ -58,6 +59,13 @@ def _of_run(schedule: Schedule) -> Conclusion:
         note = "Valid points were found in a separate region that the sample lacks. The interval is widened for it."
         result.widen(above, note)
     categories = [each for each in schedule.strata if each.seed is None]
+    # The solver keeps such values as they were drawn, so a descent misses a given one with the chance 1 - 1 / values.
+    context = schedule.context
+    fixed = [count for each, count in context.steps.items() if each in context.unordered or count <= FEW_VALUES]
+    values = float(min(math.prod(fixed), 10**12))
+    if values > len(categories) > 0 and (untried := (1 - 1 / values) ** schedule.search.descents) > 0.05:
+        note = "Too few descents tried each value of the discrete parameters. The interval is widened for them."
+        result.widen(-math.log1p(-min(1.5 * untried, 0.9)), note)
     if best is not sampled and (unfinished := sum(not (each.estimate() or each.failures) for each in categories)):
         note = "The budget ended before every category was measured. The interval is widened for them."
         result.widen(math.log(len(categories) / max(len(categories) - unfinished, 0.5)), note)
