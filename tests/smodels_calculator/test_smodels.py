@@ -12,7 +12,7 @@ from bsmscout import testing
 from bsmscout.plugin import CalculatorContext, InputError, OptionError, decode_text
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators import smodels
-from bsmscout_plugins.calculators.smodels.library import Comparison
+from bsmscout_plugins.calculators.smodels.library import AnalysisResult
 from programs.fixtures import needs_spheno
 
 INSTALLED = importlib.util.find_spec("smodels") and os.environ.get("BSMSCOUT_SMODELS_DATABASE")
@@ -53,7 +53,7 @@ class Replay:
     """Stands in for SModelS with made-up answers."""
 
     codes, energies = frozenset([35, 1000022, 1000023, 1000024, 1000039]), (13.0,)
-    answers = (Comparison("A", 0.5, 2.0), Comparison("B", 1.5, 0.7))
+    answers = (AnalysisResult("A", 0.5, 2.0), AnalysisResult("B", 1.5, 0.7))
     rates = RATE.replace("0.2", "0.7").encode()
 
     def __init__(self, *_):
@@ -89,7 +89,7 @@ def test_a_whole_point_that_no_analysis_covers_has_zero(replayed, monkeypatch):
 
 
 def test_a_ratio_that_is_no_number_fails_the_point(replayed, monkeypatch):
-    monkeypatch.setattr(Replay, "answers", (Comparison("A", 0.5, None), Comparison("B", math.nan, None)))
+    monkeypatch.setattr(Replay, "answers", (AnalysisResult("A", 0.5, None), AnalysisResult("B", math.nan, None)))
     assert "not finite" in result(replayed(), WINOS)
 
 

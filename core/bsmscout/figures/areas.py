@@ -12,7 +12,7 @@ from bsmscout.errors import InputError
 from bsmscout.figures.labels import literal, percent
 from bsmscout.figures.pixels import FINE, Pixels
 from bsmscout.figures.points import draw_points
-from bsmscout.figures.regions import Region, allowed_region, confidence_regions, credible_regions, rounded, without_gaps
+from bsmscout.figures.regions import Area, allowed_region, confidence_regions, credible_regions, rounded, without_gaps
 from bsmscout.figures.style import OPEN
 from bsmscout.plugin import Bools
 from bsmscout.reader import Block
@@ -22,14 +22,14 @@ _EXCLUDED = ("#F3E5A4", "#F2BFC9", "#A9DBC8", "#CDBFE3", "#F6C9A3", "#C5D17E", "
 _OTHERS, _BOX = "#b4b4b4", "#e4e4e4"
 
 
-def fill(axes: Axes, region: Region, **style: Any) -> None:
+def fill(axes: Axes, region: Area, **style: Any) -> None:
     """One path in the axes' own coordinates, so that it is sharp in a PDF file. An empty region draws nothing."""
     if loops := region.loops:
         path = Path.make_compound_path(*(Path(loop, closed=True) for loop in loops))
         axes.add_artist(PathPatch(path, joinstyle="round", **{"linewidth": 0, **style}))
 
 
-def _area(axes: Axes, region: Region, strength: float, style: dict[str, Any]) -> None:
+def _area(axes: Axes, region: Area, strength: float, style: dict[str, Any]) -> None:
     """A face in a paler tint of the colour, and an edge that later faces do not hide. The user's options come last."""
     colour, own = style["color"], {key: value for key, value in style.items() if key != "color"}
     tint = 1 - strength * (1 - np.array(to_rgb(colour)))
@@ -60,7 +60,7 @@ def _draw_excluded(axes: Axes, pixels: Pixels, cells: Block, blocked: Bools) -> 
     fill(axes, rounded(pixels, pixels.where(blocked & ~np.isin(first, names))), color=_OTHERS, label="other bounds")
 
 
-def _draw_edge(axes: Axes, region: Region, doubtful: Bools, colour: Any) -> bool:
+def _draw_edge(axes: Axes, region: Area, doubtful: Bools, colour: Any) -> bool:
     """A solid line where the region is held, and a dashed one beside `doubtful` pixels. True if there is the latter."""
     if not region.loops:
         return False

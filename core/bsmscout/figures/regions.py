@@ -33,7 +33,7 @@ _PROFILE_SIDE = 50
 
 
 @dataclass(frozen=True)
-class Region:
+class Area:
     """The pixels at which a field is positive. Its edge is interpolated between them."""
 
     pixels: Pixels
@@ -52,12 +52,12 @@ class Region:
         return [np.column_stack([across.places(x), up.places(y)]) for x, y in (np.clip(line, 0, 1).T for line in lines)]
 
 
-def rounded(pixels: Pixels, mask: Bools) -> Region:
+def rounded(pixels: Pixels, mask: Bools) -> Area:
     """The sampler's cells without their steps. The centre of each cell stays on its own side of the edge."""
     from scipy.ndimage import gaussian_filter
 
     if not (mask.any() and pixels.cell_size.all()):  # along a discrete axis, the steps are real
-        return Region(pixels, mask.astype(float) - 0.5)
+        return Area(pixels, mask.astype(float) - 0.5)
     size, centres = np.minimum(pixels.cell_size, 6), pixels.centres
     sharp, field = (gaussian_filter(mask.astype(np.float32), share * size) - 0.5 for share in (0.36, 1))
     side = np.where(mask[centres], 1, -1)
@@ -68,7 +68,7 @@ def rounded(pixels: Pixels, mask: Bools) -> Region:
         lack = np.zeros_like(field)
         lack[centres] = side * (wanted - side * field[centres]).clip(0)
         field += gaussian_filter(lack, size / 2) * np.maximum(np.sqrt(2 * np.pi) * size / 2, 1).prod()
-    return Region(pixels, np.where(pixels.beside(pixels.rows < 0), sharp, field))
+    return Area(pixels, np.where(pixels.beside(pixels.rows < 0), sharp, field))
 
 
 def without_gaps(pixels: Pixels, mask: Bools) -> Bools:
@@ -81,7 +81,7 @@ def without_gaps(pixels: Pixels, mask: Bools) -> Bools:
     return (holes == 0) | small[holes]
 
 
-def allowed_region(pixels: Pixels) -> tuple[Region, float]:
+def allowed_region(pixels: Pixels) -> tuple[Area, float]:
     """It holds every valid point. Also gives the width of the gaps that it closes, as a share of an axis.
 
     This is a morphological closing: the region is all that a disc cannot reach without covering a point.
@@ -90,7 +90,7 @@ def allowed_region(pixels: Pixels) -> tuple[Region, float]:
     from scipy.spatial import KDTree
 
     if not len(points := np.argwhere(pixels.counts)):
-        return Region(pixels, np.full((FINE, FINE), -1.0)), 0.0
+        return Area(pixels, np.full((FINE, FINE), -1.0)), 0.0
     reach = KDTree(points, balanced_tree=False).query(points[:: len(points) // 2000 + 1], [_NEIGHBOURS + 1])[0]
     radius = float(np.quantile(reach.clip(*_RADII), 0.95))
     border = int(radius) + 3
@@ -101,19 +101,19 @@ def allowed_region(pixels: Pixels) -> tuple[Region, float]:
     depth = distance_transform_edt(~np.isin(gaps, real))
     depth = np.maximum(depth, gaussian_filter(depth, radius / 3) + radius / 12)  # this fills the arcs between points
     field = gaussian_filter(depth, 0.8)[border:-border, border:-border] - radius + _CLEARANCE
-    return Region(pixels, np.where(pixels.counts, field.clip(min=_CLEARANCE), field)), 2 * _HOLE * radius / FINE
+    return Area(pixels, np.where(pixels.counts, field.clip(min=_CLEARANCE), field)), 2 * _HOLE * radius / FINE
 
 
-def _within_points(pixels: Pixels, field: Floats) -> Region:
+def _within_points(pixels: Pixels, field: Floats) -> Area:
     """Cells and smoothing may reach beyond a hard bound. The region ends at the outermost valid points."""
     middles, inside = (np.arange(FINE) + 0.5) / FINE, []
     for name, scale in zip(pixels.plane, pixels.scales, strict=True):
         low, high = (-1, 2) if scale.steps else np.nan_to_num(scale.share(np.array(pixels.survey.ends[name])), nan=-1)
         inside.append(np.minimum(middles - low, high - middles) * FINE + 0.5)
-    return Region(pixels, np.minimum(field, np.minimum.outer(*inside)))
+    return Area(pixels, np.minimum(field, np.minimum.outer(*inside)))
 
 
-def confidence_regions(pixels: Pixels) -> tuple[dict[str, Region], Bools | None]:
+def confidence_regions(pixels: Pixels) -> tuple[dict[str, Area], Bools | None]:
     """The profile likelihood's regions by level, and the pixels in or beside them that have not converged.
 
     The latter is None if no sampler profiled this plane. The least chi2 of each cell's points then stands in.
@@ -147,7 +147,7 @@ def confidence_regions(pixels: Pixels) -> tuple[dict[str, Region], Bools | None]
     return regions, pixels.state("open") & pixels.beside(regions["95"].field > 0) if profiled else None
 
 
-def credible_regions(pixels: Pixels) -> dict[str, Region]:
+def credible_regions(pixels: Pixels) -> dict[str, Area]:
     """The regions of highest density that hold each level's share of the sample's weight.
 
     The density is smoothed by the Gaussian kernel with which each half of the sample best predicts the other.
@@ -163,7 +163,7 @@ def credible_regions(pixels: Pixels) -> dict[str, Region]:
     halves: Any = np.bincount(index, survey.weights[shown], 2 * FINE**2).reshape(2, FINE, FINE)
     weights, modes = halves.sum(axis=0), ["wrap" if scale.periodic else "reflect" for scale in pixels.scales]
     if not weights.any():
-        return dict.fromkeys(LEVELS, Region(pixels, weights - 1))
+        return dict.fromkeys(LEVELS, Area(pixels, weights - 1))
     smooth = np.array([not scale.steps for scale in pixels.scales])
     one, other = (pixels.coarse(each, FINE // 4) for each in halves)
 

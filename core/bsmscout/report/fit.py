@@ -10,7 +10,7 @@ from bsmscout.figures.style import COLOURS, COLUMN_WIDTH, PAGE_WIDTH, pen
 from bsmscout.figures.survey import Survey
 from bsmscout.report.contents import Contents
 from bsmscout.report.gallery import Gallery, Picture, canvas, grid, legend
-from bsmscout.report.ranges import End, Stretch, held
+from bsmscout.report.ranges import RangeEnd, Stretch, held
 
 _PULLS, _PANELS = 40, 24
 
@@ -69,7 +69,7 @@ def intervals(survey: Survey, name: str, level: str) -> list[Stretch]:
     for ends, why in zip(pieces, causes, strict=True):
         texts = [shown(axis, end) for end in ends] if axis.kind != "real" else span(*ends)
         low, high = (
-            held(End(text), "" if cause == "open" else cause) if cause else End(text)
+            held(RangeEnd(text), "" if cause == "open" else cause) if cause else RangeEnd(text)
             for text, cause in zip(texts, why, strict=True)
         )
         found.append((low, high))

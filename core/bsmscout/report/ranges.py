@@ -20,7 +20,7 @@ _LISTED = 12
 
 
 @dataclass(frozen=True)
-class End:
+class RangeEnd:
     """The lowest or the highest valid value."""
 
     text: str
@@ -31,10 +31,10 @@ class End:
     """For a pushed end, the constraints that hold it, or "box". Without any it is open."""
 
 
-Stretch = tuple[End, End]
+Stretch = tuple[RangeEnd, RangeEnd]
 
 
-def held(end: End, causes: str | Sequence[str]) -> End:
+def held(end: RangeEnd, causes: str | Sequence[str]) -> RangeEnd:
     """A pushed end, with the constraints that hold it, or "box". It is open if there are none."""
     names = causes.split(", ") if isinstance(causes, str) else causes
     return replace(end, at_box=end.at_box or "box" in names, pushed=True, held_by=", ".join(names))
@@ -114,7 +114,7 @@ class Ranges:
                 (first, last), steps = self.cube[name][place], self.boxes[name].steps
                 near = max(self._margin(last - first) * (not 0 < steps <= 1 / _NEAR), 0.75 / steps if steps else 0)
                 at_box = first < place / count + near, last > (place + 1) / count - near
-            found.append([End(text, bool(marked)) for text, marked in zip(texts, at_box, strict=True)])
+            found.append([RangeEnd(text, bool(marked)) for text, marked in zip(texts, at_box, strict=True)])
         if found and not self.survey.scan.condition and not axis.periodic:
             extremes = pushed_ends(self.survey.summary).get(name) or {}
             for side, key in ((0, "low"), (-1, "high")):

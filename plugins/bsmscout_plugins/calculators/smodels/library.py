@@ -22,7 +22,7 @@ _DATABASE_ADVICE = (
 
 
 @dataclass(frozen=True)
-class Comparison:
+class AnalysisResult:
     """One analysis at one point: the predicted rate over its observed and its expected 95% limit."""
 
     analysis: str
@@ -145,7 +145,7 @@ class SModelSLibrary:
                 blocks.append(f"XSECTION {energy * 1000:.0f} 2212 2212 {state}\n 0 0 0 0 0 0 {value:.8E} Pythia 6\n")
         return "".join(blocks).encode()
 
-    def compare(self, slha: bytes) -> Iterable[Comparison]:
+    def compare(self, slha: bytes) -> Iterable[AnalysisResult]:
         """The steps of `runSModelS.py`, without its checks and printers."""
         options, units, matching = self.options, self.units, _module("matching.theoryPrediction")
         (file := self.scratch / "point.slha").write_bytes(slha)
@@ -158,4 +158,4 @@ class SModelSLibrary:
         expected = _module("statistics.basicStats").apriori
         for each in matching.TheoryPredictionList(found, _CONDITIONS):
             if "CR" not in Path(each.dataset.path).name and (ratio := each.getRValue()) is not None:
-                yield Comparison(each.analysisId(), ratio, each.getRValue(expected))
+                yield AnalysisResult(each.analysisId(), ratio, each.getRValue(expected))

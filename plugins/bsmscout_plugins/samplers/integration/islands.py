@@ -15,7 +15,7 @@ GAP = 1.5
 """A separate point is so many times further from the sample than most of its chains are from each other."""
 
 
-class Comparison:
+class IslandCheck:
     """The valid points that the search found, beside the sample as it is now."""
 
     def __init__(

@@ -13,7 +13,7 @@ from bsmscout_plugins.samplers.integration.adaptation import MOST_DIMENSIONS, Ad
 from bsmscout_plugins.samplers.integration.draws import PlainDraws
 from bsmscout_plugins.samplers.integration.estimate import Estimate, summed
 from bsmscout_plugins.samplers.integration.importance import ImportanceRound
-from bsmscout_plugins.samplers.integration.islands import Comparison
+from bsmscout_plugins.samplers.integration.islands import IslandCheck
 from bsmscout_plugins.samplers.integration.population import Population, log_sum
 from bsmscout_plugins.samplers.integration.saved import Saved
 from bsmscout_plugins.samplers.integration.search import IslandSearch
@@ -215,9 +215,9 @@ class Schedule(Saved):
         self.search.allowance = int(wanted)
         return self.search.busy
 
-    def _compare_with_search(self) -> Comparison:
+    def _compare_with_search(self) -> IslandCheck:
         found = self.search.found
-        comparison = Comparison(found, self.sampling, self.strata, self.context)
+        comparison = IslandCheck(found, self.sampling, self.strata, self.context)
         self.sampling.missed, self.missed = comparison.missed_share, len(comparison.separate)
         self.hint = float(np.max((self.search.end_sizes.rows - found.chi2 / 2)[comparison.separate], initial=-math.inf))
         return comparison
