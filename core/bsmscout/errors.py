@@ -79,7 +79,7 @@ class ManifestError(InputError):
 
 def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
     """A sentence that offers the known name nearest to `word`, or else lists the known names."""
-    names = list(known)
+    names = list(dict.fromkeys(known))
     lowered = {name.lower(): name for name in names}
     if close := difflib.get_close_matches(word.lower(), lowered, n=1):
         return f"Did you mean '{lowered[close[0]]}'?"
