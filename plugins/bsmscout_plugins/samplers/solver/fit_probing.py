@@ -24,6 +24,7 @@ from bsmscout_plugins.samplers.solver.fit_state import (
     ROUND,
     SECOND_SIDE,
     SHARE,
+    SMOOTH,
     WIDEST,
 )
 from bsmscout_plugins.samplers.solver.instances import NOISE_PROBES, STEPPING, Problem
@@ -47,6 +48,14 @@ def probe_size(w: int, j: int, state: Any, problem: Problem) -> float:
     return descent_probe_size(w, j, state, problem)
 
 
+def second_difference(w: int, i: int, state: Any, problem: Problem) -> float:
+    """Its mean size over the probes of row i, from the first side in `slopes` and the central ones in `measured`."""
+    total = 0.0
+    for j in problem.movable:
+        total += 2 * abs((state.slopes[w, i, j] - state.measured[w, i, j]) * state.probes[w, j])
+    return total / len(problem.movable)
+
+
 def measure_noise(w: int, state: Any, problem: Problem) -> None:
     """`here` less `values` is each row's third difference, whose variance is 20 times that of the noise."""
     rest, notes = problem.bounds + problem.residuals, state.notes[w]
@@ -56,6 +65,8 @@ def measure_noise(w: int, state: Any, problem: Problem) -> None:
         value, slope = state.values[w, i], state.norms[w, i]
         each = (state.here[w, i] - value) ** 2 / 20
         if i >= problem.bounds:
+            # At the peak of a residual, longer probes would show still more of its shape, and so grow without end.
+            each *= abs(state.here[w, i] - value) >= SMOOTH * second_difference(w, i, state, problem)
             squares, variance = squares + value**2, variance + each
             of_score += 4 * each * (value**2 + each)
             fall = 1.0 if slope == 0 and value != 0 else fall  # it may be rounded so much that no probe changes it

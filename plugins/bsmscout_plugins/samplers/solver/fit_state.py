@@ -41,6 +41,8 @@ LEAST_OPAQUE_SHARE = 1e-4
 """Without residuals, the probes must also show the second derivative."""
 FASTEST_FALL = 0.03
 """The most that one measurement of the noise shrinks the probes."""
+SMOOTH = 0.5
+"""A third difference below this share of the second shows the shape of a residual. With noise it is the larger one."""
 LARGEST_NOISE = 0.1
 """In chi2. A fit with more noise than this does not converge."""
 WIDEST = 0.1
