@@ -102,13 +102,41 @@ def test_whole_numbers_choices_and_phases(tmp_path):
     assert found["intervals"]["u2"] == {"68": [[0, 0]], "95": [[0, 0], [1, 1]]}
 
 
+def scan(folder, parameters, likelihood, column, **tables):
+    sampler = {"planes": [], "columns": column, "stop_when_converged": True}
+    manifest = {"parameters": parameters, "likelihood": likelihood, "sampler": sampler, **tables}
+    summary = bsmscout.run(manifest, folder / "scan", set={"run.seed": 1}, workers=1, quiet=True).summary
+    assert summary["fit"]["converged"]
+    return summary["fit"], "\n".join(summary["findings"])
+
+
+def test_an_interval_reaches_across_the_seam_of_a_phase(tmp_path):
+    phase = {"d": {"range": [0, 2 * np.pi], "periodic": True}, "z": {"range": [0, 1]}}
+    found, _ = scan(tmp_path, phase, {"a": {"on": "sin(d)", "value": -0.1, "error": 0.15}}, "d")
+    up, down = np.arcsin([0.05, 0.25])
+    assert_interval(found, "d", "68", (0, up), (np.pi - up, np.pi + down), (2 * np.pi - down, 2 * np.pi))
+
+
+def test_the_peak_of_a_residual_is_not_noise(tmp_path):
+    bump = {"a": {"on": "exp(-(m - 95)^2 / 2)", "value": 1.3, "error": 0.1}}
+    manifest = {"parameters": {"m": {"range": [10, 1000], "map": "log"}}, "likelihood": bump}
+    settings = {"run.seed": 2, "run.evaluations": 1500, "sampler.planes": []}
+    summary = bsmscout.run(manifest, tmp_path / "scan", set=settings, workers=1, quiet=True).summary
+    found, lines = summary["fit"], "\n".join(summary["findings"])
+    assert found["chi2_min"] == pytest.approx(9, abs=1e-3) and "noise" not in lines
+    assert f"under {100 * (1 - 0.05 ** (1 / found['descents'])):.2g}% of the box" in lines
+
+
+def test_the_low_end_of_an_observable_that_spans_decades(tmp_path):
+    box, term = {"y": {"range": [1e-6, 1], "map": "log"}}, {"a": {"on": "log10(BR)", "value": -12, "error": 2}}
+    found, lines = scan(tmp_path, box, term, "BR", derived={"BR": "y^4"})
+    np.testing.assert_allclose(np.log10(found["intervals"]["BR"]["95"]), [[-16, -8]], atol=0.1)
+    assert 'of BR: set map = "log"' in lines
+
+
 def test_nuisance_parameter_counts_once(tmp_path):
-    manifest = {
-        "parameters": {"x": {"range": [0, 20]}, "shift": {"normal": [1, 0.4]}},
-        "likelihood": {"a": {"on": "x + shift", "value": 10, "error": 0.3}},
-        "sampler": {"planes": [], "columns": "x", "stop_when_converged": True},
-    }
-    found = bsmscout.run(manifest, tmp_path / "scan", set={"run.seed": 1}, quiet=True).summary["fit"]
+    box = {"x": {"range": [0, 20]}, "shift": {"normal": [1, 0.4]}}
+    found, _ = scan(tmp_path, box, {"a": {"on": "x + shift", "value": 10, "error": 0.3}}, "x")
     assert_interval(found, "x", "68", (8.5, 9.5))
     assert found["pulls"] == pytest.approx({"a": 0, "shift": 0}, abs=0.01)
 
@@ -145,6 +173,11 @@ def test_a_recast_rebuilds_the_fit_from_the_stored_points(tmp_path):
     found = bsmscout.recast(first.folder, out=tmp_path / "second", set=settings, quiet=True, plugins=fit.plugins)
     assert found.summary["unsettled"] and len(pd.read_parquet(found.folder / "cells.parquet")) > 30
     np.testing.assert_allclose(found.summary["fit"]["intervals"]["u0"]["95"], [[0.35, 0.45]], atol=0.01)
+
+
+def test_an_unknown_side_of_an_error_lists_each_known_one_once(tmp_path):
+    with pytest.raises(InputError, match=r"Known: plus, minus\."):
+        scan(tmp_path, {"x": {"range": [0, 1]}}, {"x": {"value": 1, "error": {"up": 0.1, "down": 0.2}}}, "x")
 
 
 def test_it_needs_a_likelihood(tmp_path):

@@ -12,12 +12,16 @@ from bsmscout_plugins.samplers.archive import cell_table
 from bsmscout_plugins.samplers.profile.cells import picture, plane_cells
 from bsmscout_plugins.samplers.profile.intervals import End, pieces
 from bsmscout_plugins.samplers.profile.minimum import Minimum
-from bsmscout_plugins.samplers.profile.pool import POINT
+from bsmscout_plugins.samplers.profile.pool import CHI2, POINT
 from bsmscout_plugins.samplers.profile.profile_map import ProfileMap
 from bsmscout_plugins.samplers.profile.settings import LEVELS, SAME
 
 LISTED = 6
 """The most intervals or names in the closing lines."""
+MISSED = 0.05
+"""The chance that all descents miss a minimum of the size that the closing lines state."""
+WIDE_RATIO = 1000.0
+"""Of the ends of an interval. Linear cells show little of a column that spans more."""
 
 
 @dataclass
@@ -105,7 +109,17 @@ def _interval_line(name: str, value: Any, found: dict[str, list[list[Any]]]) -> 
     )
 
 
-def _lines(summary: dict[str, Any], noise: float) -> list[str]:
+def _spanning_decades(fit: Fit, rows: Floats) -> list[str]:
+    """The mapped observables that have no `map`, and whose good points span decades."""
+    good, names = rows[rows[:, CHI2] <= fit.minimum.chi2 + LEVELS["95"]], []
+    for axis in dict.fromkeys(axis for each in fit.maps for axis in each.axes if axis.axis.map_name is None):
+        values = good[:, axis.place]
+        if not axis.steps and 0 < WIDE_RATIO * np.fmin.reduce(values) < np.fmax.reduce(values):
+            names.append(axis.name)
+    return names
+
+
+def _lines(summary: dict[str, Any], noise: float, wide: list[str]) -> list[str]:
     lines = [f"best fit: chi2 = {summary['chi2_min']:.3f} at point {summary['point']}"]
     if summary["descents"]:
         lines[0] += (
@@ -117,6 +131,11 @@ def _lines(summary: dict[str, Any], noise: float) -> list[str]:
     if summary["on_bound"]:
         lines.append(f"the best fit lies on a bound ({_listed(summary['on_bound'])}), where Wilks' theorem can fail")
     lines.append("intervals and contours assume Wilks' theorem")
+    if summary["descents"]:
+        share = 100 * (1 - MISSED ** (1 / summary["descents"]))
+        lines.append(f"the descents could have missed a minimum whose slopes cover under {share:.2g}% of the box")
+    if wide:
+        lines.append(f'linear cells blur the small values of {_listed(wide)}: set map = "log" under [axes]')
     if noise > SAME:
         lines.append(f"chi2 has a noise of about {noise:.1g}, which lowers the minimum and blurs the contours")
     return [*lines, f"not converged: {_listed(summary['open'])}" if summary["open"] else "the fit has converged"]
@@ -157,4 +176,5 @@ def findings(runs: Sequence[Fit]) -> Findings:
         return cell_table(planes, list(texts))
 
     tables = {"cells": table} if fit.maps else {}
-    return Findings(_lines(summary, fit.noise), {"fit": summary}, unsettled=not summary["converged"], tables=tables)
+    lines = _lines(summary, fit.noise, _spanning_decades(fit, rows))
+    return Findings(lines, {"fit": summary}, unsettled=not summary["converged"], tables=tables)

@@ -31,6 +31,8 @@ from bsmscout_plugins.samplers.profile.settings import (
     KEPT_ABOVE,
     SAME,
     SEARCH_SHARES,
+    STOP_DESCENTS,
+    STOP_SHARE,
     Order,
     Task,
     depth,
@@ -87,7 +89,7 @@ class Profile(StreamSampler):
         left, needed = count, count if self.open else min(max(count - BATCH, self._least_step()), count)
         for attempt in range(100):
             idle = max(needed - (count - left), 0) if attempt and not len(solver.ended()) else 0
-            if idle and self.options.stop_when_converged and self.fit().converged():
+            if idle and self._may_stop():
                 break
             stuck = left == count and not self.open
             if idle and not (stuck or self._may_fill()):
@@ -101,6 +103,10 @@ class Profile(StreamSampler):
                 break
         self.open += count - left
         return np.concatenate(units), np.concatenate(tags)
+
+    def _may_stop(self) -> bool:
+        searched = self.minimum.descents >= STOP_DESCENTS or self.searched >= STOP_SHARE * self.context.budgets[0]
+        return self.options.stop_when_converged and searched and self.fit().converged()
 
     def _give(self, index: int, orders: Sequence[Order], source: int = -1) -> list[tuple[int, Order, int]]:
         """Count the orders as running. Queue those with a starting point, and return the others."""

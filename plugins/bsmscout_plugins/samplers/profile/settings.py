@@ -22,6 +22,8 @@ SKETCH_TOLERANCE, PLANE_TOLERANCE, CURVE_TOLERANCE, BEST_TOLERANCE = 0.15, 0.01,
 """The gain in chi2 that is not worth a step: on a first pass, when planes and curves are checked, at the best fit."""
 DESCENTS, HITS = 24, 3
 """The best fit stands once so many descents from random points have ended, and so many of them at its chi2."""
+STOP_DESCENTS, STOP_SHARE = 150, 0.1
+"""Before a scan stops early, its search ends so many descents, or else spends this share of the budget."""
 CHALLENGES = 16
 """A map stands once so many searches in a row, from other starting points, have improved none of its nodes."""
 SEARCH_SHARES = (0.5, 0.2, 0.05)
@@ -30,6 +32,8 @@ RESTART = 3.0
 """If the best chi2 falls by more, the maps were made around the wrong minimum and start again."""
 END_WIDTH = 0.02
 """The end of an interval lies between two nodes that are at most this share of its width apart."""
+END_SHORTFALL, END_PRECISION = 0.05, 0.01
+"""If the inner node lacks more standard deviations, the two must also agree within this share of their value."""
 KEPT_ABOVE = 30.0
 """Results further above the best chi2 are of no use to other maps."""
 ITERATIONS = 150
