@@ -170,7 +170,7 @@ BALL = "sqrt((x - 0.05)^2 + (y - 0.5)^2 + (z - 0.5)^2)"
 def test_a_settled_map_has_every_cell_and_names_what_holds_each_edge(scan):
     bounds = {"ball": {"on": BALL, "max": 0.123}, "roof": {"on": "y", "max": 0.555}, "idle": {"on": "z", "max": 0.9}}
     manifest = formulas(3, bounds, {"planes": [["x", "y"]], "extremes": ["total"]}) | {"derived": {"total": "x + z"}}
-    result = scan(manifest, 20_000)
+    result = scan(manifest, 30_000)
     summary, cells = result.summary, cells_of(result)
     assert not summary["unsettled"] and summary["cover"][0]["edge"]["open"] == 0
     assert summary["islands"]["smallest_basin"] == 3 / summary["islands"]["descents"] < 0.01
@@ -198,7 +198,7 @@ def test_a_map_that_may_lack_an_island_is_not_settled(scan):
 
 def test_an_edge_with_no_slopes_is_judged_on_weaker_evidence(scan):
     bound = {"on": "floor(sqrt((x - 0.5)^2 + (y - 0.5)^2) / 0.043)", "max": 0}
-    summary = scan(formulas(2, {"steps": bound}, {}), 20_000).summary
+    summary = scan(formulas(2, {"steps": bound}, {}), 32_000).summary
     (plane,) = summary["cover"]
     assert plane["evidence"] == "trials" and list(plane["blocked_by"]) == ["steps"]
     assert "failed attempts alone" in " ".join(summary["findings"])
@@ -246,3 +246,12 @@ def test_an_extreme_that_is_no_number_is_refused(scan):
         scan(formulas(1, {}, {"extremes": ["kind"]}, kind={"choices": ["a", "b"]}), 100)
     with pytest.raises(InputError, match="sigma"):
         scan(bumpy({"r": {"max": 0.2}}), 100, **{"sampler.extremes": ["sigm"]})
+
+
+def test_an_edge_is_not_called_held_where_a_narrow_dip_in_a_hidden_parameter_passes_it(scan):
+    bound = {"on": "y * (2 - z) * (1 - 0.9 * exp(-((z - 0.1) / 0.004)^2))", "max": 0.1}
+    manifest = formulas(3, {"r": bound, "narrow": {"on": "x", "max": 0.1}}, {"planes": [["x", "y"]], "extremes": ["y"]})
+    result = scan(manifest, 8000)
+    cells, high = cells_of(result), result.summary["extremes"]["y"]["high"]
+    assert not (cells.state[(cells.x_high < 0.1) & (cells.y_high < 0.52)] == "blocked").any()
+    assert high["value"] > 0.52 or not high["limited_by"]  # 0.1 / 0.19 in the dip, and 0.1 elsewhere

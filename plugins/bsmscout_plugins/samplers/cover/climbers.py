@@ -29,7 +29,7 @@ class Climbers:
         self.rows = np.where(observed, quantities.bounds + np.cumsum(observed) - 1, ~self.binning.dimensions)
         """For each axis, its goal row in the solver."""
         self.task, self.serial, self.layer, self.goal, self.end = np.zeros((5, count), dtype=np.int64)
-        """`goal` is a cell or -1, and `end` one of `Ends`."""
+        """`goal` is a cell or -1, and `end` one of `Ends`; for an aimed descent, -1 if it began at a random point."""
         self.patience, self.obstacle = np.zeros((2, count), dtype=np.int64)
         """The goals that it may still miss, and the cause that stopped its last failed step."""
         self.gap, self.earned, self.gain = np.zeros((3, count))

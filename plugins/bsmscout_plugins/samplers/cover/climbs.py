@@ -16,7 +16,7 @@ from bsmscout_plugins.samplers.searches import draw
 from bsmscout_plugins.samplers.solver import Ending, Quantities
 from bsmscout_plugins.samplers.solver.instances import FIRST_SLOT, STEPPING
 
-FIELDS = StateFields("climbers", "started", "descents", "arrived", "owed", "proofs", "knees", "refits")
+FIELDS = StateFields("climbers", "started", "descents", "arrived", "aimed", "owed", "proofs", "knees", "refits")
 
 
 class Climbs:
@@ -31,6 +31,8 @@ class Climbs:
         self.turn = int(settings.TURN * (self.solver.movable + settings.TURN_STEPS))
         self.started = self.descents = self.arrived = 0
         """Climbs begun, descents from random points that have ended, and those of them that became valid."""
+        self.aimed = 0
+        """Descents from random points that failed to fill the empty cell that they were held in."""
         self.owed, self.proofs = np.zeros((2, len(TASKS)))
         """For each task: the evaluations that it lags behind its share, and the evidence not yet credited to it."""
         self.knees, self.refits = self.archive.binning.knee.copy(), self.archive.refits.copy()
@@ -51,6 +53,11 @@ class Climbs:
         most = settings.OWED_TURNS * self.turn + settings.OWED_TURNS * count
         self.owed = (self.owed - self.owed @ self.shares / self.shares.sum()).clip(-10 * most, most)
         return unit, tags
+
+    @property
+    def _challenging(self) -> bool:
+        """Whether a verdict waits for aimed descents, so that it is their number that counts."""
+        return bool(self.shares[AIM] >= settings.AIMED_SHARE)
 
     def tasks_of(self, tags: Ints) -> Ints:
         return self.climbers.task[tags // self.solver.slots]
@@ -75,13 +82,16 @@ class Climbs:
         end = draw(rng, end_odds + 1e-300, count)
         unit, cells, known = starts(rng, self.edges, self.ends, task, end)
 
-        climbers.task[ids], climbers.end[ids], climbers.goal[ids] = task, end, -1
+        climbers.task[ids], climbers.end[ids], climbers.goal[ids] = task, np.where((task == AIM) & ~known, -1, end), -1
         climbers.serial[ids], self.started = (self.started + 1 + np.arange(count)) % 2**31, self.started + count
         climbers.layer[ids] = np.where(cells >= 0, cells // CELLS**2, draw(rng, self.archive.weights, count))
         climbers.gain[ids], climbers.earned[ids] = 0.0, 0.0
         climbers.patience[ids], climbers.obstacle[ids] = settings.PATIENCE, BOX
         radius = np.where(known, settings.LOCAL_RADIUS, settings.FIRST_RADIUS)
-        self.solver.start(ids, unit, radius, np.where(known, 1, settings.DESCENT_TURNS) * self.turn)
+        turns = np.where(known & (task != AIM), 1, settings.DESCENT_TURNS)
+        if self._challenging:  # most will fail, and need not converge to show it
+            turns[task == AIM] = min(max(self.solver.movable // 3, 1), settings.DESCENT_TURNS)
+        self.solver.start(ids, unit, radius, turns * self.turn)
         aimed = (task == FILL) | (task == AIM)
         climbers.aim_at_cells(ids[aimed], cells[aimed], hard=task[aimed] == AIM)
         climbers.aim_at_ends(ids[task == END], self.ends)
@@ -140,6 +150,8 @@ class Climbs:
 
         # An aimed descent that cannot become valid in its cell lets go of the cell, and then climbs back towards it.
         loosened = failed & hard & (climbers.goal[ids] >= 0) & (info["ending"] != Ending.STALLED)
+        loosened &= not self._challenging
+        self.aimed += int((failed & hard & (climbers.end[ids] < 0)).sum())
         again = {"hard": 0, "allowance": settings.DESCENT_TURNS * self.turn // 2, "radius": settings.FIRST_RADIUS}
         climbers.aim_at_cells(ids[loosened], climbers.goal[ids[loosened]], **again)
         going = (climbers.patience[ids] > 0) & valid & (task != END) & ~loosened & ~renewed

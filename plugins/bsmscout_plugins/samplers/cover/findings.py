@@ -25,12 +25,14 @@ def findings(runs: Sequence["Cover"]) -> Findings:
         )
     main = max(runs, key=lambda run: (run.found, int(run.archive.filled.sum())))
     others = [run.archive for run in runs if run is not main]
-    verdicts = [judge(main.edges, main.growth, layer, others) for layer in range(main.edges.judged)]
+    verdicts = [judge(main.edges, main.growth, layer, others, main.challenged) for layer in range(main.edges.judged)]
     descents, arrived = (sum(getattr(run.climbs, name) for run in runs) for name in ("descents", "arrived"))
-    searched = descents >= main.needed_descents
+    tried_enough = main.climbs.aimed >= main.needed_aimed or not len(main.edges.rim)
+    searched = descents >= main.needed_descents and tried_enough
     # With no hit in n tries, a share above 3 / n is excluded at 95% confidence.
     basin = min(3 / max(descents, 1), 1.0)
     islands = {"descents": descents, "arrived": arrived, "needed": main.needed_descents, "smallest_basin": basin}
+    islands["aimed"] = main.climbs.aimed
     # A climb on one plane can open a branch that shows on another, so the planes are settled together.
     settled = searched and all(verdict.held for verdict in verdicts)
     planes = [_plane(main, layer, verdicts[layer], settled) for layer in range(len(main.context.planes))]
@@ -44,8 +46,14 @@ def findings(runs: Sequence["Cover"]) -> Findings:
     lines += [_plane_line(plane) for plane in planes]
     lines += [_end_line(name, side, end) for name, ends in extremes.items() for side, end in ends.items()]
     lines.append(_islands_line(islands))
+    if len(main.edges.rim):
+        share = 300 / max(main.climbs.aimed, 1)
+        tried = f"{main.climbs.aimed:,} more were held in empty cells, and failed."
+        missed = f"They could have missed a resonance or blind spot that under {share:.2g}% of starts lead to."
+        missed = missed if main.challenged else f"No edge is called held before {settings.AIMED}."
+        lines.append(f"{tried} {missed}" + f" A settled map needs {main.needed_aimed:,}." * (not tried_enough))
     lines.append(
-        "The map is settled: every edge is held."
+        "The map is settled: every edge is held, unless a region or a way in is narrower than stated above."
         if settled and not open_ends
         else "The map is not settled, so an empty area or a value beyond an open end may be allowed."
     )
@@ -80,7 +88,7 @@ def _plane_line(plane: dict[str, Any]) -> str:
     words += [f"still growing ({plane['recent_share']:.1%})"] * plane["growing"]
     words += [f"edge {max(edge['open'] / total, 0.01):.0%} open"] if edge["open"] else []
     words += [f"{'the rest' if edge['open'] else 'edge'} held by {named}"] if holders else []
-    words += [WEAK] * (plane["evidence"] == "trials")
+    words += [WEAK] * (plane["evidence"] == "trials" and bool(holders))
     words += ["no edge"] * (total == 0)
     return f"{', '.join(plane['plane'])}: {'; '.join(words)}"
 
@@ -88,7 +96,7 @@ def _plane_line(plane: dict[str, Any]) -> str:
 def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
     """For each column, the best ends among the runs. A run that has closed one within the tolerance closes it."""
     ranges: dict[str, dict[str, Any]] = {}
-    limits = [run.ends.limits() for run in runs]
+    limits = [run.ends.limits() * (run.challenged | run.ends.at_box()[:, None]) for run in runs]
     for end in np.flatnonzero(runs[0].ends.shown).tolist():
         best = max(runs, key=lambda run: run.ends.value[end]).ends
         if best.point[end] < 0:

@@ -32,7 +32,7 @@ from bsmscout_plugins.samplers.cover.moves import BlindMoves
 from bsmscout_plugins.samplers.cover.planes import make_archive
 from bsmscout_plugins.samplers.cover.population import SlopeFreeSearch
 from bsmscout_plugins.samplers.cover.seeding import spread_seeds
-from bsmscout_plugins.samplers.cover.tasks import DESCEND, END, TASKS
+from bsmscout_plugins.samplers.cover.tasks import AIM, DESCEND, END, TASKS
 from bsmscout_plugins.samplers.searches import Allocator, Search
 from bsmscout_plugins.samplers.solver import Quantities
 
@@ -111,6 +111,7 @@ class Cover(StreamSampler):
         self.needed_descents = int(
             max(settings.BASIN_HITS / max(ball, settings.BASIN_HITS / settings.DESCENTS_MOST), settings.DESCENTS_LEAST)
         )
+        self.needed_aimed = settings.AIMED if dimension <= 3 else settings.AIMED_TO_SETTLE
         if context.seed.spawn_key[-1:] >= (most := settings.MEMORY // (3 * self.archive.nbytes),):  # the run's number
             cause = (
                 f"cover keeps a map of {3 * self.archive.nbytes / 1e6:.1f} MB for each run, and at most {most:,} maps"
@@ -126,6 +127,11 @@ class Cover(StreamSampler):
     @property
     def found(self) -> bool:
         return bool(self.archive.filled.any() or (self.ends.point >= 0).any())
+
+    @property
+    def challenged(self) -> bool:
+        """Whether enough fresh starts have tried the empty cells. Climbs alone can all end at one local limit."""
+        return self.climbs.aimed >= settings.AIMED or not len(self.edges.rim)
 
     def _shares(self) -> Floats:
         least = np.array([settings.LEAST_SHARES[choice][self.found] for choice in CHOICES])
@@ -145,6 +151,11 @@ class Cover(StreamSampler):
         islands *= 1.0 if self.climbs.descents < self.needed_descents else 0.3
         shares = (1 - islands) * self.allocator.shares(least, settings.POWER)
         shares[[DESCEND, END]] += islands * np.array([0.8, 0.2] if self.ends.pending().any() else [1.0, 0.0])
+        extremes = self.ends.asked.any() and self.ends.closed()[self.ends.asked].all()
+        waiting = not self.challenged and (extremes or self.edges.closed_share > 0.5)
+        if waiting or (self.edges.closed_share > 0.9 and self.climbs.aimed < self.needed_aimed):
+            shares *= 1 - settings.AIMED_SHARE
+            shares[AIM] += settings.AIMED_SHARE
         return shares
 
     def ask(self, count: int) -> tuple[Floats, Ints]:

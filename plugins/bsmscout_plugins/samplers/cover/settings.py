@@ -49,7 +49,7 @@ WANDER = 0.5  # The largest share of a step that varies the parameters which the
 CANDIDATES = 12  # Cells that are compared for each goal.
 NEAR_REACH, FAR_REACH, FAR_SHARE = 8.0, 60.0, 0.7  # Their distance; and the share of far goals among those of "push".
 END_FROM_RANDOM, END_FROM_BEST = 0.25, 0.4  # Where climbs towards an end start; the others start on the edge.
-AIM_FROM_NEAREST = 0.5  # This share of aimed descents start from the nearest miss, if there is one.
+AIM_FROM_NEAREST = 0.25  # This share of aimed descents start from the nearest miss, if there is one.
 
 # Evidence
 TOLERANCE = 0.3  # A climb is held if its slopes promise fewer cells than this, and less than half the way.
@@ -65,7 +65,10 @@ GROWING = 0.01  # A plane is still growing if this share of its cells came in th
 STILL = 0.001  # It is never settled above this share; without slopes, above a quarter of it in the last half.
 BASIN_RADIUS, BASIN_HITS = 0.25, 5  # Enough descents must be made to start so often within any ball of this radius,
 DESCENTS_LEAST, DESCENTS_MOST = 500, 15_000  # but their number stays between these.
-PAINTED = 10  # Until then, the verdict on the edge is drawn only so many cells beyond it.
+AIMED = 400  # Nothing is called held until so many descents from random starts have failed to fill empty cells.
+AIMED_TO_SETTLE = 4000  # To settle a map whose planes hide two or more parameters, where a way in can be far smaller.
+AIMED_SHARE = 0.5  # What "aim" gets when a verdict waits only for those.
+PAINTED = 10  # Without enough of both kinds, the verdict on the edge is drawn only so many cells beyond it.
 
 # The guide
 REMEMBERED, TRAINING = 2000, 450  # The latest points that it keeps, and the most for one fit, which costs their cube.

@@ -30,7 +30,7 @@ def starts(rng: np.random.Generator, edges: Edges, ends: Ends, task: Ints, end: 
         cells[rows] = anywhere(rng, edges, len(rows))
         blocks = archive.block(cells[rows])
         tried = np.isfinite(archive.distance[blocks]) & (origin[rows] < settings.AIM_FROM_NEAREST)
-        unit[rows[tried]] = archive.kept[blocks[tried]]
+        unit[rows[tried]], known[rows[tried]] = archive.kept[blocks[tried]], True
         unit[rows] = _placed(rng, archive, unit[rows], cells[rows], archive.binning.dimensions >= 0)
     return unit + settings.JITTER * (0.5 - unit) * rng.random(unit.shape), cells, known
 

@@ -41,14 +41,17 @@ def _joined(archive: Archive, layer: int, others: list[Archive]) -> Ints:
     return points
 
 
-def judge(edges: Edges, growth: Growth, layer: int, others: list[Archive]) -> Verdict:
+def judge(edges: Edges, growth: Growth, layer: int, others: list[Archive], challenged: bool) -> Verdict:
     """By the evidence of one run. A cell that only another run has filled leaves the edge beside it open."""
     archive, points = edges.archive, _joined(edges.archive, layer, others)
     rim = np.flatnonzero(touching((points >= 0).reshape(CELLS, CELLS)) & edges.exists[layer])
     closed, by_slopes = edges.closed(layer * CELLS**2 + rim)
+    strong = bool((closed & ~by_slopes).sum() <= settings.WEAK_SHARE * len(rim))
+    # While a plane grows, a branch that was just found may still pass the cells that stopped the others.
+    growing = growth.recent(archive.opened, 0.25)[layer] > settings.GROWING * archive.filled[layer]
+    closed &= challenged and not growing
     causes = edges.causes[layer * CELLS**2 + rim].astype(np.int64) * closed[:, None]
     states = np.where(closed, np.where((causes > BOX).any(axis=1), BLOCKED, BOXED), OPEN)
-    strong = bool((closed & ~by_slopes).sum() <= settings.WEAK_SHARE * len(rim))
     quarter, half = (
         growth.recent(archive.opened, share)[layer] / max(archive.filled[layer], 1) for share in (0.25, 0.5)
     )
