@@ -99,7 +99,7 @@ def draw_exclusion(axes: Axes, pixels: Pixels, style: dict[str, Any]) -> str:
     _draw_excluded(axes, pixels, cells, blocked)
     fill(axes, rounded(pixels, pixels.where(box)), color=_BOX, label="beyond the box")
     doubtful = pixels.beside(pixels.beside(spanned) & ~spanned & ~judged)
-    caption = "An empty cell has the colour of the constraint that blocks it. White cells have no verdict."
+    caption = "An empty cell has the colour of the constraint that stopped all attempts. White cells have no verdict."
     return caption + " The region may go on beyond an open edge." * _draw_edge(axes, region, doubtful, style["color"])
 
 
