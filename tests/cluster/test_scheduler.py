@@ -102,7 +102,8 @@ def test_eval_over_tls_loses_only_the_point_that_hangs(tls, tmp_path):
     assert (found.status[3], found.reason[3]) == ("failed", "model: timeout after 1.5 s")
 
 
-def test_a_function_that_writes_files_gets_folders_of_its_own(tls, tmp_path):
+def test_a_function_that_writes_files_gets_folders_of_its_own(tls, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     model = """
         import pathlib, time
         def f(x, y):

@@ -276,13 +276,14 @@ def test_what_a_function_collects_in_files_is_never_lost(workers):
     assert {x for (x,) in sqlite3.connect("results.db").execute("select x from points")} >= set(points.x)
 
 
-def test_the_output_of_the_point_before_is_never_stored():
+@pytest.mark.parametrize("share", [0.9, 0.5])
+def test_the_output_of_the_point_before_is_never_stored(share):
     body = """
-        os.system(f"test {int(y < 0.9)} = 1 && echo {x} > out.dat")
+        os.system(f"test {int(y < SHARE)} = 1 && echo {x} > out.dat")
         r = float(Path("out.dat").read_text())
     """
     with pytest.raises(bsmscout.ScanError, match="earlier points"):
-        scan(writer(body), "run.evaluations=100", "run.seed=2")
+        scan(writer(body.replace("SHARE", str(share))), "run.evaluations=100", "run.seed=2")
     assert len(table(Path("out"))) == 0
 
 

@@ -30,6 +30,8 @@ FIRST_AFTER, PAUSE = 0.5, 2.0
 """Seconds before the first check, and at least between two."""
 REPEATS = 5
 """Evaluations that measure a point's noise."""
+WITNESSES = 8
+"""How many other points must fail too before the machine is blamed for a stored point that now fails."""
 _NUDGES = 1 + 1e-13 * np.array([2, -1, 3, -3, 1])
 """Factors for the parameters of the repeats. An output that is nothing but rounding then shows as noise."""
 
@@ -83,6 +85,7 @@ class Verifier:
         self._patience, self._began = PATIENCE, time.monotonic()
         self._due, self._least = self._began + FIRST_AFTER, 0.0
         self._spent = 0.0
+        self._chosen: list[Sample] = []
         self._earlier_work = sum(main.seconds.values())
 
     def state(self) -> State:
@@ -157,7 +160,8 @@ class Verifier:
         whole = last or not self.checks or self._credit() >= self._least
         least = max(notable, 1) + (whole and bool(self.points.all_references()))
         self.points.start_afresh()
-        self.comparison.set_scale([sample for sample, _ in chosen])
+        self._chosen = [sample for sample, _ in chosen]
+        self.comparison.set_scale(self._chosen)
         if fresh:
             self._reference.pools.restart()
         for place, (sample, kind) in enumerate(chosen, 1):
@@ -236,13 +240,31 @@ class Verifier:
         was_alone, self.alone = self.alone, True
         fresh = yield from self._fresh(sample, 2)
         if fresh[0].failed and not sample.failed:
-            if kind is None or not (references := self.points.all_references()):
-                raise Outage(fresh[0].reason, self._evidence)
-            yield from self._examine(references[0], None)  # if that works, this point is near a timeout or the like
+            yield from self._explain_failure(sample, fresh[0], is_reference=kind is None)
         elif not fresh[0].failed:
             yield from self._diagnose([sample] if first.failed else [sample, first], fresh, changed=kind is None)
         self.alone = was_alone
         return not fresh[0].failed
+
+    def _explain_failure(self, sample: Sample, failure: Sample, is_reference: bool) -> Waiting[None]:
+        """A stored point fails in a new process. If others work there, it lived on what an earlier point left."""
+        evidence = self._evidence
+        others = [] if is_reference else [*self.points.all_references(), *self._chosen]
+        others = [each for each in others if not (each.failed or np.array_equal(each.values, sample.values, True))]
+        for witness in sorted(others, key=lambda each: (each.fate, each.skipped))[:WITNESSES]:
+            if not (yield from self._evaluate(witness, fresh=True)).failed:
+                break
+        else:
+            raise Outage(failure.reason, evidence)
+        # A point may be close to its timeout, and a witness says nothing of a stage that it did not reach.
+        if ": timeout after" in failure.reason or witness.skipped > sample.skipped or witness.fate > sample.fate:
+            return
+        fresh = yield from self._fresh(sample, 2)
+        if fresh[0].failed:
+            fault = self._fault(STATUS, sample, fresh[0], changed=False)
+            fault.changed = False
+            raise fault
+        yield from self._diagnose([sample], fresh, changed=False)  # a short outage, or the witness has left a file
 
     def _diagnose(self, suspects: Sequence[Sample], fresh: list[Sample], changed: bool) -> Waiting[None]:
         """Raise `Irreproducible` unless noise explains the suspects."""

@@ -30,7 +30,9 @@ class OutputTable(Options):
     shape: Shape = ()
     """For an array, such as [3, 3]."""
     complex: bool = False
+    """Whether it is complex."""
     text: bool = False
+    """Whether it is a text."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
