@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import sysconfig
 import time
 from pathlib import Path
@@ -110,8 +112,13 @@ def test_data_edited_while_the_first_point_runs_gives_no_row():
 def test_a_change_that_no_checksum_sees_withdraws_the_rows_since_the_last_check():
     Path("k").symlink_to("1")  # no file is opened, as when compiled code reads one
     model = "import os, time\ndef f(x, y):\n    time.sleep(1e-4)\n    return {'r': float(os.readlink('k')) * x}"
-    process = start(
-        "run", write_scan(Path(), model), "--out", "out", "--workers", 1, "--set", "run.evaluations=999999999"
+    # At their usual share of the time, checks would come half a minute apart.
+    eager = (
+        "import runpy, bsmscout.engine.verification as v; v.SHARE = 0.2; runpy.run_module('bsmscout', {}, '__main__')"
+    )
+    line = ["run", write_scan(Path(), model), "--out", "out", "--workers", "1", "--set", "run.evaluations=999999999"]
+    process = subprocess.Popen(
+        [sys.executable, "-c", eager, *line], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
     wait_for(lambda: evaluations(Path("out")))
     Path("new").symlink_to("2")
