@@ -102,11 +102,11 @@ def test_whole_numbers_choices_and_phases(tmp_path):
     assert found["intervals"]["u2"] == {"68": [[0, 0]], "95": [[0, 0], [1, 1]]}
 
 
-def scan(folder, parameters, likelihood, column, **tables):
+def scan(folder, parameters, likelihood, column, converged=True, **tables):
     sampler = {"planes": [], "columns": column, "stop_when_converged": True}
     manifest = {"parameters": parameters, "likelihood": likelihood, "sampler": sampler, **tables}
     summary = bsmscout.run(manifest, folder / "scan", set={"run.seed": 1}, workers=1, quiet=True).summary
-    assert summary["fit"]["converged"]
+    assert summary["fit"]["converged"] == converged
     return summary["fit"], "\n".join(summary["findings"])
 
 
@@ -132,6 +132,12 @@ def test_the_low_end_of_an_observable_that_spans_decades(tmp_path):
     found, lines = scan(tmp_path, box, term, "BR", derived={"BR": "y^4"})
     np.testing.assert_allclose(np.log10(found["intervals"]["BR"]["95"]), [[-16, -8]], atol=0.1)
     assert 'of BR: set map = "log"' in lines
+
+
+def test_a_low_end_beyond_the_reach_of_linear_cells_is_not_called_converged(tmp_path):
+    box, term = {"y": {"range": [1e-8, 1], "map": "log"}}, {"a": {"on": "log10(BR)", "value": -16, "error": 4}}
+    found, _ = scan(tmp_path, box, term, "BR", converged=False, derived={"BR": "y^4"})
+    assert "the low end of BR, until it has a map" in found["open"]
 
 
 def test_nuisance_parameter_counts_once(tmp_path):

@@ -22,6 +22,8 @@ MISSED = 0.05
 """The chance that all descents miss a minimum of the size that the closing lines state."""
 WIDE_RATIO = 1000.0
 """Of the ends of an interval. Linear cells show little of a column that spans more."""
+RESOLVED_RATIO = 1e9
+"""Of the ends of an interval. Refining linear cells does not reach a low end beyond this."""
 
 
 @dataclass
@@ -109,12 +111,12 @@ def _interval_line(name: str, value: Any, found: dict[str, list[list[Any]]]) -> 
     )
 
 
-def _spanning_decades(fit: Fit, rows: Floats) -> list[str]:
-    """The mapped observables that have no `map`, and whose good points span decades."""
+def _spanning(ratio: float, fit: Fit, rows: Floats) -> list[str]:
+    """The mapped observables that have no `map`, and whose good points span more than that ratio."""
     good, names = rows[rows[:, CHI2] <= fit.minimum.chi2 + LEVELS["95"]], []
     for axis in dict.fromkeys(axis for each in fit.maps for axis in each.axes if axis.axis.map_name is None):
         values = good[:, axis.place]
-        if not axis.steps and 0 < WIDE_RATIO * np.fmin.reduce(values) < np.fmax.reduce(values):
+        if not axis.steps and 0 < ratio * np.fmin.reduce(values) < np.fmax.reduce(values):
             names.append(axis.name)
     return names
 
@@ -151,6 +153,7 @@ def findings(runs: Sequence[Fit]) -> Findings:
     sure = minimum.converged(fit.noise)
     intervals, limits = _intervals(fit, rows, sure)
     unsettled = [" / ".join(axis.name for axis in each.axes) for each in fit.maps if not fit.stands(each, best)]
+    unsettled += [f"the low end of {name}, until it has a map" for name in _spanning(RESOLVED_RATIO, fit, rows)]
     values = dict(zip(minimum.names, minimum.values.tolist(), strict=True))
     shown = dict.fromkeys([*fit.context.parameters, *(axis.name for each in fit.maps for axis in each.axes)])
     summary = {
@@ -176,5 +179,5 @@ def findings(runs: Sequence[Fit]) -> Findings:
         return cell_table(planes, list(texts))
 
     tables = {"cells": table} if fit.maps else {}
-    lines = _lines(summary, fit.noise, _spanning_decades(fit, rows))
+    lines = _lines(summary, fit.noise, _spanning(WIDE_RATIO, fit, rows))
     return Findings(lines, {"fit": summary}, unsettled=not summary["converged"], tables=tables)
