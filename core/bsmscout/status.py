@@ -17,6 +17,8 @@ class Status(IntEnum):
 
 
 STATUS_NAMES = tuple(status.name.lower() for status in Status)
+TIMEOUT = "timeout after"
+"""How the reason of a point that ran out of time begins, after its calculator's name."""
 _NUMBER = re.compile(r"(?<![\w\[.])[-+]?\d*\.\d+(?:e[-+]?\d+)?|\d+e[-+]\d+", re.IGNORECASE)
 
 
@@ -24,3 +26,7 @@ _NUMBER = re.compile(r"(?<![\w\[.])[-+]?\d*\.\d+(?:e[-+]?\d+)?|\d+e[-+]\d+", re.
 def kind_of(reason: str) -> str:
     """A reason without the decimal numbers that differ from point to point."""
     return _NUMBER.sub("#", reason)
+
+
+def timed_out(reason: str) -> bool:
+    return f": {TIMEOUT}" in reason

@@ -17,6 +17,7 @@ from bsmscout.engine.pipeline import Pipeline, in_order
 from bsmscout.engine.segments import Piece
 from bsmscout.errors import ScanError
 from bsmscout.plugin import Floats, Outcome, State, Status
+from bsmscout.status import timed_out
 from bsmscout.store.watchlist import Watchlist
 from bsmscout.workers.dispatch import PATIENCE
 
@@ -257,13 +258,11 @@ class Verifier:
         else:
             raise Outage(failure.reason, evidence)
         # A point may be close to its timeout, and a witness says nothing of a stage that it did not reach.
-        if ": timeout after" in failure.reason or witness.skipped > sample.skipped or witness.fate > sample.fate:
+        if timed_out(failure.reason) or witness.skipped > sample.skipped or witness.fate > sample.fate:
             return
         fresh = yield from self._fresh(sample, 2)
         if fresh[0].failed:
-            fault = self._fault(STATUS, sample, fresh[0], changed=False)
-            fault.changed = False
-            raise fault
+            raise self._fault(STATUS, sample, fresh[0], changed=False)
         yield from self._diagnose([sample], fresh, changed=False)  # a short outage, or the witness has left a file
 
     def _diagnose(self, suspects: Sequence[Sample], fresh: list[Sample], changed: bool) -> Waiting[None]:
@@ -295,5 +294,6 @@ class Verifier:
             f"{now} for that point alone in a new process."
         )
         # Glue code often calls a point unphysical when its program does not run, as in an outage.
-        changed |= alone.fate > suspect.fate and (comparison.stages[stage].interface.block or 1) == 1
+        if alone.fate > suspect.fate and not alone.failed:
+            changed |= (comparison.stages[stage].interface.block or 1) == 1
         return Irreproducible(stage, finding, changed)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from bsmscout_plugins.samplers.basins import smallest_basin
 from bsmscout_plugins.samplers.integration import draws
 from bsmscout_plugins.samplers.integration.estimate import Z95, Estimate, pooled, summed
 from bsmscout_plugins.samplers.integration.sampler import Integrator
@@ -113,10 +114,9 @@ def conclude(runs: Sequence[Integrator]) -> Conclusion:
 def _searched(descents: int) -> str:
     if descents < 6:
         return "The error does not include separate regions that the sampler missed."
-    # A basin with the share p of the box is missed with the chance (1 - p)^descents, which is 5% here.
     return (
         f"{descents:,} descents from random starts looked for separate regions. "
-        f"The error does not include one that attracts less than {100 * (1 - 0.05 ** (1 / descents)):.2g}% of the box."
+        f"The error does not include one that attracts less than {100 * smallest_basin(descents):.2g}% of the box."
     )
 
 

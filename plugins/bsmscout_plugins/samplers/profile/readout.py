@@ -9,6 +9,7 @@ import numpy as np
 
 from bsmscout.plugin import Findings, Floats, SamplerContext
 from bsmscout_plugins.samplers.archive import cell_table
+from bsmscout_plugins.samplers.basins import smallest_basin
 from bsmscout_plugins.samplers.profile.cells import picture, plane_cells
 from bsmscout_plugins.samplers.profile.intervals import End, pieces
 from bsmscout_plugins.samplers.profile.minimum import Minimum
@@ -18,8 +19,6 @@ from bsmscout_plugins.samplers.profile.settings import LEVELS, SAME
 
 LISTED = 6
 """The most intervals or names in the closing lines."""
-MISSED = 0.05
-"""The chance that all descents miss a minimum of the size that the closing lines state."""
 WIDE_RATIO = 1000.0
 """Of the ends of an interval. Linear cells show little of a column that spans more."""
 RESOLVED_RATIO = 1e9
@@ -134,7 +133,7 @@ def _lines(summary: dict[str, Any], noise: float, wide: list[str]) -> list[str]:
         lines.append(f"the best fit lies on a bound ({_listed(summary['on_bound'])}), where Wilks' theorem can fail")
     lines.append("intervals and contours assume Wilks' theorem")
     if summary["descents"]:
-        share = 100 * (1 - MISSED ** (1 / summary["descents"]))
+        share = 100 * smallest_basin(summary["descents"])
         lines.append(f"the descents could have missed a minimum whose slopes cover under {share:.2g}% of the box")
     if wide:
         lines.append(f'linear cells blur the small values of {_listed(wide)}: set map = "log" under [axes]')
