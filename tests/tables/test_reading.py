@@ -160,6 +160,28 @@ def test_first_rows_without_numbers_are_rows(header, empty):
     np.testing.assert_equal(frame.to_dict("list"), expected)
 
 
+@pytest.mark.parametrize(
+    ("title", "table"),
+    [
+        ("My limit\n", "name   s [pb]\nBP0   0.1\nBP1   2"),
+        ("Scan of 2024, by me", "name, x1\nBP0, 0.1"),
+        ("My own limit", "n   x1   x2\nBP0   300   300"),
+        ("Author: me\n", "#m\ts\n1.5\t1.5"),
+        ("Scan of 2024, by me", "mass [GeV]\n0,1\n25"),
+        ("Report,,\n,,", "BP0,25,1\nBP1,0.1,1"),
+    ],
+)
+def test_a_title_as_wide_as_the_table_changes_nothing(title, table):
+    pd.testing.assert_frame_equal(parse_table(f"{title}\n{table}".encode(), "t"), parse_table(table.encode(), "t"))
+
+
+def test_a_header_that_reads_as_prose_stays_above_a_row_without_numbers():
+    assert parse_table(b"Name mass\nBP1 tbd\nBP2 1\n", "t").to_dict("list") == {
+        "Name": ["BP1", "BP2"],
+        "mass": ["tbd", "1"],
+    }
+
+
 def test_expected_names_tell_the_header_from_like_lines():
     for comments in ("# x y\n# generated today\n", "# generated today\n# x y\n", "My points\n# x y\n"):
         assert parse_table(f"{comments}1 2\n".encode(), "t", ["y", "x"]).to_dict("list") == {"x": [1], "y": [2]}

@@ -14,6 +14,8 @@ from bsmscout.tables.lines import Lines, reading
 
 MAX_DEPTH = 30
 """Of nested YAML. HEPData's own has 8 levels."""
+MAX_YAML = 20_000_000
+"""Characters. The nodes of a YAML file take about a hundred times its size in memory."""
 MAX_CELLS = 10**7
 """In a YAML file, where an alias can repeat a long column many times."""
 
@@ -64,6 +66,8 @@ def _yaml(text: str, name: str) -> Iterator[Block]:
     """One table for each dependent variable, after the independent ones. The nodes know their lines."""
     import yaml
 
+    if len(text) > MAX_YAML:
+        raise InputError(f"{name}: a YAML file may have {MAX_YAML:,} characters at most. Take the record's CSV file")
     loader, cells = getattr(yaml, "CSafeLoader", yaml.SafeLoader), 0
     try:
         opens, closes = yaml.CollectionStartEvent, yaml.CollectionEndEvent

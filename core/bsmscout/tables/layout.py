@@ -19,6 +19,8 @@ _RIVALS = 4
 _UNIT = re.compile(r"|-|\[.*\]|\(.*\)|([kMGT]?eV(/c)?|[pf]b|cm)(\^?-?\d)?|rad|deg")
 _AMOUNT = re.compile(r"\W{0,2}\d\S*( \S+)?")
 """Such as `1 GeV` and `<0.9`, which are no numbers, but no names either."""
+_SENTENCE = re.compile(r"[A-Z][a-z]+([,:]? [a-z\d]+)+[.:]?")
+"""Such as `Scan of 2024, by me`. It is the header only if no line below it can be."""
 _HASHES = re.compile(r"\s*##+\s*")
 
 
@@ -46,11 +48,14 @@ class Layout:
         regular = (row for row in rows.values() if len(row) == self.width and any(map(is_number, row)))
         filled = max(map(_filled, chain(body, regular)))
         first = next((line for line, row in rows.items() if self._is_row(row)), max(rows) + 1)
+        self._detached = {line for line in sample if line + 1 not in sample and line + 1 not in comments}
+        """The lines above an empty one."""
+        self._labels = {_without_digits(row[place]) for row in body for place in self.worded}
         self.headers = self._headers(sample, remarks, first, filled)
         self.top, names = next(iter(self.headers.items()), (0, [""] * filled))
         below = [line for line in rows if line > self.top]
         if self.top not in sample:  # Titles may stand directly above the rows.
-            titles = list(takewhile(lambda line: line < first and self._is_title(rows[line]), below))
+            titles = list(takewhile(lambda line: line < first and self._is_title(line, rows[line]), below))
             below = below[len(titles) :]
             if not self.top and titles and self.separator != " " and _filled(rows[titles[-1]]) > 1:
                 self.top, names = titles[-1], rows[titles[-1]]  # A header of another width: its rows are refused.
@@ -66,13 +71,15 @@ class Layout:
         headers = {line: names for line, text in above.items() if (names := self._names(text, filled))}
 
         def rank(line: int) -> tuple[int, ...]:
-            names, text, written = headers[line], above[line], line in sample
+            names, text = headers[line], above[line]
             wanted = len(self.expected.intersection(map(folded, names)))
             whole = MISSING.isdisjoint(names[place] for place in self.numeric if place) and not _are_units(names)
+            unlabelled = self._labels.isdisjoint(_without_digits(names[at]) for at in self.worded if at < len(names))
+            written = line in sample and not _SENTENCE.fullmatch(text)
             # The first line wins, so that no row is lost. But in a table of numbers, a line of prose is a title.
             spaced = self.separator not in text.replace(" ", "") or (", " in text and ", " not in sample.get(first, ""))
             firm = written and (bool(self.worded) or (line + 1 in sample and not spaced))
-            return wanted, whole, written, len(set(names)) > 1, firm, -line if firm else line
+            return wanted, whole, unlabelled, written, len(set(names)) > 1, firm, -line if firm else line
 
         return {line: headers[line] for line in sorted(headers, key=rank, reverse=True)[:_RIVALS]}
 
@@ -90,9 +97,10 @@ class Layout:
     def _is_amount(self, cell: str) -> bool:
         return is_number(cell) or (_AMOUNT.fullmatch(cell) is not None and folded(cell) not in self.expected)
 
-    def _is_title(self, row: list[str]) -> bool:
-        """Whether it cannot be a damaged row."""
-        if len(row) == self.width and (self.labelled or _filled(row) == self.width):
+    def _is_title(self, line: int, row: list[str]) -> bool:
+        """Whether the line cannot be a damaged row, such as a label without its numbers."""
+        labelled = self.labelled and (line not in self._detached or _without_digits(row[0]) in self._labels)
+        if len(row) == self.width and (labelled or _filled(row) == self.width):
             return False
         worded = re.search(r"[^\W\deE]", "".join(row)) or not re.search(r"\d", "".join(row))
         return bool(worded) and not any(map(self._is_amount, row[: min(self.numeric, default=0) + 1]))
@@ -148,6 +156,11 @@ def _kind(cell: str) -> str:
     return "number" if is_number(cell) else "gap" if cell.strip() in MISSING else "text"
 
 
+def _without_digits(cell: str) -> str:
+    """What labels such as BP1 and BP12 have in common."""
+    return re.sub(r"\d+", "0", cell.strip())
+
+
 def _body(rows: list[list[str]]) -> list[list[str]]:
     """Typical rows: those of the lower half, below any title, that have numbers and the usual number of cells."""
     lower = rows[len(rows) // 2 :]
@@ -163,9 +176,8 @@ def _fit(sample: Numbered, remarks: Numbered, separator: str) -> tuple[int, ...]
     kinds, width = Counter(_kind(cell) for row in body for cell in row), len(body[0])
     others = (row for text in chain(records, remarks.values()) for row in _readings(text, separator))
     headed = any(len(row) == width and not any(map(is_number, row)) for row in others)
-    if width == 1 and (
-        separator != " " or any("," in text and not is_number(text) for text in records)
-    ):  # x,y over 1,5 is two columns.
+    commas = any("," in text and not (is_number(text) or _SENTENCE.fullmatch(text)) for text in records)
+    if width == 1 and (separator != " " or commas):  # x,y over 1,5 is two columns
         return (0, 0, separator == " ")
     numbers = bool(kinds["number"])
     return numbers, len(body) * (width > 1 or numbers), -kinds["text"] * numbers, headed, kinds["number"], -kinds["gap"]
