@@ -43,3 +43,12 @@ def most_rejecting(summary: Mapping[str, Any], count: int) -> list[str]:
 def reason_lines(summary: Mapping[str, Any], count: int = 3) -> list[str]:
     reasons = summary["reasons"].items()
     return [f"{n:,} {status}: {reason}" for status, each in reasons for reason, n in list(each.items())[:count]]
+
+
+def assignments(values: Mapping[str, str], most: int = 6) -> str:
+    """The first few values, as in "x = 1, y = 2, ..."."""
+    return ", ".join([f"{name} = {text}" for name, text in values.items()][:most]) + ", ..." * (len(values) > most)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import bsmscout
-from bsmscout.recasting.reuse import only_adds
-from harness import DISC, command, contents, start, wait_for, write_scan
+from bsmscout.capture.versions import only_adds
+from harness import DISC, RADIUS, command, contents, start, wait_for, write_scan
 
 MODEL = """
 import os, time
@@ -141,6 +141,8 @@ def test_a_calculator_whose_inputs_have_changed_runs_again(change):
     ("added", "harmless"),
     [
         ("# a comment\nimport math\nN = 3\ndef g(): return K", True),
+        ("@functools.cache\ndef g(): return K", True),
+        ("@TERMS.append\ndef g(): return K", False),
         ("K = 2", False),
         ("def abs(x): return x", False),
         ("configure()", False),
@@ -149,7 +151,7 @@ def test_a_calculator_whose_inputs_have_changed_runs_again(change):
     ],
 )
 def test_which_additions_leave_old_code_as_it_was(added, harmless):
-    old = "K = 1\ndef f(x): return K * abs(x)\n"
+    old = "import functools\nK, TERMS = 1, []\ndef f(x): return K * abs(x)\n"
     assert only_adds(old.encode(), (old + added).encode()) == harmless
 
 
@@ -172,6 +174,29 @@ def test_a_volume_follows_a_tighter_bound_and_is_dropped_under_a_looser_one():
     looser = recast("old", "looser", "constraints.r.max=0.06")
     assert "log10_volume" not in looser.summary and not looser.has_sample
     assert any("dropped" in line and "constraints.r" in line for line in looser.summary["findings"])
+
+
+@pytest.mark.parametrize("change", ["constraints.near.max=0.5", "likelihood.r.error=1"])
+def test_a_bound_that_is_loosened_through_something_else_drops_the_volume(change):
+    near = {"near": {"on": "r", "max": 0.3, "enforce": False}, "far": {"on": "r", "min": 1.3, "enforce": False}}
+    constraints = near | {"either": {"use": "any", "of": list(near)}, "chi2_total": {"max": 4}}
+    tables = {"constraints": constraints, "likelihood": {"r": {"value": 0, "error": 0.1}}}
+    assert run(FORMULAS | tables, "old", "sampler.use=uniform", "run.evaluations=3000").has_sample
+    looser = recast("old", "looser", change)
+    assert "log10_volume" not in looser.summary and not looser.has_sample
+
+
+def test_a_nuisance_parameter_that_enters_a_fit_is_no_longer_a_fair_sample():
+    run(FORMULAS, "old", "parameters.y={normal=[0, 0.1]}", "run.evaluations=50")
+    assert not recast("old", "fit", "likelihood.r={value=0, error=1}").summary["unbiased"]
+
+
+def test_comments_and_docstrings_are_no_physics():
+    run(write_scan(Path()), "first")
+    manifest = write_scan(Path(), "# The disc.\n" + RADIUS.replace(":\n", ':\n    """Its radius."""\n'))
+    run(manifest, "second", "run.seed=2")
+    bsmscout.merge(["first", "second"], "both", quiet=True)
+    assert bsmscout.resume("both", set=["run.evaluations=1250"], quiet=True).stored() == 1250
 
 
 def test_an_added_term_reweights_a_posterior():

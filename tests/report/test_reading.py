@@ -12,6 +12,7 @@ import bsmscout
 from bsmscout.errors import InputError
 from bsmscout.export import export
 from bsmscout.report import write
+from bsmscout.report.contents import Contents
 from harness import command
 from report import known
 
@@ -128,3 +129,59 @@ def test_evidences_and_weights_are_pooled_as_one_larger_sample_would_give_them(t
     (small.folder / "sample.parquet").unlink()
     with pytest.raises(InputError, match=r"sample\.parquet is missing"):
         export(small.folder, tmp_path / "a.csv")
+
+
+def test_the_verdicts_and_ends_of_a_scan_hold_in_a_pool_only_as_far_as_it_has_looked(tmp_path):
+    ring = known.exclusion(tmp_path / "ring")
+    lowest = ring.summary["extremes"]["y"]["low"]
+
+    def pooled(name, evaluations, **ranges):
+        settings = {f"parameters.{key}.range": ends for key, ends in ranges.items()}
+        settings |= {"run.seed": 2, "run.evaluations": evaluations}
+        other = bsmscout.run(ring.folder / "manifest.toml", tmp_path / name, set=settings, quiet=True)
+        both = bsmscout.merge([other, ring], tmp_path / f"{name}-merged", quiet=True)
+        low, points = both.summary["extremes"]["y"]["low"], both.points(status="valid").set_index("point")
+        assert low["value"] == points.y.min() == points.y[low["point"]]
+        return both, low
+
+    few, low = pooled("few", 10)
+    assert low == lowest | {"point": lowest["point"] + 10}
+    assert few.cells["state"].tolist() == ring.cells["state"].tolist()
+    _, low = pooled("many", 100_000)
+    assert low["value"] < lowest["value"] and not low["limited_by"]
+    wider, low = pooled("wider", 10, x=[-2, 1])
+    assert not low["limited_by"] and set(wider.cells["state"]) == {"allowed", "open"}
+
+
+def test_a_pooled_fit_is_converged_only_if_no_scan_contradicts_it(tmp_path):
+    def fitted(name, seed, reach=0.2, shift=0.0, box=(-1, 1)):
+        tables = {"likelihood": {"x": {"value": 0, "error": 0.1}}, "parameters": {"x": {"range": box}}}
+        result = known.scan(tmp_path / name, 500, seed, **tables)
+        best = result.points().sort_values("chi2_total").iloc[0]
+        fit = {"chi2_min": best.chi2_total + shift, "point": int(best.point), "converged": True}
+        return known.amended(result, fit=fit | {"intervals": {"x": {"95": [[-reach, reach]]}}})
+
+    def converged(*scans):
+        summary = bsmscout.load(scans).summary
+        assert summary["unsettled"] != summary["fit"]["converged"]
+        return summary["fit"]["converged"]
+
+    first, same, high = fitted("first", 1, shift=-0.01), fitted("same", 2), fitted("high", 3, shift=1)
+    assert converged(same, first) and not converged(first, high) and not converged(first, fitted("wide", 4, 0.3))
+    assert bsmscout.load([same, first]).summary["fit"]["point"] == first.summary["fit"]["point"] + 500
+    plain = known.amended(fitted("plain", 5), fit=None)
+    assert converged(first, plain) and not converged(high, plain)
+    assert not converged(first, known.amended(fitted("larger", 6, box=(-2, 2)), fit=None))
+    assert converged(first, fitted("aside", 7, box=(0.5, 1)))
+
+
+def test_too_many_scans_are_refused_before_any_is_read():
+    with pytest.raises(InputError, match="at most 2,000 scans"):
+        bsmscout.load(["absent"] * 2001)
+
+
+def test_a_nuisance_parameter_does_not_end_at_the_box(tmp_path):
+    result = known.scan(tmp_path, 50, parameters={"m": {"normal": [1, 0.1]}})
+    result = known.amended(result, ranges={"m": {"high": {"value": 1.5, "point": 0, "limited_by": ["box"]}}})
+    ranges = Contents([result]).ranges[0]
+    assert not ranges.ending_at_box() and ranges.stretches("m")[0][1].held_by == "5\N{GREEK SMALL LETTER SIGMA}"

@@ -1,7 +1,6 @@
 """The file that holds a captured function until a scan has copied it."""
 
 import ast
-import hashlib
 import importlib.util
 import inspect
 import shutil
@@ -17,6 +16,7 @@ from types import FunctionType
 from typing import Any
 
 from bsmscout.capture.module import ModuleWriter
+from bsmscout.capture.versions import code_digest
 from bsmscout.errors import InputError
 from bsmscout.plugin.options import Located
 
@@ -82,7 +82,7 @@ def keep_as_source(function: Callable[..., Any]) -> Located:
     # The user's modules beside it are copied into the scan with it, so it must lie among them.
     temporary = home not in folders
     folder = Path(tempfile.mkdtemp(prefix="bsmscout-")) if temporary else home
-    path = folder / f"{own if own.isidentifier() else 'function'}_{hashlib.sha256(source).hexdigest()[:8]}.py"
+    path = folder / f"{own if own.isidentifier() else 'function'}_{code_digest(source)[:8]}.py"
     text = _located(f"{path}:{name}")
     _users[path] += 1
     weakref.finalize(text, _release, path, temporary)

@@ -2,13 +2,14 @@
 
 import json
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from bsmscout.errors import ScanError
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Model
+from bsmscout.plugin import Bound
 from bsmscout.plugin.likelihood import CHI2_TOTAL
 from bsmscout.plugin.presence import Presence
 
@@ -18,9 +19,10 @@ ENOUGH = 100
 """Points without an entry that stop a scan. An entry that 10% of points have shows in all but 1 scan of 37,000."""
 
 
-def judging_columns(model: Model) -> set[str]:
-    """The columns on which a point's status or chi2 depends, directly or through later steps."""
-    names = {name for bound in (*model.bounds, *model.noted) for name in bound.on} | {CHI2_TOTAL}
+def judging_columns(model: Model, bounds: Sequence[Bound] | None = None) -> set[str]:
+    """The columns on which these bounds depend, directly or through later steps. By default, all bounds and chi2."""
+    names = {name for bound in ((*model.bounds, *model.noted) if bounds is None else bounds) for name in bound.on}
+    names.update([CHI2_TOTAL] if bounds is None else ())
     for step in reversed(model.steps):
         if not names.isdisjoint([step.name] if isinstance(step, Formula) else step.gives):
             names.update(step.needs)

@@ -125,7 +125,3 @@ def raised(unit: str) -> str:
     return _POWER.sub(
         lambda power: power[1].translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")), unit.replace("$", "")
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

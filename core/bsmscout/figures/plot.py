@@ -11,7 +11,6 @@ from bsmscout.errors import InputError, suggest
 from bsmscout.figures.areas import draw_contours, draw_exclusion, draw_outline
 from bsmscout.figures.colouring import Colouring, colouring
 from bsmscout.figures.curves import draw_histogram, draw_profile
-from bsmscout.figures.labels import counted
 from bsmscout.figures.limits import draw_limits
 from bsmscout.figures.pixels import Pixels, cells_of
 from bsmscout.figures.points import draw_coloured, draw_points
@@ -22,6 +21,7 @@ from bsmscout.figures.survey import Survey
 from bsmscout.figures.ticks import apply
 from bsmscout.manifest.planes import Plane
 from bsmscout.reader import Scan
+from bsmscout.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd

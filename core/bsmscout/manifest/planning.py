@@ -52,6 +52,7 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     seeds = own("seeds", SeedsTable) if "seeds" in source.data else None
     if seeds and seeds.focus:
         seeds = seeds.model_copy(update={"focus": _focus(source, ("seeds",), seeds.focus, model, columns)})
+    source.table("cluster").pop("own_folders", None)  # earlier releases saved it, and every worker has its own now
     cluster = own("cluster", ClusterTable) if "cluster" in source.data else None
     if cluster:
         with blaming(source, ("cluster",)):

@@ -109,6 +109,10 @@ class CalculatorTable(Options):
     """Whether a few points are evaluated again and compared. A number is the relative tolerance, in place of 1e-5."""
 
 
+RUNNING_KEYS = ("when", "timeout", "keep_files", "verify")
+"""These keys say how a calculator is run. They change none of its results."""
+
+
 class ConstraintTable(Options):
     """A bound that a valid point satisfies."""
 
@@ -222,8 +226,6 @@ class ClusterTable(Options):
     """With `address`: your certificate."""
     tls_key: MachinePath | None = None
     """With `address`: your key."""
-    own_folders: bool = False
-    """Has no effect, as every worker has a folder of its own."""
 
     @property
     def workers(self) -> int:

@@ -11,14 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bsmscout.plugin import Floats, Ints
-from bsmscout.store.folder import SAMPLE, SUMMARY, read_json
+from bsmscout.store.folder import SAMPLE, SUMMARY, is_weighted, read_json
 from bsmscout.store.parquet import incomplete, parts_in, read_part, read_schema, to_numpy
 
 Block = dict[str, NDArray[Any]]
 """Some rows of a table, as an array for each column."""
 CELLS = "cells.parquet"
-_WEIGHTED = ("log10_volume", "log10_volume_upper_bound", "log_evidence")
-"""A sampler whose points need weights puts one of these keys into the summary, also before it has a sample."""
 
 
 def as_block(table: pa.Table) -> Block:
@@ -62,7 +60,7 @@ class ScanFolder:
     @property
     def weighted(self) -> bool:
         """Whether the valid points are a fair sample only with weights."""
-        return self.has_sample or any(key in self.summary for key in _WEIGHTED)
+        return self.has_sample or is_weighted(self.summary)
 
     @property
     def has_sample(self) -> bool:

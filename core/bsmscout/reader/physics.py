@@ -9,14 +9,16 @@ from bsmscout.errors import InputError
 from bsmscout.expression import constant
 from bsmscout.manifest.resolved import SEEDS
 from bsmscout.manifest.source import Key, dotted
+from bsmscout.manifest.tables import RUNNING_KEYS
 from bsmscout.reader.folder import ScanFolder
 from bsmscout.store.commits import saved_scan
+from bsmscout.store.inputs import physics_digest
 from bsmscout.store.record import Record
 from bsmscout.store.watchlist import is_general
 
 _PHYSICS = {
     "parameters": ("label", "unit", "range", "map"),
-    "calculators": ("timeout", "keep_files", "when", "verify"),
+    "calculators": RUNNING_KEYS,
     "derived": (),
     "constraints": ("weight",),
     "likelihood": (),
@@ -53,10 +55,15 @@ def _files(folder: ScanFolder, record: Record) -> dict[str, set[str]]:
 
     The latter two go by their last names, because the scans may have run in different places.
     """
-    files = {name: {known["sha256"]} for name, known in record.inputs.items() if name != SEEDS}
+    copies = {name: known["sha256"] for name, known in record.inputs.items() if name != SEEDS}
+    files = {
+        name: {physics_digest(folder.path / name) if (folder.path / name).is_file() else checksum}
+        for name, checksum in copies.items()
+    }
     used = saved_scan(folder.path).get("watchlist", {})
     for name, content in {**used.get("reads", {}), **used.get("listings", {})}.items():
-        files.setdefault(Path(name).name, set()).add(str(content))
+        if content not in copies.values():
+            files.setdefault(Path(name).name, set()).add(str(content))
     return files
 
 
@@ -116,3 +123,10 @@ def common_box(folders: Sequence[ScanFolder]) -> tuple[dict[str, list[Any]], str
             found = " and ".join(dict.fromkeys(f"{each.get('range')} ({each.get('map', 'linear')})" for each in tables))
             raise InputError(f"the scans give parameters.{name} the ranges {found}, which make no common range")
     return ranges, differing
+
+
+def is_narrower(folder: ScanFolder, ranges: Mapping[str, Sequence[Any]]) -> bool:
+    """Whether the scan has only a part of these ranges, which are from `common_box`."""
+    own = Record.read(folder.path).manifest["parameters"]
+    pairs = (pair for name, ends in ranges.items() for pair in zip(ends, own[name]["range"], strict=True))
+    return any(constant(str(one)) != constant(str(other)) for one, other in pairs)

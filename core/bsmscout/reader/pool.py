@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,9 @@ class Member:
     """Its own numbers, sorted, of the points that a twin has too. They are left out."""
     repeated: dict[str, int] = field(default_factory=lambda: dict.fromkeys(STATUS_NAMES, 0))
     """How many of them have each status."""
+
+    narrower: bool = False
+    """Whether its box is only a part of the pool's. What it could not reach may then be allowed."""
 
     @property
     def evaluations(self) -> int:
@@ -67,6 +71,28 @@ class Member:
             )
             kept = (point >= 0) & (own < self.folder.summary["evaluations"])
             yield table if kept.all() else table.filter(to_arrow(kept))
+
+    def cells(self) -> Block | None:
+        """Its verdicts on cells, as far as they hold for the pool."""
+        if (cells := self.folder.cells()) is None:
+            return None
+        doubtful = self.narrower & ((cells["state"] != "allowed") | np.isfinite(cells["chi2"]))
+        verdicts = {
+            name: np.where(doubtful, text, cells[name]) for name, text in (("state", "open"), ("blocked_by", ""))
+        }
+        return cells | verdicts | {"point": self.renumber(cells["point"])}
+
+    def extreme(self, column: str, sign: int = 1) -> dict[str, Any] | None:
+        """The `value` and the `point` of its valid point at which sign * column is least."""
+        found = []
+        for table in filter(
+            len, self.tables(["point", "status", column]) if column in self.folder.schema.names else ()
+        ):
+            values = sign * as_floats(to_numpy(table[column]))
+            values = np.where(rows_with(table["status"], ["valid"]) & np.isfinite(values), values, np.inf)
+            found.append((float(values.min()), int(to_numpy(table["point"])[values.argmin()])))
+        least, point = min(found, default=(np.inf, -1))
+        return {"value": sign * least, "point": point} if least < np.inf else None
 
     def history(self, columns: Sequence[str] | None) -> Iterator[Block]:
         """It counts the repeated points too, because they were evaluated."""
@@ -118,6 +144,7 @@ def pool(folders: Sequence[ScanFolder], parameters: Sequence[str]) -> tuple[list
             for other, first in seen
             if (seed is not None and seed == other.summary["seed"]) or (start is not None and start == first)
         ]
+        whole = False
         if twins:
             _find_repeats(member, twins, parameters)
             whole = len(member.repeats) == folder.rows
@@ -126,7 +153,8 @@ def pool(folders: Sequence[ScanFolder], parameters: Sequence[str]) -> tuple[list
             what = "It adds no point" if whole else f"{len(member.repeats):,} of its points are the same and count once"
             notes.append(f"{folder.name} used the same random numbers as {member.twin}. {what}.")
             members = [other for other in members if other is not member or not whole]
-        seen.append((folder, start))
+        if not whole:
+            seen.append((folder, start))
     for before, member in pairwise(members):
         member.first_point = before.first_point + before.evaluations
         member.first_run = before.first_run + before.folder.summary["runs"]

@@ -16,7 +16,7 @@ from bsmscout.manifest.planes import Plane
 from bsmscout.manifest.reading import Settings
 from bsmscout.plugin import Axis, Floats, Ints, as_floats
 from bsmscout.reader.folder import Block, ScanFolder, as_block
-from bsmscout.reader.physics import common_box, refuse_other_physics
+from bsmscout.reader.physics import common_box, is_narrower, refuse_other_physics
 from bsmscout.reader.pool import Member, pool
 from bsmscout.reader.saved_manifest import SavedManifest
 from bsmscout.reader.selection import Names, Selection, listed, look_up
@@ -31,13 +31,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("bsmscout")
 
+MAX_SCANS = 2000
 Folder: TypeAlias = "str | os.PathLike[str] | Scan"
 Folders: TypeAlias = "Folder | Iterable[Folder]"
 
 
 def open_folders(folders: Folders) -> list[ScanFolder]:
-    opened = []
-    for each in folders if isinstance(folders, Iterable) and not isinstance(folders, str) else [folders]:
+    opened, given = [], list(folders) if isinstance(folders, Iterable) and not isinstance(folders, str) else [folders]
+    if len(given) > MAX_SCANS:
+        raise InputError(f"at most {MAX_SCANS:,} scans can be read as one, not {len(given):,}. Merge them in groups")
+    for each in given:
         if not isinstance(each, str | os.PathLike):
             raise InputError(f"expected a scan folder or a list of them, found {type(each).__name__}")
         opened += [ScanFolder(path) for path in each.folders] if isinstance(each, Scan) else [ScanFolder(each)]
@@ -73,6 +76,8 @@ class Scan:
             self.members, notes = pool(
                 opened, SavedManifest(opened[0], opened[0].schema, self._plugins).space.box.names
             )
+            for member in self.members:
+                member.narrower = is_narrower(member.folder, self._ranges)
             self.weighting = pool_weights(self.members, other_box)
             self.summary = pooled_summary(self.members, self.weighting, notes)
             for line in [*notes, *(self.weighting.lines if self.weighting.dropped else ())]:
@@ -236,8 +241,7 @@ class Scan:
     @cached_property
     def cells(self) -> Block | None:
         """The columns of `cells.parquet`, with the rows of all scans that have one."""
-        found = [(member, cells) for member in self.members if (cells := member.folder.cells())]
-        blocks = [cells | {"point": member.renumber(cells["point"])} for member, cells in found]
+        blocks = [cells for member in self.members if (cells := member.cells())]
         return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]} if blocks else None
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bsmscout.plugin import CHI2_TOTAL
 from bsmscout.reader.pool import Member
 from bsmscout.reader.weights import Weighting
 from bsmscout.store.folder import FORMAT
@@ -23,18 +24,18 @@ def added(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return dict(total)
 
 
-def _renumbered(member: Member, finding: Mapping[str, Any]) -> dict[str, Any]:
-    return {**finding, "point": int(member.renumber(np.array([finding["point"]]))[0])}
+def _finding(member: Member, *keys: str) -> dict[str, Any] | None:
+    """The entry of its summary under these keys, with the pool's number for its point. None for a repeated point."""
+    found: Any = member.folder.summary
+    for key in keys:
+        found = (found or {}).get(key)
+    if not found or found.get("point") is None or (point := int(member.renumber(np.array([found["point"]]))[0])) < 0:
+        return None
+    return {**found, "point": point}
 
 
-def _best(found: Iterable[tuple[Member, Any]], *keys: str, sign: int = 1) -> dict[str, Any] | None:
-    """Of findings that each name a point, the one with the least values. That of a repeated point is left out."""
-    known = (_renumbered(member, each) for member, each in found if each and each.get("point") is not None)
-    return min(
-        (each for each in known if each["point"] >= 0),
-        key=lambda each: [sign * each[key] for key in keys],
-        default=None,
-    )
+def _least(findings: Iterable[dict[str, Any] | None], *keys: str, sign: int = 1) -> dict[str, Any] | None:
+    return min(filter(None, findings), key=lambda each: [sign * each[key] for key in keys], default=None)
 
 
 def _within(pieces: Sequence[Sequence[float]], others: Sequence[Sequence[float]]) -> bool:
@@ -43,29 +44,38 @@ def _within(pieces: Sequence[Sequence[float]], others: Sequence[Sequence[float]]
 
 
 def _fit(members: Sequence[Member]) -> dict[str, Any]:
-    """That of the scan with the lowest minimum. It counts as converged only if no other scan contradicts it."""
-    fits = [(member, member.folder.summary.get("fit")) for member in members]
-    if (best := _best(fits, "chi2_min")) is None:
+    """That of the scan with the lowest minimum. It is converged only if it had the whole box, and no scan disagrees."""
+    fits = [_finding(member, "fit") for member in members]
+    if (best := _least(fits, "chi2_min")) is None:
         return {}
-    agreed = all(
-        fit["chi2_min"] < best["chi2_min"] + _SAME_CHI2 and _within(levels["95"], best["intervals"][column]["95"])
-        for _, fit in fits
-        if fit
-        for column, levels in fit["intervals"].items()
-        if column in best["intervals"]
-    )
+    agreed = not members[fits.index(best)].narrower
+    for member, fit in zip(members, fits, strict=True):
+        if fit is None:  # the points of another sampler may lie lower
+            lowest = member.extreme(CHI2_TOTAL)
+            agreed &= lowest is None or lowest["value"] > best["chi2_min"] - _SAME_CHI2
+        elif not member.narrower or fit["chi2_min"] < best["chi2_min"] + _SAME_CHI2:
+            agreed &= fit["chi2_min"] < best["chi2_min"] + _SAME_CHI2 and all(
+                _within(levels["95"], best["intervals"][column]["95"])
+                for column, levels in fit["intervals"].items()
+                if column in best["intervals"]
+            )
     return {"fit": {**best, "converged": bool(best.get("converged") and agreed)}}
 
 
 def _ends(members: Sequence[Member], key: str) -> dict[str, Any]:
-    each = [(member, member.folder.summary.get(key, {})) for member in members]
+    """The outermost `ranges` or `extremes`. An end is open unless a scan of the whole box found what holds it."""
+
+    def end_of(member: Member, column: str, end: str, sign: int) -> dict[str, Any] | None:
+        if (own := _finding(member, key, column, end)) and not member.narrower:
+            return own
+        return (reached := member.extreme(column, sign)) and {**reached, "limited_by": []}
+
     found = {
         column: {
-            end: _best(((member, ends.get(column, {}).get(end)) for member, ends in each), "value", sign=sign)
+            end: _least((end_of(member, column, end, sign) for member in members), "value", sign=sign)
             for end, sign in (("low", 1), ("high", -1))
         }
-        for _, columns in each
-        for column in columns
+        for column in dict.fromkeys(column for member in members for column in member.folder.summary.get(key, {}))
     }
     return {key: found} if found else {}
 
@@ -91,7 +101,7 @@ def pooled_summary(members: Sequence[Member], weighting: Weighting, notes: Seque
     for name in each[0]["constraints"]:
         total = added({**summary["constraints"][name], "pass_rate": 0} for summary in each)
         constraints[name] = total | {"pass_rate": 1 - total["rejections"] / n if (n := total["evaluated"]) else None}
-    closest = _best(((member, member.folder.summary["closest"]) for member in members), "skipped", "loss")
+    closest = _least((_finding(member, "closest") for member in members), "skipped", "loss")
     fit = _fit(members)
     unsettled = [member.folder for member in members if member.folder.summary["unsettled"]]
     doubts = [f"{folder.name}: {line}" for folder in unsettled for line in folder.summary["findings"]]

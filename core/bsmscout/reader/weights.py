@@ -6,18 +6,16 @@ sample gets the share a_k Z_k / Z of the weight, which keeps every part of Z unb
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from bsmscout.plugin import Floats, Ints
+from bsmscout.reader.estimates import KINDS, Z95, LogIntegral
 from bsmscout.reader.pool import Member
-
-_KEYS = {"log_evidence": ("ln of the evidence", 1.0), "log10_volume": ("log10 of the allowed volume", math.log(10))}
-"""The estimates in a summary, each with its name and the factor that makes it a natural logarithm."""
-_Z95 = 1.96
+from bsmscout.wording import counted
 
 
 @dataclass
@@ -44,43 +42,26 @@ class Weighting:
         return np.concatenate(points), np.concatenate(weights) * sum(map(len, points))
 
 
-def _estimate(summary: Mapping[str, Any], key: str) -> list[float]:
-    """The natural logarithm, its error, the ends of its 95% interval, and the evaluations behind it."""
-    value, error = summary[key], summary[f"{key}_error"]
-    interval = summary.get(f"{key}_interval") or (value - _Z95 * error, value + _Z95 * error)
-    effort = summary.get("integral", summary)["evaluations"]
-    return [*(_KEYS[key][1] * (np.inf if each is None else each) for each in (value, error, *interval)), effort]
-
-
-def _pooled(summaries: Sequence[Mapping[str, Any]], key: str) -> tuple[Floats, dict[str, Any], list[str]]:
-    """Each scan's share of the weight, the keys of the summary, and what to say."""
-    log, error, low, high, effort = np.array([_estimate(summary, key) for summary in summaries]).T
+def _pooled(each: Sequence[LogIntegral]) -> tuple[Floats, LogIntegral, list[str]]:
+    """Each scan's share of the weight, the pool's estimate, and what to say."""
+    log, error, below, above, effort = np.array([astuple(one)[1:6] for one in each]).T
     parts = effort / effort.sum() * np.exp(log - log.max())
-    shares, value = parts / parts.sum(), log.max() + math.log(parts.sum())
+    shares, value = parts / parts.sum(), float(log.max()) + math.log(parts.sum())
     stated = float(np.hypot.reduce(shares * error))
     # Scans that differ by more than their errors allow widen the error to their scatter, as a scale factor does.
     deviations = shares - effort / effort.sum()
     scatter = float(np.hypot.reduce(deviations)) * math.sqrt(len(log) / max(len(log) - 1, 1))
     pooled = max(stated, scatter)
     # What widens a scan's interval beyond its error, such as failed points, does not average out.
-    below, above = (_Z95 * pooled + shares @ np.maximum(side - _Z95 * error, 0) for side in (log - low, high - log))
-    name, unit = _KEYS[key]
-    interval = [float(value - below) / unit, float(value + above) / unit]
-    summary: dict[str, Any] = {key: float(value) / unit, f"{key}_error": pooled / unit, f"{key}_interval": interval}
-    if all(each.get("effective_sample") for each in summaries):
-        summary["effective_sample"] = float(1 / (shares**2 / [each["effective_sample"] for each in summaries]).sum())
-    if "integral" in summaries[0]:
-        natural = [float(value - below), float(value + above)]
-        whole = {"log": float(value), "error": pooled, "interval": natural, "evaluations": int(effort.sum())}
-        summary["integral"] = summaries[0]["integral"] | whole | {"effective_sample": summary.get("effective_sample")}
-    digits = max(2, 1 - math.floor(math.log10(pooled / unit or 1e-3)))
-    value_text, error_text, *ends = (f"{each:.{digits}f}" for each in (value / unit, pooled / unit, *interval))
-    lines = [
-        f"{name}: {value_text} +- {error_text} (95%: {' to '.join(ends)}), from {len(log)} scan{'s' * (len(log) > 1)}."
-    ]
+    with np.errstate(invalid="ignore"):
+        below, above = (float(Z95 * pooled + shares @ np.fmax(side - Z95 * error, 0)) for side in (below, above))
+    sizes = [one.effective_sample for one in each if one.effective_sample]
+    effective = float(1 / (shares**2 / sizes).sum()) if len(sizes) == len(each) else None
+    whole = LogIntegral(each[0].key, value, pooled, below, above, int(effort.sum()), effective)
+    lines = [f"{whole}, from {counted(len(log), 'scan')}."]
     if scatter > 2 * stated:
         lines.append("The scans differ by more than their errors allow, so the error is that of their scatter.")
-    return shares, summary, lines
+    return shares, whole, lines
 
 
 def pool_weights(members: Sequence[Member], other_box: str) -> Weighting:
@@ -88,7 +69,7 @@ def pool_weights(members: Sequence[Member], other_box: str) -> Weighting:
     folders = [member.folder for member in members]
     if not any(folder.weighted for folder in folders):
         return Weighting(unbiased=not other_box and all(folder.summary["unbiased"] for folder in folders))
-    key = next((key for key in _KEYS if any(key in folder.summary for folder in folders)), "log10_volume")
+    key = next((key for key in KINDS if any(key in folder.summary for folder in folders)), "log10_volume")
     lacking = [each.name for each in folders if not (each.has_sample and each.summary.get(key) is not None)]
     if other_box or lacking:
         target = "posterior" if key == "log_evidence" else "allowed region"
@@ -99,7 +80,8 @@ def pool_weights(members: Sequence[Member], other_box: str) -> Weighting:
         )
         return Weighting(lines=[f"The weights are dropped, because {cause}."], dropped=cause)
     places = [place for place, member in enumerate(members) if not member.twin]
-    shares, summary, lines = _pooled([folders[place].summary for place in places], key)
+    shares, whole, lines = _pooled([LogIntegral.read(folders[place].summary, key) for place in places])
+    summary = whole.summary(folders[places[0]].summary)
     lines += [
         f"{each.folder.name} is no independent estimate, so its points have weight 0." for each in members if each.twin
     ]

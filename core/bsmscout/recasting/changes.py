@@ -1,13 +1,14 @@
 """What a new manifest changes for the points of a stored scan."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from bsmscout.engine.absent_outputs import judging_columns
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.tables import ConstraintTable
-from bsmscout.plugin import Interval
+from bsmscout.plugin import CHI2_TOTAL, Combination, Constraint, Interval
 from bsmscout.reader.physics import differences, manifest_differences
 from bsmscout.recasting.reuse import EarlierScan
 from bsmscout.store.record import Record
@@ -15,7 +16,7 @@ from bsmscout.store.record import Record
 
 @dataclass
 class Changes:
-    """Each text says what has changed, and is empty if nothing of that kind has."""
+    """What has changed for a stored scan. Each text names keys of the manifest, and is empty if none has changed."""
 
     box: str
     loosened: str
@@ -23,6 +24,7 @@ class Changes:
     likelihood: str
     """A term that is not simply added."""
     same_bounds: list[str]
+    """The enforced bounds that judge every point as they did before."""
 
 
 def _is_tighter(plan: Plan, name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
@@ -37,8 +39,14 @@ def _is_tighter(plan: Plan, name: str, old: Mapping[str, Any], new: Mapping[str,
     return False
 
 
+def _members(constraints: Iterable[Constraint]) -> set[str]:
+    """The bounds that act through these constraints, as those of `any` do."""
+    inner = [member for each in constraints if isinstance(each, Combination) for member in each.members]
+    return {member.name for member in inner}.union(*(_members([member.constraint]) for member in inner))
+
+
 def changes(earlier: EarlierScan, plan: Plan, record: Record, reused: Collection[str]) -> Changes:
-    """`record` is that of the new folder."""
+    """Compare the scan's manifest with that in `record`, which is of the new folder."""
     old, new = earlier.record.manifest, record.manifest
     edited = [
         name
@@ -55,10 +63,15 @@ def changes(earlier: EarlierScan, plan: Plan, record: Record, reused: Collection
     values = [f"{table}.{name}" for table in ("parameters", "derived") for name in changed(table)]
     values += [f"calculators.{name}" for name in old.get("calculators", {}) if name not in reused]
     enforced = {name: entry for name, entry in old.get("constraints", {}).items() if entry.get("enforce", True)}
+    members = _members(bound.constraint for bound in plan.model.bounds)
+    terms = changed("likelihood")
+    judged = judging_columns(plan.model, plan.model.bounds)
+    values += [f"likelihood.{name}" for name in terms if not judged.isdisjoint([f"chi2_{name}", CHI2_TOTAL])]
     looser = [
         f"constraints.{name}"
         for name in changed("constraints")
-        if name in enforced and not _is_tighter(plan, name, enforced[name], new.get("constraints", {}).get(name, {}))
+        if name in members
+        or (name in enforced and not _is_tighter(plan, name, enforced[name], new.get("constraints", {}).get(name, {})))
     ]
     box = [
         f"parameters.{key[0]}"
@@ -66,6 +79,10 @@ def changes(earlier: EarlierScan, plan: Plan, record: Record, reused: Collection
         if key[1:] not in (("label",), ("unit",))
         and any(isinstance(each["parameters"].get(key[0]), dict) for each in (old, new))
     ]
+    if bool(old.get("likelihood")) != bool(new.get("likelihood")):  # only outside a fit is `normal` a Gaussian map
+        box += [f"parameters.{name}" for name, axis in plan.axes.items() if axis.normal]
     same = [name for name in enforced if name not in changed("constraints") and not values]
-    terms = [f"likelihood.{name}" for name in changed("likelihood")]
-    return Changes(", ".join(dict.fromkeys(box)), ", ".join([*looser, *values]), ", ".join(terms), same)
+    if members.intersection(changed("constraints")):
+        same = [bound.name for bound in plan.model.bounds if bound.name in same and not _members([bound.constraint])]
+    likelihood = ", ".join(f"likelihood.{name}" for name in terms)
+    return Changes(", ".join(dict.fromkeys(box)), ", ".join([*looser, *values]), likelihood, same)

@@ -17,7 +17,8 @@ from bsmscout.engine.batch import Batch
 from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.remedies import with_remedies
 from bsmscout.engine.signals import stop_requests
-from bsmscout.engine.verification import Irreproducible, completed
+from bsmscout.engine.verification import Irreproducible
+from bsmscout.engine.waiting import completed
 from bsmscout.errors import InputError, ScanError
 from bsmscout.evaluation.partial import PartialWork, fingerprint
 from bsmscout.manifest.plan import Plan

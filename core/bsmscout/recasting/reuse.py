@@ -1,6 +1,5 @@
 """Which calculators of a new manifest are the same as in a stored scan, so that their results still hold."""
 
-import ast
 import json
 import logging
 import os
@@ -8,13 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from bsmscout.capture.versions import only_adds
 from bsmscout.engine.inspection import PoolInspector
 from bsmscout.errors import InputError
 from bsmscout.manifest.changes import MACHINE, is_new_version
 from bsmscout.manifest.checking import PluginTable
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.resolved import dump_table
-from bsmscout.manifest.tables import CalculatorTable
+from bsmscout.manifest.tables import RUNNING_KEYS, CalculatorTable
 from bsmscout.plugin import Discovery, State
 from bsmscout.plugin.interface import Interface
 from bsmscout.reader.folder import ScanFolder
@@ -25,37 +25,6 @@ from bsmscout.store.watchlist import InputChanged, Usage, Watchlist
 from bsmscout.workers.pools import Pools
 
 log = logging.getLogger("bsmscout")
-
-_HARMLESS = ("timeout", "keep_files", "when", "verify")
-
-
-def _bound_names(statement: ast.stmt) -> list[str] | None:
-    """The names that it defines, or None if it may do more than that."""
-    match statement:
-        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-            return [name]
-        case ast.Import(names=names) | ast.ImportFrom(names=names) if names[0].name != "*":
-            return [each.asname or each.name.partition(".")[0] for each in names]
-        case ast.Assign([ast.Name(name)], value) if not any(isinstance(node, ast.Call) for node in ast.walk(value)):
-            return [name]
-    return None
-
-
-def only_adds(old: bytes, new: bytes) -> bool:
-    """Whether Python source differs only by comments, and by definitions of names that the old code never uses."""
-    try:
-        before, after = ast.parse(old), ast.parse(new)
-    except (SyntaxError, ValueError):
-        return False
-    used = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}
-    used.update(name for statement in before.body for name in _bound_names(statement) or ())
-    waiting = [ast.dump(statement) for statement in reversed(before.body)]
-    for statement in after.body:
-        if waiting and ast.dump(statement) == waiting[-1]:
-            waiting.pop()
-        elif (names := _bound_names(statement)) is None or used.intersection(names):
-            return False
-    return not waiting
 
 
 class EarlierScan:
@@ -80,7 +49,7 @@ class EarlierScan:
             return False
         inputs = Inputs(Path(os.devnull), MACHINE)
         new = dump_table(table, inputs)
-        keys = [key for key in {**old, **new} if key not in _HARMLESS and (key in old or key in table.given)]
+        keys = [key for key in {**old, **new} if key not in RUNNING_KEYS and (key in old or key in table.given)]
         keys = [key for key in keys if MACHINE not in (old.get(key), new.get(key))]
         theirs, ours = (json.dumps([each.get(key) for key in keys], sort_keys=True) for each in (old, new))
         homes = {"inputs/", *(f"inputs/{name.split('/')[1]}/" for name in self.record.inputs)}

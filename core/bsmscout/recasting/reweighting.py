@@ -6,18 +6,18 @@ f is at most 1: the old sample covers all of the new region.
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Ints
 from bsmscout.reader import Scan
+from bsmscout.reader.estimates import Z95, LogIntegral
 from bsmscout.recasting.changes import Changes
 
 FEWEST_EFFECTIVE = 30
 """Below this effective size, a sample is too small to estimate its own error."""
-_KEYS = {"log_evidence": ("ln of the evidence", 1.0), "log10_volume": ("log10 of the allowed volume", math.log(10))}
-_Z95 = 1.96
 
 
 def why_dropped(scan: Scan | None, changed: Sequence[Changes]) -> str:
@@ -37,7 +37,7 @@ def why_dropped(scan: Scan | None, changed: Sequence[Changes]) -> str:
 
 
 class Reweighting:
-    """Hears of the recast rows, part by part."""
+    """The factor f of each point of a weighted sample, collected from the recast rows part by part."""
 
     def __init__(self, scan: Scan) -> None:
         self.summary: Mapping[str, Any] = scan.summary
@@ -62,21 +62,16 @@ class Reweighting:
             return None, {}, f"The weights are dropped, because only {effective:.0f} effective points are left."
         if self.factor.max() > 1 + 1e-9:
             return None, {}, "The weights are dropped, because an added term of the likelihood lowers chi2."
-        (name, unit), key = _KEYS[self.key], self.key
-        added = math.sqrt(correlation * float(((old * (self.factor - share)) ** 2).sum())) / share / unit
-        before, error = self.summary[key], self.summary[f"{key}_error"]
-        low, high = self.summary.get(f"{key}_interval") or (before - _Z95 * error, before + _Z95 * error)
-        value, failed = before + math.log(share) / unit, math.log1p(float(old @ self.failed) / share) / unit
-        above = math.inf if high is None else math.hypot(high - before, _Z95 * added) + failed
-        interval, error = [value - math.hypot(before - low, _Z95 * added), value + above], math.hypot(error, added)
-        keys = {key: value, f"{key}_error": error, f"{key}_interval": interval, "effective_sample": effective}
-        keys["integral"] = self.summary.get("integral", {"evaluations": self.summary["evaluations"]}) | {
-            "log": value * unit,
-            "error": error * unit,
-            "interval": [end * unit for end in interval],
-            "effective_sample": effective,
-        }
-        digits = max(2, 1 - math.floor(math.log10(error or 1e-3)))
-        line = f"{name}: {value:.{digits}f} +- {error:.{digits}f}, from {effective:,.0f} effective points."
+        added = math.sqrt(correlation * float(((old * (self.factor - share)) ** 2).sum())) / share
+        before = LogIntegral.read(self.summary, self.key)
+        after = replace(
+            before,
+            value=before.value + math.log(share),
+            error=math.hypot(before.error, added),
+            below=math.hypot(before.below, Z95 * added),
+            above=math.hypot(before.above, Z95 * added) + math.log1p(float(old @ self.failed) / share),
+            effective_sample=effective,
+        )
+        keys, line = after.summary(self.summary), f"{after}, from {effective:,.0f} effective points."
         kept = new > 0
         return (self.point[kept], new[kept] / new[kept].mean()), keys, line

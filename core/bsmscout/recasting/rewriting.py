@@ -9,7 +9,7 @@ import numpy as np
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.pipeline import in_order
-from bsmscout.engine.verification import completed
+from bsmscout.engine.waiting import completed
 from bsmscout.errors import InputError, Interrupted
 from bsmscout.evaluation.partial import PartialWork
 from bsmscout.manifest.plan import Plan

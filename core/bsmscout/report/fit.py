@@ -69,7 +69,7 @@ def intervals(survey: Survey, name: str, level: str) -> list[Stretch]:
     for ends, why in zip(pieces, causes, strict=True):
         texts = [shown(axis, end) for end in ends] if axis.kind != "real" else span(*ends)
         low, high = (
-            held(RangeEnd(text), "" if cause == "open" else cause) if cause else RangeEnd(text)
+            held(RangeEnd(text), "" if cause == "open" else cause, axis) if cause else RangeEnd(text)
             for text, cause in zip(texts, why, strict=True)
         )
         found.append((low, high))

@@ -20,7 +20,7 @@ from bsmscout.report.progress import arrivals, draw_coverage, draw_search
 from bsmscout.report.ranges import pushed_ends
 from bsmscout.report.rejections import draw_rejections, ranked
 from bsmscout.store.folder import MANIFEST
-from bsmscout.wording import duration
+from bsmscout.wording import counted, duration
 
 
 def _stages(survey: Survey) -> list[tuple[str, float]]:
@@ -69,7 +69,7 @@ def render(study: Contents, gallery: Gallery, colouring: Colouring | None, kind:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters: list[Any] = [labels.number, labels.percent, labels.counted, labels.raised, duration]
+    filters: list[Any] = [labels.number, labels.percent, counted, labels.raised, duration]
     environment.filters.update({function.__name__: function for function in filters}, whole="{:,}".format)
     helpers: list[Any] = [sketch, pen, ranked, intervals, best_value, marginal, labels.shown, labels.with_error]
     environment.globals.update({function.__name__: function for function in helpers})

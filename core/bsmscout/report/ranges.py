@@ -9,6 +9,7 @@ import numpy as np
 from bsmscout.figures.labels import number, shown, span
 from bsmscout.figures.scale import NOTHING, Ends, shape_of
 from bsmscout.figures.survey import Survey
+from bsmscout.manifest.special_maps import NORMAL_WIDTH
 from bsmscout.metrics.cells import extent
 from bsmscout.plugin import Axis, Interval
 from bsmscout.reader import Scan
@@ -34,9 +35,11 @@ class RangeEnd:
 Stretch = tuple[RangeEnd, RangeEnd]
 
 
-def held(end: RangeEnd, causes: str | Sequence[str]) -> RangeEnd:
+def held(end: RangeEnd, causes: str | Sequence[str], axis: Axis) -> RangeEnd:
     """A pushed end, with the constraints that hold it, or "box". It is open if there are none."""
     names = causes.split(", ") if isinstance(causes, str) else causes
+    if axis.normal:  # the user has given it no box that could be widened
+        names = [f"{NORMAL_WIDTH}\N{GREEK SMALL LETTER SIGMA}" if name == "box" else name for name in names]
     return replace(end, at_box=end.at_box or "box" in names, pushed=True, held_by=", ".join(names))
 
 
@@ -119,7 +122,7 @@ class Ranges:
             extremes = pushed_ends(self.survey.summary).get(name) or {}
             for side, key in ((0, "low"), (-1, "high")):
                 if extremes.get(key):
-                    found[side][side] = held(found[side][side], extremes[key]["limited_by"] or "")
+                    found[side][side] = held(found[side][side], extremes[key]["limited_by"] or "", axis)
         return [(low, high) for low, high in found]
 
     def ending_at_box(self) -> list[str]:

@@ -8,7 +8,7 @@ import logging
 import math
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -60,6 +60,11 @@ def read_json(folder: Path, name: str) -> dict[str, Any]:
             f"{folder} has format {data.get('format')}, and this bsmscout reads 1 to {FORMAT}. Upgrade bsmscout"
         )
     return data
+
+
+def is_weighted(summary: Mapping[str, Any]) -> bool:
+    """A sampler whose points need weights puts one of these keys into the summary, also before it has a sample."""
+    return any(key in summary for key in ("log10_volume", "log10_volume_upper_bound", "log_evidence"))
 
 
 def refuse_if_taken(folder: Path) -> None:

@@ -51,3 +51,10 @@ class Inputs:
         for name, origin in self.origins.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             replace_file(self.folder / name, functools.partial(_copy, origin))
+
+
+def physics_digest(path: Path) -> str:
+    """As `digest`, but the comments and the layout of a Python file do not count."""
+    from bsmscout.capture.versions import code_digest
+
+    return code_digest(path.read_bytes()) if path.suffix == ".py" else digest(path)

@@ -12,7 +12,7 @@ from bsmscout.plugin import Discovery, Variable
 from bsmscout.plugin.variables import variables_of
 from bsmscout.store.commits import replace_file
 from bsmscout.store.folder import FORMAT, MANIFEST, RECORD, read_json
-from bsmscout.store.inputs import digest
+from bsmscout.store.inputs import digest, physics_digest
 from bsmscout.store.migrations import upgrade_record
 
 
@@ -101,7 +101,7 @@ class Record:
             copy, origin = self.folder / name, Path(known["origin"])
             if not copy.is_file() or digest(copy) != known["sha256"]:
                 problems.append(f"{copy} is missing or has changed. Restore it, or start a new scan.")
-            elif originals and origin.is_file() and digest(origin) != known["sha256"]:
+            elif originals and origin.is_file() and physics_digest(origin) != physics_digest(copy):
                 hint = "Start a new scan, or add --saved-inputs to go on with the scan's own copy."
                 problems.append(f"{origin} has changed. {hint}")
         if problems:
