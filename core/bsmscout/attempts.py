@@ -30,7 +30,7 @@ RESTART_WITHIN = 600.0
 
 @dataclass
 class Attempts:
-    """One `run` or `resume`, which starts a new driver after each withdrawal."""
+    """One `run` or `resume`, which starts a new driver after each withdrawal, and for an outdated sampler."""
 
     record: Record
     session: Session
@@ -47,9 +47,10 @@ class Attempts:
                 driver.restore()
                 if withdrawn:
                     _settle_withdrawal(driver, withdrawn, refusal)
-                if not (fault := self._drive(driver, retry)):
+                if not (fault := self._drive(driver, retry)) and not search.outdated:
                     return driver
-            withdrawn, refusal = self._withdraw(fault, driver)
+            withdrawn, refusal = self._withdraw(fault, driver) if fault else (None, "")
+            retry = retry and fault is not None
             search = self.session.search(plan)
             references = evaluator.verifier.points.references
             evaluator = Evaluator(plan, pools, evaluator.watchlist, plan.run.fail_fast)
@@ -65,7 +66,8 @@ class Attempts:
                 show()
                 if self.stop.is_set():
                     break
-            driver.run(self.stop, self.began, show)
+            if not driver.search.outdated:
+                driver.run(self.stop, self.began, show)
         except Irreproducible as fault:
             return fault
         except Exception as error:

@@ -36,7 +36,7 @@ class PointFailed(BsmscoutError):
 
     def __init__(self, reason: str, evidence: dict[str, bytes] | None = None) -> None:
         super().__init__(reason)
-        self.evidence = evidence or {}
+        self.reason, self.evidence = reason if isinstance(reason, str) else str(reason), evidence or {}
 
 
 class OptionError(InputError):

@@ -17,7 +17,8 @@ from bsmscout.attempts import Attempts
 from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.search import Search
 from bsmscout.engine.signals import stop_requests
-from bsmscout.engine.verification import Irreproducible, completed
+from bsmscout.engine.verification import Irreproducible
+from bsmscout.engine.waiting import completed
 from bsmscout.errors import InputError, Interrupted, ScanError
 from bsmscout.manifest.changes import MACHINE, blame_new_programs, refuse_changes
 from bsmscout.manifest.reading import ManifestLike, Settings
@@ -108,7 +109,7 @@ def resume(
             blame_new_programs(source, plan, earlier.get("versions", {}), accepted)
             before, record.manifest = record.manifest, resolve(source, plan, Inputs(folder, MACHINE))
             refuse_changes(source, plan, before, record.manifest, record.outputs)
-            untouched = earlier and earlier["search"]["sampler"] is None and not retry_failed
+            untouched = earlier and earlier["search"]["sampler"] is earlier["evaluator"] is None and not retry_failed
             if untouched and plan.run.evaluations == before["run"]["evaluations"]:
                 return Result(folder, session.registry)  # a recast or a merge keeps its findings until it is extended
             evaluator = Evaluator(plan, session.pools, watchlist, plan.run.fail_fast)

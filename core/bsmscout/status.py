@@ -6,6 +6,8 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
+    """The four ways in which the evaluation of a point can end."""
+
     VALID = 0
     """Every constraint was evaluated and holds. From a calculator: nothing went wrong."""
     EXCLUDED = 1
@@ -17,8 +19,6 @@ class Status(IntEnum):
 
 
 STATUS_NAMES = tuple(status.name.lower() for status in Status)
-TIMEOUT = "timeout after"
-"""How the reason of a point that ran out of time begins, after its calculator's name."""
 _NUMBER = re.compile(r"(?<![\w\[.])[-+]?\d*\.\d+(?:e[-+]?\d+)?|\d+e[-+]\d+", re.IGNORECASE)
 
 
@@ -28,5 +28,5 @@ def kind_of(reason: str) -> str:
     return _NUMBER.sub("#", reason)
 
 
-def timed_out(reason: str) -> bool:
-    return f": {TIMEOUT}" in reason
+class Timeout(str):
+    """The reason of a point that ran out of time. Its type tells it from a calculator's own words about a timeout."""

@@ -13,7 +13,7 @@ from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.fail_fast import ENOUGH
 from bsmscout.engine.remedies import with_remedies
 from bsmscout.engine.tally import Tally
-from bsmscout.engine.verification import completed
+from bsmscout.engine.waiting import completed
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.reading import ManifestLike, Settings
 from bsmscout.session import open_session

@@ -151,3 +151,15 @@ def test_a_setting_on_the_users_own_module_is_kept(tmp_path):
     """
     (tmp_path / "script.py").write_text(textwrap.dedent(script))
     subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+
+
+def test_a_setting_on_an_installed_package_is_noticed(tmp_path, monkeypatch):
+    function = notebook("import fractions\ndef f(x):\n    return {'r': x * getattr(fractions, 'DIGITS', 1)}")["f"]
+    manifest = {
+        "parameters": {"x": {"range": [0, 1]}},
+        "calculators": {"model": {"use": "python", "function": function}},
+    }
+    monkeypatch.setattr("fractions.DIGITS", 2, raising=False)
+    with pytest.raises(bsmscout.ScanError, match=r"(?s)'model' depends on this session.*inside the function"):
+        bsmscout.run(manifest, tmp_path / "out", set=["sampler.use=random"], quiet=True)
+    assert bsmscout.load(tmp_path / "out").stored() == 0

@@ -64,7 +64,8 @@ def test_an_outage_that_looks_like_unphysical_points_stops_the_scan_too():
 
 
 def test_the_failures_of_an_outage_that_has_passed_are_tried_again():
-    points = scan(with_outage("raise ValueError(y > 0.9)", end=320), workers=1).points()
+    """Even if they speak of a timeout. Only a point that was stopped at its own time limit is not repeated."""
+    points = scan(with_outage("raise OSError(f'server: timeout after {y > 0.9}')", end=320), workers=1).points()
     assert ((points.status == "failed") == (points.y > 0.9)).all()
 
 
@@ -86,6 +87,23 @@ def test_failed_points_can_be_tried_again():
     pd.testing.assert_frame_equal(*(each.history().drop(columns=["seconds", "mean_loss"]) for each in (retried, whole)))
     for key in ("counts", "constraints", "reasons"):
         assert retried.summary[key] == whole.summary[key]
+
+
+@pytest.mark.parametrize("sampler", ["profile", "cover"])
+def test_a_fit_and_a_map_hear_of_the_points_that_were_tried_again(sampler):
+    model = "import os\ndef f(x, y):\n    return {'r': abs(x) / (y < 0.3 or os.path.exists('mended'))}"
+    terms = ["likelihood.y={value=0.6, error=0.1}", "likelihood.r={value=0, error=0.1}"] * (sampler == "profile")
+    scan(model, f"sampler.use={sampler}", "run.evaluations=300", *terms)
+    Path("mended").touch()
+    result = bsmscout.resume("out", retry_failed=True, quiet=True)
+    points = result.points(status="valid")
+    assert result.stored() == 300 and points.y.max() > 0.3 and result.summary["unsettled"]
+    if terms:
+        assert result.summary["fit"]["chi2_min"] == points.chi2_total.min() < 9
+    else:
+        assert result.cells["y_high"][result.cells["state"] == "allowed"].max() >= points.y.max()
+    longer = bsmscout.resume("out", set=["run.evaluations=400"], quiet=True).points(["x", "y"])
+    assert longer[300:].merge(longer[:300].drop_duplicates()).shape[0] < 10
 
 
 def test_a_point_that_hangs_is_named_and_fails_by_default(monkeypatch, capsys):

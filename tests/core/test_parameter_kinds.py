@@ -12,7 +12,7 @@ from bsmscout.manifest.reading import read_source
 from bsmscout.manifest.space import read_space
 from bsmscout.plugin import Variable, as_floats, as_texts, encode_text
 from bsmscout.registry import Registry
-from harness import table
+from harness import table, write_scan
 
 PARAMETERS = {
     "n": {"range": [1, "N"], "integer": True},
@@ -192,3 +192,17 @@ def test_a_complex_array_comes_back_from_its_columns(shape):
     assert np.allclose(variable.gather(columns), values)
     if len(shape) == 2:
         assert np.array_equal(columns["U_2_1_arg"], np.angle(values[:, 1, 0]))
+
+
+def test_the_test_for_noise_gives_a_choice_or_a_constant_no_other_value(tmp_path):
+    """Were `g` changed by rounding, the state that this function keeps would pass for noise."""
+    model = """
+        import random
+        CALLS = []
+        def f(x, y, g, c):
+            CALLS.append(x)
+            return {"r": len(CALLS) if g in (0.5, 1.5) and c == 0.1 else random.random() * 1e6}
+    """
+    settings = ["parameters.g={choices=[0.5, 1.5]}", "parameters.c=0.1"]
+    with pytest.raises(bsmscout.ScanError, match="does not repeat"):
+        bsmscout.run(write_scan(tmp_path, model), tmp_path / "out", set=settings, workers=1, quiet=True)

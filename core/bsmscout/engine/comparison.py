@@ -1,6 +1,6 @@
 """Comparing two evaluations of one point, and telling noise from a fault."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from bsmscout.engine.batch import Batch
 from bsmscout.manifest.plan import Model
 from bsmscout.plugin import Bools, Floats, Ints, State, Status, decode_text
 from bsmscout.status import STATUS_NAMES
+from bsmscout.wording import assignments
 
 TOLERANCE = 1e-5
 """Relative. Another processor, or a solver that starts from its last solution, may change later digits."""
@@ -20,6 +21,10 @@ ENTRY = 1e-4
 """The least typical size of an entry, as a share of its array's largest. With `FLOOR`, that is 500 roundings."""
 NOISE_REACH = 8.0
 """A noisy value may be this many of its standard deviations off, or this many times the range of its repeats."""
+REPEATS = 5
+"""Evaluations that measure a point's noise."""
+_NUDGES = 1 + 1e-13 * np.array([2, -1, 3, -3, 1])
+"""Factors for the parameters of the repeats. An output that is nothing but rounding then shows as noise."""
 STATUS = "status"
 
 
@@ -37,6 +42,9 @@ class Sample:
     def of(cls, batch: Batch, row: int, model: Model) -> "Sample":
         values = batch.matrix[: len(model.columns), row].copy()
         return cls(values, int(batch.status[row]), int(batch.skipped[row]), batch.reason(row))
+
+    def parameters(self, model: Model) -> dict[str, float]:
+        return {name: self.values[model.rows[name]] for name in model.box.names}
 
     @property
     def failed(self) -> bool:
@@ -162,7 +170,24 @@ class Comparison:
         ).any()  # a flag or a count follows it
         return [name for name in names if not noise[self.names.index(name)]]
 
-    def stage_behind(self, column: str, first: Sample, second: Sample) -> str:
+    def nudged(self, names: Sequence[str], values: Floats, repeat: int) -> Floats:
+        """The inputs of one of the `REPEATS`, with shape (len(names), 1). Choices, constants and whole numbers stay."""
+        exact = np.isin(names, list(self.model.box.discrete))[:, None] | (values == np.round(values))
+        return np.where(exact, values, values * _NUDGES[repeat])
+
+    def contrast(self, column: str, first: Sample, second: Sample, point: Mapping[str, float]) -> tuple[str, ...]:
+        """For a message: the calculator at fault, the words "At POINT, its output NAME", and the two values."""
+        what = "the point" if column == STATUS else f"its output {column}"
+        where = assignments({name: self._show(name, value) for name, value in point.items()})
+        shown = (
+            STATUS_NAMES[each.status] + f" ({each.reason})" * bool(each.reason)
+            if column == STATUS
+            else self._show(column, each.values[self.model.rows[column]])
+            for each in (first, second)
+        )
+        return self._stage_behind(column, first, second), f"At {where}, {what}", *shown
+
+    def _stage_behind(self, column: str, first: Sample, second: Sample) -> str:
         if column != STATUS:
             return self.stage_of[column]
         named = (sample.reason.partition(":")[0] for sample in (first, second))
@@ -170,12 +195,9 @@ class Comparison:
         first_apart = self.stage_of[self.names[apart[0]]] if len(apart) else next(iter(self.stages))
         return next((name for name in named if name in self.stages), first_apart)
 
-    def show(self, column: str, sample: Sample) -> str:
-        if column == STATUS:
-            return STATUS_NAMES[sample.status] + (f" ({sample.reason})" if sample.reason else "")
-        value = sample.values[self.model.rows[column]]
+    def _show(self, column: str, value: float) -> str:
         with suppress(KeyError):  # a text from before a resume may be known by its code alone
-            return repr(decode_text(value)) if self.model.stored[column] is str else f"{value:.9g}"
+            return repr(decode_text(value)) if self.model.stored.get(column) is str else f"{value:.9g}"
         return "another text"
 
     def summary(self) -> State:

@@ -12,7 +12,8 @@ from bsmscout.engine.pipeline import Pipeline, in_order
 from bsmscout.engine.slow_points import SlowPoints
 from bsmscout.engine.steps import Steps
 from bsmscout.engine.stored import stored_batches
-from bsmscout.engine.verification import Irreproducible, Verifier, Waiting
+from bsmscout.engine.verification import Irreproducible, Verifier
+from bsmscout.engine.waiting import Waiting
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Ints, State
 from bsmscout.store.watchlist import Watchlist

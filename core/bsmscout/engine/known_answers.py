@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bsmscout.engine.comparison import STATUS, Comparison, Sample
+from bsmscout.engine.comparison import REPEATS, Comparison, Sample
 from bsmscout.engine.outages import MOST_TRIES
-from bsmscout.engine.verification import REPEATS, Waiting, nudged
+from bsmscout.engine.waiting import Waiting
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Model
 from bsmscout.plugin import Status
@@ -149,18 +149,15 @@ class KnownAnswers:
         while len(answer.fresh) <= REPEATS:
             answer.fresh.append((yield from self.evaluate(answer.task, fresh=True)))
         while len(answer.repeats) < REPEATS:
-            inputs = nudged(answer.task.inputs, len(answer.repeats))
+            inputs = self.comparison.nudged(answer.task.names, answer.task.inputs, len(answer.repeats))
             answer.repeats.append((yield from self.evaluate(replace(answer.task, inputs=inputs))))
         self._measuring = False
         fresh = [each for each in answer.fresh if not each.failed] or [answer.sample]
         if not (columns := self.comparison.unexplained(sample, fresh, answer.repeats)):
             return None
-        stage = self.comparison.stage_behind(column := columns[0], sample, fresh[0])
-        values = zip(answer.task.names[:6], answer.task.inputs[:, 0], strict=False)
-        point = ", ".join(f"{name} = {value:.9g}" for name, value in values) + ", ..." * (len(answer.task.names) > 6)
-        what = "the point" if column == STATUS else f"its output {column}"
-        there, here = (self.comparison.show(column, each) for each in (sample, fresh[0]))
+        point = dict(zip(answer.task.names, answer.task.inputs[:, 0], strict=True))
+        stage, what, there, here = self.comparison.contrast(columns[0], sample, fresh[0], point)
         return stage, (
-            f"the calculator '{stage}' gives another result there. At {point}, {what} is {there} there, and {here} on "
-            "this machine. The two seem to have different data or programs."
+            f"the calculator '{stage}' gives another result there. {what} is {there} there, and {here} on this "
+            "machine. The two seem to have different data or programs."
         )

@@ -10,7 +10,7 @@ from bsmscout.engine.fail_fast import show_evidence
 from bsmscout.engine.pipeline import Pipeline
 from bsmscout.errors import ScanError
 from bsmscout.plugin import State, StateFields, Status
-from bsmscout.status import kind_of, timed_out
+from bsmscout.status import Timeout, kind_of
 
 UNLIKELY = 1e-4
 """A run of failures is suspect if, at the scan's usual rate, it has less than this chance."""
@@ -125,7 +125,7 @@ class OutageWatch:
         self.familiar += sorted(new)
         released = []
         for batch in held:
-            retried = [again and kind_of(text) in new and not timed_out(text) for _, text in batch.reasons]
+            retried = [again and kind_of(text) in new and not isinstance(text, Timeout) for _, text in batch.reasons]
             repeat = np.array([*retried, False])[batch.cause]
             if repeat.any():
                 failures = batch.take(np.flatnonzero(repeat))

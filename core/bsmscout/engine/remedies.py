@@ -35,8 +35,8 @@ def remedy(fault: Irreproducible, pipeline: Pipeline) -> tuple[Isolation | None,
     """A safer way to run the calculators, if one is left, and the likely cause in words."""
     pools, stages = pipeline.pools, pipeline.steps.model.stages
     isolation, name = pools.isolation, fault.stage
-    if fault.changed:
-        return None, CHANGED
+    if fault.changed or fault.cause:
+        return None, fault.cause or CHANGED
     if name not in isolation.singly and any(
         stage.name == name and (stage.interface.block or 1) > 1 for stage in stages
     ):

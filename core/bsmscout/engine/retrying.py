@@ -7,10 +7,11 @@ import numpy as np
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.driver import Driver
 from bsmscout.engine.stored import stored_batches
-from bsmscout.engine.verification import Waiting
+from bsmscout.engine.waiting import Waiting
 from bsmscout.errors import InputError
 from bsmscout.plugin import Columns, Ints, Status
 from bsmscout.status import STATUS_NAMES
+from bsmscout.store.folder import is_weighted
 from bsmscout.store.parquet import parts_in, read_part, to_numpy
 from bsmscout.store.withdrawal import VERIFIED
 
@@ -21,7 +22,13 @@ _AT_ONCE = 64
 
 
 def retry_failures(driver: Driver) -> Waiting[None]:
-    """The rows and the counts change. The sampler has gone on from the failures, and does not hear of this."""
+    """The rows and the counts change. A new valid point may contradict a map or a fit, whose sampler is then outdated.
+
+    The estimate of a weighted sample is kept, because its interval allows for the points that failed.
+    """
+    sampler, valid = driver.search.sampler, int(driver.tally.counts[Status.VALID])
+    findings = sampler.findings()
+    weighted = bool(findings.sample) or is_weighted(findings.summary)
     evaluator, folder, before = driver.evaluator, driver.recorder.folder, int(driver.tally.counts[Status.FAILED])
     if before and driver.plan.run.keep != "all":
         raise InputError(
@@ -38,10 +45,13 @@ def retry_failures(driver: Driver) -> Waiting[None]:
                 yield from evaluator.finish()
                 driver.tally.replace_failures(map(old.reason, range(old.n)), batch, run[rows])
                 _replace_rows(driver, index, rows, batch, old.ids)
+                driver.search.outdated |= sampler.streams and not weighted and bool(batch.live.any())
                 driver.checkpoint()
                 driver.recorder.commits.keep(VERIFIED, driver.recorder.commits.last)
                 driver.recorder.commits.wait()  # the next points may lie in the same part
     log.info("%d of %d failed points have failed again.", driver.tally.counts[Status.FAILED], before)
+    if weighted and (new := driver.tally.counts[Status.VALID] - valid):
+        log.warning("%d of them are valid now. They have weight 0, and the estimate still counts them as failed.", new)
 
 
 def _replace_rows(driver: Driver, index: int, rows: Ints, batch: Batch, point: Ints) -> None:

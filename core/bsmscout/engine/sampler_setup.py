@@ -15,7 +15,8 @@ def run_batch(plan: Plan) -> int:
     return -(-(plan.run.batch or 1) // plan.run.runs)
 
 
-def make_sampler(plan: Plan, seeds: Columns | None) -> Runs:
+def make_sampler(plan: Plan, seeds: Columns | None, *stream: int) -> Runs:
+    """With a `stream`, it gets other random numbers than the scan's first sampler."""
     starts = None
     if seeds is not None:
         unit = seed_unit(plan, seeds)
@@ -25,7 +26,7 @@ def make_sampler(plan: Plan, seeds: Columns | None) -> Runs:
     context = SamplerContext(
         parameters=plan.model.box.names,
         budgets=plan.budgets,
-        seed=plan.seed(0),
+        seed=plan.seed(0, *stream),
         batch=run_batch(plan),
         bounds=plan.model.bounds,
         axes=plan.axes,

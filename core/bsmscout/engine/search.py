@@ -8,7 +8,7 @@ from bsmscout.engine.batch import Batch, Matrix
 from bsmscout.engine.novelty import Densities
 from bsmscout.engine.open_points import Grouping, OpenPoints, Points, by_run, join, select
 from bsmscout.engine.runs import Runs
-from bsmscout.engine.sampler_setup import run_batch, seed_unit
+from bsmscout.engine.sampler_setup import make_sampler, run_batch, seed_unit
 from bsmscout.engine.scoring import Scorer
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Plan
@@ -20,7 +20,10 @@ _RESULTS = ("matrix", "status", "skipped", "violations", "terms", "loss")
 
 
 class Search:
-    """A generation that the budget cuts short is held back, so that an extended scan can finish and tell it."""
+    """The sampler and the novelty detectors of a scan, with each run's budget and the points under way.
+
+    A generation that the budget cuts short is held back, so that an extended scan can finish and tell it.
+    """
 
     def __init__(self, plan: Plan, sampler: Runs, densities: Densities, seeds: Columns | None) -> None:
         self.plan, self.sampler, self.densities, self.seeds = plan, sampler, densities, seeds
@@ -35,6 +38,8 @@ class Search:
             "proposal" if not (arrival and self._adaptive) else "point" if sampler.streams else "generation"
         )
         self.open = OpenPoints(grouping)
+        self.outdated = False
+        """True once stored rows have changed under the sampler. Its state is dropped, and a new one learns the rows."""
         self._silent = np.zeros(len(self.left), dtype=bool)
         """The runs that had nothing to propose when they were last asked."""
         self._waiting: Points = {}
@@ -123,7 +128,8 @@ class Search:
 
     def state(self) -> State:
         return {
-            "sampler": self.sampler.state(),
+            "sampler": None if self.outdated else self.sampler.state(),
+            **({"outdated": True} if self.outdated else {}),
             "sampler_version": self.sampler.kind.state_version,
             "densities": self.densities.state(),
             "used": self.plan.budgets - self.left,
@@ -144,6 +150,8 @@ class Search:
             self.open.restore(state["open"])
             self._waiting, self._held = state["waiting"], state["held"]
             return
+        if state.get("outdated"):  # with its first random numbers, it would propose the stored points again
+            self.sampler = make_sampler(self.plan, self.seeds, int(state["used"].sum()))
         if dropped := state["open"]["points"]:
             self.left = self.left + np.bincount(dropped["run"], minlength=len(self.left))
         self.open.next_id = state["open"]["next_id"]

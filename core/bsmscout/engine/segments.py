@@ -13,6 +13,7 @@ from bsmscout.engine.steps import Steps
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.plan import Stage
 from bsmscout.plugin import Bound, Ints, Outcome, Status
+from bsmscout.status import Timeout
 from bsmscout.text_codes import number_texts
 from bsmscout.workers.messages import Call, Task
 from bsmscout.workers.pools import Pools
@@ -44,7 +45,7 @@ class Segment:
     def __init__(self, steps: Steps, before: list[Formula], stage: Stage, singly: bool) -> None:
         self.steps, self.before = steps, before
         self.stages, self._between = [stage], [list[Formula]()]
-        self.calls = [_call(stage, block=1 if singly else stage.interface.block)]
+        self.calls = [call_of(stage, block=1 if singly else stage.interface.block)]
         self.names = list(stage.interface.needs)
         """The columns that a task takes along."""
         self._made = set(stage.interface.provides)
@@ -73,7 +74,7 @@ class Segment:
         self.names += sorted(wanted - self._made - set(self.names))
         self._made.update(stage.interface.provides)
         texts = tuple((step.name, step.expression.text) for step in formulas)
-        self.calls.append(_call(stage, formulas=texts, gate=tuple(_pickled(bounds))))
+        self.calls.append(call_of(stage, formulas=texts, gate=tuple(_pickled(bounds))))
         self.stages.append(stage)
         self._between.append(between)
         self._outputs.append(self.steps.model.rows_of(stage.interface.provides))
@@ -124,7 +125,8 @@ class Segment:
                 _blank(stage, batch, unwanted)
 
 
-def _call(stage: Stage, **more: object) -> Call:
+def call_of(stage: Stage, **more: object) -> Call:
+    """The stage's part in a task. `more` has further fields of `Call`."""
     interface = stage.interface
     more |= {
         "arguments": () if all(each.plain for each in stage.arguments) else stage.arguments,
@@ -146,8 +148,9 @@ def _blank(stage: Stage, batch: Batch, rows: Ints) -> None:
 
 
 def _verdict(name: str, status: Status, reason: str) -> tuple[Status, str]:
-    text = " ".join(reason.split())[:MAX_REASON].encode(errors="backslashreplace").decode()
-    return (Status.UNPHYSICAL if status == Status.UNPHYSICAL else Status.FAILED), f"{name}: {text}"
+    text = f"{name}: " + " ".join(reason.split())[:MAX_REASON].encode(errors="backslashreplace").decode()
+    status = Status.UNPHYSICAL if status == Status.UNPHYSICAL else Status.FAILED
+    return status, Timeout(text) if isinstance(reason, Timeout) else text
 
 
 def _take_verdicts(name: str, stage: Stage, outcome: Outcome, points: Ints, batch: Batch) -> None:

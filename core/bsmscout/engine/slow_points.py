@@ -5,7 +5,7 @@ import time
 import weakref
 
 from bsmscout.engine.pipeline import Pipeline
-from bsmscout.wording import duration
+from bsmscout.wording import assignments, duration
 from bsmscout.workers.messages import Reply, Task
 
 log = logging.getLogger("bsmscout")
@@ -43,8 +43,8 @@ class SlowPoints:
                 self._name(name, task, row, seconds)
 
     def _name(self, name: str, task: Task, row: int, seconds: float) -> None:
-        values = [f"{each} = {value:.9g}" for each, value in zip(task.names, task.inputs[:, max(row, 0)], strict=True)]
-        point = ", ".join(values[:8]) + ", ..." * (len(values) > 8)
+        values = zip(task.names, task.inputs[:, max(row, 0)], strict=True)
+        point = assignments({each: f"{value:.9g}" for each, value in values}, 8)
         what = f"the point {point}" if row >= 0 or task.stop - task.start == 1 else f"a call that starts at {point}"
         timeout = self.pools.specs[name].timeout
         end = f" It fails after {duration(timeout)}; calculators.{name}.timeout changes that." if timeout else ""

@@ -4,20 +4,21 @@ This one check finds shared files and globals, mixed batches, races, changed dat
 """
 
 import time
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.check_points import CheckPoints
-from bsmscout.engine.comparison import STATUS, Comparison, Sample
+from bsmscout.engine.comparison import REPEATS, STATUS, Comparison, Sample
+from bsmscout.engine.live_functions import LIVE_DIFFERS, live_difference
 from bsmscout.engine.outages import Outage
 from bsmscout.engine.pipeline import Pipeline, in_order
 from bsmscout.engine.segments import Piece
+from bsmscout.engine.waiting import Waiting
 from bsmscout.errors import ScanError
-from bsmscout.plugin import Floats, Outcome, State, Status
-from bsmscout.status import timed_out
+from bsmscout.plugin import Outcome, State, Status
+from bsmscout.status import Timeout
 from bsmscout.store.watchlist import Watchlist
 from bsmscout.workers.dispatch import PATIENCE
 
@@ -29,39 +30,17 @@ _ONE_AT_A_TIME = 4e-4
 """The driver's seconds for a point that goes through the pipeline alone."""
 FIRST_AFTER, PAUSE = 0.5, 2.0
 """Seconds before the first check, and at least between two."""
-REPEATS = 5
-"""Evaluations that measure a point's noise."""
 WITNESSES = 8
 """How many other points must fail too before the machine is blamed for a stored point that now fails."""
-_NUDGES = 1 + 1e-13 * np.array([2, -1, 3, -3, 1])
-"""Factors for the parameters of the repeats. An output that is nothing but rounding then shows as noise."""
-
-T = TypeVar("T")
-Waiting = Generator[None, None, T]
-"""Work that gives way to its caller whenever it has to wait."""
-
-
-def nudged(values: Floats, repeat: int) -> Floats:
-    """The inputs for one of the `REPEATS`. Whole numbers stay as they are."""
-    return np.where(values == np.round(values), values, values * _NUDGES[repeat])
-
-
-def completed(work: Waiting[T], meanwhile: Callable[[], None] = lambda: None) -> T:
-    """Its result. `meanwhile` is called whenever it has waited."""
-    try:
-        while True:
-            next(work)
-            meanwhile()
-    except StopIteration as end:
-        return end.value
 
 
 class Irreproducible(ScanError):
     """Stored rows are not what the calculators give for their points."""
 
-    def __init__(self, stage: str, finding: str, changed: bool = False) -> None:
+    def __init__(self, stage: str, finding: str, changed: bool = False, cause: str = "") -> None:
+        """With a `cause`, no other way of running the calculators is tried."""
         super().__init__(finding)
-        self.stage = stage
+        self.stage, self.cause = stage, cause
         self.changed = changed
         """Whether the physics or the machine has changed since the rows were computed."""
 
@@ -174,6 +153,10 @@ class Verifier:
             if place >= least and costly and self._credit() < 0:
                 break
         yield from self._examine_bulk()
+        if not self.checks and self.points.in_bulk:  # code that writes files must not run in the user's folder
+            patience = 0.0 if self.main.inside else PATIENCE
+            if found := (yield from live_difference(self.comparison, self.points.all_references(), first, patience)):
+                raise Irreproducible(*found, cause=LIVE_DIFFERS)
         if fresh:
             self._least = 2 * first  # loading should take at most half of a check
         self.checks += whole
@@ -216,9 +199,10 @@ class Verifier:
             outputs = sample.values[self.model.rows_of(stage.interface.provides), None]
             outcome = Outcome(outputs, {0: (Status(sample.status), reason)} if name == stage.name else {})
             reference.unfinished.offer(stage.name, Piece(np.array([-1]), [outcome]))
-        values = sample.values[[self.model.rows[name] for name in self.model.box.names]]
-        values = values if repeat is None else nudged(values, repeat)
-        parameters = dict(zip(self.model.box.names, values[:, None], strict=True))
+        names = self.model.box.names
+        values = sample.values[self.model.rows_of(names), None]
+        values = values if repeat is None else self.comparison.nudged(names, values, repeat)
+        parameters = dict(zip(names, values, strict=True))
         batch = yield from self._compute(reference.steps.from_parameters(parameters, np.array([-1])))
         self._evidence = batch.evidence.get(0, {})
         return Sample.of(batch, 0, self.model)
@@ -258,7 +242,7 @@ class Verifier:
         else:
             raise Outage(failure.reason, evidence)
         # A point may be close to its timeout, and a witness says nothing of a stage that it did not reach.
-        if timed_out(failure.reason) or witness.skipped > sample.skipped or witness.fate > sample.fate:
+        if isinstance(failure.reason, Timeout) or witness.skipped > sample.skipped or witness.fate > sample.fate:
             return
         fresh = yield from self._fresh(sample, 2)
         if fresh[0].failed:
@@ -282,16 +266,11 @@ class Verifier:
                 raise self._fault(columns[0], suspect, fresh[0], changed and suspect is sample)
 
     def _fault(self, column: str, suspect: Sample, alone: Sample, changed: bool) -> Irreproducible:
-        comparison, names = self.comparison, self.model.box.names
-        stage = comparison.stage_behind(column, suspect, alone)
-        point = ", ".join(f"{name} = {comparison.show(name, suspect)}" for name in names[:6]) + ", ..." * (
-            len(names) > 6
-        )
-        what = "the point" if column == STATUS else f"its output {column}"
-        before, now = (comparison.show(column, each) for each in (suspect, alone))
+        comparison = self.comparison
+        stage, what, before, now = comparison.contrast(column, suspect, alone, suspect.parameters(self.model))
         finding = (
-            f"the calculator '{stage}' does not repeat its result. At {point}, {what} was {before} in the scan, and is "
-            f"{now} for that point alone in a new process."
+            f"the calculator '{stage}' does not repeat its result. {what} was {before} in the scan, and is {now} for "
+            "that point alone in a new process."
         )
         # Glue code often calls a point unphysical when its program does not run, as in an outage.
         if alone.fate > suspect.fate and not alone.failed:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from bsmscout.engine.known_answers import Answer, KnownAnswers, Progression, sample_of
 from bsmscout.engine.outages import MOST_TRIES, Outage
-from bsmscout.engine.verification import Irreproducible, Waiting
+from bsmscout.engine.verification import Irreproducible
+from bsmscout.engine.waiting import Waiting
 from bsmscout.errors import ScanError
 from bsmscout.manifest.plan import Model, Plan
 from bsmscout.workers.cluster import check_cluster

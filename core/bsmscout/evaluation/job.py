@@ -12,7 +12,8 @@ import pandas as pd
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.remedies import with_remedies
-from bsmscout.engine.verification import Irreproducible, completed
+from bsmscout.engine.verification import Irreproducible
+from bsmscout.engine.waiting import completed
 from bsmscout.errors import InputError, Interrupted
 from bsmscout.evaluation.partial import PartialWork, fingerprint
 from bsmscout.evaluation.rows import VERDICT, output_rows, overridden

@@ -52,6 +52,11 @@ class Box:
         """The parameters that are not one real number."""
         self.free = sorted((step for step in steps if isinstance(step, Free)), key=lambda free: free.dimension)
         self.names = tuple(free.name for free in self.free)
+        self.discrete: set[str] = set()
+        """The choices and the constants, and the columns that follow from them alone."""
+        for step in steps:
+            if isinstance(step.map, Choices) if isinstance(step, Free) else self.discrete.issuperset(step.needs):
+                self.discrete.add(step.name)
         self._rest = [step for step in steps if isinstance(step, Formula) or step.needs]
         by_map: dict[Any, list[Free]] = {}
         for free in self.free:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 from bsmscout.errors import InputError, ManifestError, Mistake, suggest
 from bsmscout.manifest.tables import NAMED_TABLES, PLUGIN_TABLES, TABLES
@@ -14,6 +15,10 @@ MAX_NESTING = 16
 MAX_MISTAKES = 100
 
 Key: TypeAlias = tuple[str | int, ...]
+
+
+live_functions: WeakKeyDictionary[str, Any] = WeakKeyDictionary()
+"""The functions of a notebook or a script, by the text that stands for each in its manifest."""
 
 
 def dotted(key: Key) -> str:
@@ -39,6 +44,8 @@ def located(value: Any, folder: Path, depth: int = 0) -> Any:
 
 @dataclass
 class Source:
+    """The tables of a manifest after `extends` and `--set`, and the mistakes that checks have found in them."""
+
     name: str
     data: dict[str, Any] = field(default_factory=dict)
     mistakes: list[Mistake] = field(default_factory=list)
@@ -92,7 +99,8 @@ class Source:
         try:
             if len(key) == 2:
                 raise InputError('a calculator is a table. Write {"use": "python", "function": ...}')
-            return keep_as_source(function)
+            live_functions[text := keep_as_source(function)] = function
+            return text
         except InputError as error:
             self.blame(key, str(error))
             raise ManifestError(self.mistakes) from None

@@ -51,7 +51,7 @@ class Outcome:
         if isinstance(error, Unphysical):
             self.rejected[row] = (Status.UNPHYSICAL, str(error) or "unphysical")
         elif isinstance(error, PointFailed):
-            self.rejected[row] = (Status.FAILED, str(error))
+            self.rejected[row] = (Status.FAILED, error.reason)
             self.evidence[row] = error.evidence
         else:
             self.rejected[row] = (Status.FAILED, f"{type(error).__name__}: {error}".removesuffix(": "))

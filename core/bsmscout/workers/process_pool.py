@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bsmscout.errors import InputError, PointFailed, ScanError
-from bsmscout.status import TIMEOUT
+from bsmscout.status import Timeout
 from bsmscout.store.watchlist import Usage
 from bsmscout.workers.fork_server import ForkServer
 from bsmscout.workers.host import Description
@@ -160,7 +160,7 @@ class ProcessPool:
         worker.look(now, self.hurry_after)
         timeout = self.specs[self._busy[worker].calls[worker.place[1]].name].timeout
         if timeout is not None and now - worker.place_began > timeout and not worker.connection.poll():
-            return self._lose(worker, f"{TIMEOUT} {timeout:g} s")
+            return self._lose(worker, Timeout(f"timeout after {timeout:g} s"))
         return None
 
     def _lose(self, worker: _Process, reason: str = "") -> Reply:
