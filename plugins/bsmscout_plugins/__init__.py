@@ -31,7 +31,7 @@ def bsmscout_constraints() -> dict[str, str]:
         "interval": "interval:Between",
         "measurement": "measurement:Measurement",
         "curve": "curve:Curve",
-        "band": "curve:Band",
+        "band": "curve:CurveBand",
         "region": "region:Region",
         "any": "combinations:AnyOf",
         "all": "combinations:AllOf",

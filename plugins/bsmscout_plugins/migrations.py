@@ -37,6 +37,14 @@ def _grid_1(sampler: Any, state: State) -> State:
     return state | {"stored": np.zeros(0, dtype=np.int64), "spent_elsewhere": np.zeros_like(state["drawn"])}
 
 
+def _profile_1(sampler: Any, state: State) -> State:
+    """Version 1 chose no log scales, and kept the counts of its search in other places."""
+    new, minimum = sampler.state(), dict(state["minimum"])
+    counts = {"cost": state.pop("searched"), "running": state.pop("searching"), "turn": minimum.pop("turn")}
+    maps = [fresh | old for fresh, old in zip(new["maps"], state["maps"], strict=True)]
+    return state | {"minimum": minimum, "search": new["search"] | counts, "log_scales": new["log_scales"], "maps": maps}
+
+
 def _pyod_1(detector: Any, state: State) -> State:
     """Version 1 nested the points and their division into runs."""
     for name in ("samples", "fresh"):
@@ -88,6 +96,7 @@ def _uniform_descent_1(descent: State, lost: int, failure: float) -> State:
 STEPS: dict[tuple[str, int], Callable[[Any, State], State | None]] = {
     ("cmaes", 1): _cmaes_1,
     ("grid", 1): _grid_1,
+    ("profile", 1): _profile_1,
     ("pycma", 1): _pycma_1,
     ("pyod", 1): _pyod_1,
     ("uniform", 1): _uniform_1,

@@ -130,7 +130,13 @@ def minos(seeds="3"):
                 with tempfile.TemporaryDirectory() as folder:
                     columns = [f"u{k}" for k in range(fit.dimension)]
                     summary = each.run(
-                        f"{folder}/scan", 100_000, seed, planes=[], columns=columns, stop_when_converged=True
+                        f"{folder}/scan",
+                        100_000,
+                        seed,
+                        planes=[],
+                        columns=columns,
+                        stop_when_converged=True,
+                        smallest_basin=0.02,
                     ).summary
                 found = summary["fit"]
                 lowest.append(abs(found["chi2_min"] - best.fval))

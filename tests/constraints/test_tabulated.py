@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from matplotlib.path import Path
 
 from bsmscout.errors import OptionError
-from bsmscout_plugins.constraints.curve import Band, Curve
+from bsmscout_plugins.constraints.curve import Curve, CurveBand
 from bsmscout_plugins.constraints.region import Region
 
 LIMIT = "m,sigma\n10,1e-44\n100,1e-46\n1000,1e-45\n"
@@ -92,8 +92,8 @@ ARC = rows(600 + 1400 * np.sin(QUARTER), 10 + 990 * np.cos(QUARTER))
         (Curve, "x,y\n1,1\n", {}, "at least two rows"),
         (Curve, rows(np.cos(ANGLES), np.sin(ANGLES)), {}, "turns back"),
         (Curve, "1,inf\n2,inf\n", {}, "no row .* sets a limit"),
-        (Band, "1,5,2\n2,6,3\n", {}, "lower edge lies above"),
-        (Band, "1,1,2\n2,1,\n", {}, "line 2: the upper edge is missing"),
+        (CurveBand, "1,5,2\n2,6,3\n", {}, "lower edge lies above"),
+        (CurveBand, "1,1,2\n2,1,\n", {}, "line 2: the upper edge is missing"),
         (Region, "0,0\n1,0\n1,inf\n", {}, "line 3: .* infinite vertex"),
         (Region, ARC, {"close": {"left": 0, "right": 9}}, "sides that meet"),
         (Region, ARC, {"close": {"left": 2000, "bottom": 0}}, "close.left: .* opposite end"),
@@ -174,8 +174,8 @@ def test_there_is_no_limit_next_to_an_infinite_row(make, word, options, allow, y
 def test_the_margin_of_a_band_is_the_distance_to_its_nearer_edge(make):
     text = "# m lower upper\n1 1e-7 1e-3\n10 1e-7 1e-4\n100 1e-6 inf\n"
     x, y, depth = [10, 10, 10, 100], [1e-8, 1e-5, 1e-2, 1], np.array([-1, 1, -2, 6])
-    np.testing.assert_allclose(make(Band, text, signed=True, allow="outside", log=True)(x, y), depth)
-    np.testing.assert_allclose(make(Band, text, signed=True, allow="inside", log=True)(x, y), -depth)
+    np.testing.assert_allclose(make(CurveBand, text, signed=True, allow="outside", log=True)(x, y), depth)
+    np.testing.assert_allclose(make(CurveBand, text, signed=True, allow="inside", log=True)(x, y), -depth)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,7 @@ def test_the_margin_of_a_band_is_the_distance_to_its_nearer_edge(make):
     [
         (Curve, "1 2\n2 3\n3 inf\n4 1\n5 2\n", {"allow": "below", "beyond": "allow"}, 0.5),
         (Curve, "1 2\n2 3\n5 2\n", {"allow": "below", "beyond": "exclude"}, 2.5),
-        (Band, "1 2 3\n3 1 4\n5 3 4\n", {"allow": "outside", "beyond": "flat"}, 1.5),
+        (CurveBand, "1 2 3\n3 1 4\n5 3 4\n", {"allow": "outside", "beyond": "flat"}, 1.5),
         (Region, "1 1\n4 0\n5 4\n1 1\n", {"allow": "outside"}, 1.5),
     ],
 )

@@ -1,5 +1,8 @@
 """`profile` on fits whose answers follow from algebra."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,8 +20,11 @@ def _without_compiling(monkeypatch):
     monkeypatch.setattr(solver, "INTERPRETED", np.inf)
 
 
+BRIEF = {"stop_when_converged": True, "smallest_basin": 0.1}
+
+
 def converged(fit, folder, *columns):
-    found = fit.run(folder / "scan", 9000, planes=[], columns=list(columns), stop_when_converged=True).summary["fit"]
+    found = fit.run(folder / "scan", 9000, planes=[], columns=list(columns), **BRIEF).summary["fit"]
     assert found["converged"], found["open"]
     return found
 
@@ -103,9 +109,11 @@ def test_whole_numbers_choices_and_phases(tmp_path):
 
 
 def scan(folder, parameters, likelihood, column, converged=True, **tables):
-    sampler = {"planes": [], "columns": column, "stop_when_converged": True}
+    sampler = {"planes": [], "columns": column, **BRIEF}
     manifest = {"parameters": parameters, "likelihood": likelihood, "sampler": sampler, **tables}
-    summary = bsmscout.run(manifest, folder / "scan", set={"run.seed": 1}, workers=1, quiet=True).summary
+    summary = bsmscout.run(
+        manifest, folder / "scan", set={"run.seed": 1, "run.evaluations": 2000}, workers=1, quiet=True
+    ).summary
     assert summary["fit"]["converged"] == converged
     return summary["fit"], "\n".join(summary["findings"])
 
@@ -125,19 +133,44 @@ def test_the_peak_of_a_residual_is_not_noise(tmp_path):
     found, lines = summary["fit"], "\n".join(summary["findings"])
     assert found["chi2_min"] == pytest.approx(9, abs=1e-3) and "noise" not in lines
     assert f"under {100 * (1 - 0.05 ** (1 / found['descents'])):.2g}% of the box" in lines
+    assert f"the search for other minima ({found['descents']} of 998 descents)" in found["open"]
 
 
-def test_the_low_end_of_an_observable_that_spans_decades(tmp_path):
-    box, term = {"y": {"range": [1e-6, 1], "map": "log"}}, {"a": {"on": "log10(BR)", "value": -12, "error": 2}}
-    found, lines = scan(tmp_path, box, term, "BR", derived={"BR": "y^4"})
-    np.testing.assert_allclose(np.log10(found["intervals"]["BR"]["95"]), [[-16, -8]], atol=0.1)
-    assert 'of BR: set map = "log"' in lines
+def test_it_does_not_stop_before_it_has_seen_a_resonance_of_the_stated_size(tmp_path):
+    """No slope leads to the resonance."""
+    fit = Fit(lambda u: np.where(abs(u - 0.8123) < 0.015, (u - 0.8123) / 0.005, 3.0), 1)
+    options = {"planes": [], "columns": [], "stop_when_converged": True, "smallest_basin": 0.03}
+    summary = fit.run(tmp_path / "scan", 30_000, **options).summary
+    assert summary["fit"]["chi2_min"] < 0.01 and summary["fit"]["missed_basin"] <= 0.03
+    assert summary["fit"]["converged"] and summary["evaluations"] < 5000
+
+
+def test_a_fit_with_a_state_of_version_1_goes_on(tmp_path):
+    """It has 60 points, and log10(BR) = -4 +- 1."""
+    folder = shutil.copytree(Path(__file__).with_name("earlier_fit"), tmp_path / "scan")
+    found = bsmscout.resume(folder, set={"run.evaluations": 900}, workers=1, quiet=True).summary["fit"]
+    np.testing.assert_allclose(found["intervals"]["BR"]["95"], [[1e-6, 1e-2]], rtol=0.05)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_observable_that_spans_decades_gets_a_log_scale(tmp_path, sign):
+    box, term = {"y": {"range": [1e-8, 1], "map": "log"}}, {"a": {"on": "log10(abs(BR))", "value": -16, "error": 4}}
+    found, _ = scan(tmp_path, box, term, "BR", derived={"BR": f"{sign} * y^4"})
+    np.testing.assert_allclose(np.log10(np.abs(found["intervals"]["BR"]["95"]))[:, ::sign], [[-24, -8]], atol=0.1)
+
+
+def test_an_upper_limit_on_a_cancellation_keeps_linear_cells_and_converges(tmp_path):
+    box, term = {"y": {"range": [0, 1]}}, {"rate": {"use": "limit", "max": 0.01, "cl": 0.9545}}
+    found, _ = scan(tmp_path, box, term, "rate", derived={"rate": "(y - 0.3)^2"})
+    assert_interval(found, "rate", "95", (0, 0.01))
+    assert pd.read_parquet(tmp_path / "scan/cells.parquet")["x_low"].quantile(0.75) > 0.005
 
 
 def test_a_low_end_beyond_the_reach_of_linear_cells_is_not_called_converged(tmp_path):
-    box, term = {"y": {"range": [1e-8, 1], "map": "log"}}, {"a": {"on": "log10(BR)", "value": -16, "error": 4}}
-    found, _ = scan(tmp_path, box, term, "BR", converged=False, derived={"BR": "y^4"})
-    assert "the low end of BR, until it has a map" in found["open"]
+    """Only a cancellation makes this column small, so the box gives no sign of a log scale."""
+    term = {"a": {"on": "log10(gap)", "value": -6, "error": 2.6}}
+    found, _ = scan(tmp_path, {"y": {"range": [0, 1]}}, term, "gap", converged=False, derived={"gap": "(y - 0.3)^2"})
+    assert 'the low end of gap, until it has map = "log"' in found["open"]
 
 
 def test_nuisance_parameter_counts_once(tmp_path):
@@ -148,10 +181,7 @@ def test_nuisance_parameter_counts_once(tmp_path):
 
 
 def test_a_plane_holds_the_profile_and_a_short_scan_claims_nothing(tmp_path):
-    fit, options = (
-        Fit(ring, 3),
-        {"planes": [["u0", "u1"]], "columns": [], "resolution": 16, "stop_when_converged": True},
-    )
+    fit, options = Fit(ring, 3), {"planes": [["u0", "u1"]], "columns": [], "resolution": 16, **BRIEF}
     short = fit.run(tmp_path / "scan", 500, **options)
     assert short.summary["unsettled"] and set(pd.read_parquet(short.folder / "cells.parquet")["state"]) == {"open"}
     whole = bsmscout.resume(short.folder, set={"run.evaluations": 20_000}, quiet=True, plugins=fit.plugins)

@@ -106,7 +106,7 @@ class BandOptions(CurveOptions):
     """The side of the band that passes. Its edges pass too."""
 
 
-class Band(Curve):
+class CurveBand(Curve):
     """y outside or inside the band between two tabulated curves. The violation is the signed distance to the nearer."""
 
     options_model = BandOptions

@@ -22,7 +22,7 @@ CHAINS_PER_CELL, FEWEST_POINTS, MOST_DIVISIONS = 24, 16, 32
 """Beyond these limits, no cell is divided."""
 
 
-class Cells(Saved):
+class IslandCells(Saved):
     """A partition of the box, with a limit on the distance from the region for each cell."""
 
     FIELDS = StateFields("children", "limits", "next_limits")

@@ -8,7 +8,7 @@ import numpy as np
 from bsmscout.plugin import Bools, Floats, Ints, Loss, StateFields
 from bsmscout_plugins.samplers.integration import levels
 from bsmscout_plugins.samplers.integration.box import SubBox, outside
-from bsmscout_plugins.samplers.integration.cells import Cells
+from bsmscout_plugins.samplers.integration.cells import IslandCells
 from bsmscout_plugins.samplers.integration.estimate import FEWEST_HITS, LARGEST_SAMPLE, Estimate
 from bsmscout_plugins.samplers.integration.families import Families
 from bsmscout_plugins.samplers.integration.moves import JUMP, SINGLE, DifferentialMoves
@@ -43,7 +43,7 @@ class SubsetSimulation(Saved):
         "survivors": Population,
         "snapshots": Population,
         "moves": DifferentialMoves,
-        "cells": Cells,
+        "cells": IslandCells,
         "families": Families,
         "sample": Buffer,
     }
@@ -59,7 +59,7 @@ class SubsetSimulation(Saved):
         """What the variance of the last of `log_integrals` would be if all states were independent."""
         self.cost = 0
         self.chains, self.families = Population.unevaluated(count, dimension), Families.separate(count)
-        self.cells, self.cell = Cells(), np.zeros(count, dtype=np.int64)
+        self.cells, self.cell = IslandCells(), np.zeros(count, dtype=np.int64)
         sizes, starts = np.full((1, SINGLE + dimension), 0.5), np.array([0, count])
         self.moves = DifferentialMoves(self.chains.unit.copy(), sizes, starts, periodic & (box.width == 1), unordered)
         self._begin_level(shape[1])

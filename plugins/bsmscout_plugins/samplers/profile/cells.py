@@ -6,7 +6,7 @@ import numpy as np
 
 from bsmscout.plugin import Floats
 from bsmscout_plugins.samplers.archive import STATES, PlaneCells
-from bsmscout_plugins.samplers.profile.grid import Grid
+from bsmscout_plugins.samplers.profile.grid import NodeGrid
 from bsmscout_plugins.samplers.profile.pool import CHI2, POINT
 from bsmscout_plugins.samplers.profile.profile_map import ProfileMap
 
@@ -25,7 +25,7 @@ def _scale_of(profile: ProfileMap, rows: Floats) -> list[int]:
             scale[side] -= 1
 
     def occupied(scale: list[int]) -> int:
-        return sum(1 for _ in Grid(axes, scale).bin(rows))
+        return sum(1 for _ in NodeGrid(axes, scale).bin(rows))
 
     for side in [*range(len(axes))] * 4:
         finer = [each - (k == side) for k, each in enumerate(scale)]
@@ -34,20 +34,23 @@ def _scale_of(profile: ProfileMap, rows: Floats) -> list[int]:
     return scale
 
 
-def picture(profile: ProfileMap, rows: Floats, best: float) -> Grid:
+def picture(profile: ProfileMap, rows: Floats, best: float) -> NodeGrid:
     """The map's grid once that covers the region. Until then, the best of these rows in the cells of a coarser one."""
     if profile.complete:
         return profile.grid
-    grid = Grid(profile.axes, profile.shown or _scale_of(profile, rows[rows[:, CHI2] <= best + profile.depth]))
+    grid = NodeGrid(profile.axes, profile.shown or _scale_of(profile, rows[rows[:, CHI2] <= best + profile.depth]))
     for key, score, row in grid.bin(rows, by_chi2=not profile.shown):
         grid.put(key, score, row)
     return grid
 
 
-def plane_cells(grid: Grid, trusted: bool, blockers: list[str], texts: dict[str, int]) -> PlaneCells:
-    """`trusted` says whether the map's own minima can be taken as global. New names of blockers join `texts`."""
+def plane_cells(grid: NodeGrid, trusted: bool, whole: bool, blockers: list[str], texts: dict[str, int]) -> PlaneCells:
+    """`trusted` says whether the map's own minima can be taken as global. New names of blockers join `texts`.
+
+    If the map is `whole`, a node that was never checked lies beyond the last contour, and is left out.
+    """
     axes, table = grid.axes, []
-    for key, node in sorted(grid.nodes.items()):
+    for key, node in sorted(each for each in grid.nodes.items() if each[1].held or not whole):
         names = [blockers[index] for index in node.blockers]
         cells, held = grid.cells(key), trusted and node.held
         places = [index * cell for index, cell in zip(key, cells, strict=False)]

@@ -1,4 +1,4 @@
-"""A column as a map sees it."""
+"""The coordinate in which a column's nodes are evenly spaced."""
 
 import math
 
@@ -10,9 +10,11 @@ from bsmscout_plugins.samplers.solver.quantities import HUGE
 CELL = 0.02
 """At scale 0, a parameter's range has 50 cells. Each step of the scale doubles or halves them."""
 FIRST_CELLS = 12
-"""Across the range of a column, on the first grid."""
+"""The first grid has about so many cells across the range of a column."""
 DIGITS = 1e-12
 """No cell is smaller than this share of the values in it."""
+TINY = 1e-140
+"""No cell is smaller than this, or larger than its inverse, so that its square is an ordinary number."""
 
 
 class Coordinate:
@@ -28,17 +30,20 @@ class Coordinate:
         dimension = context.parameters.index(name) if name in context.parameters else -1
         self.steps = context.steps.get(dimension, 0)
         self.dimension = dimension if self.steps or (axis.dimension is not None and axis.range) else -1
-        """Its place in the unit cube, or -1 if it is held like an observable."""
+        """Its place in the unit cube, or -1 if it is treated like an observable."""
         self.unordered, self.periodic = self.dimension in context.unordered, self.dimension in context.periodic
         self._logarithmic = axis.map_name == "log" and (axis.range[0] > 0 if axis.range else axis.dimension is None)
+        self.knee = 0.0
+        """If it is above 0, the coordinate is asinh(value / knee). See `log_scales`."""
 
     def read(self, feedback: Feedback) -> Floats:
-        """NaN where a point has none."""
+        """The coordinate of each point, or NaN if it has none."""
         if self.dimension >= 0:
             unit = feedback.unit[:, self.dimension]
             return np.minimum(unit * self.steps // 1, self.steps - 1) if self.steps else unit
+        values = feedback.columns[self.name]
         with np.errstate(all="ignore"):
-            values = np.log10(feedback.columns[self.name]) if self._logarithmic else feedback.columns[self.name]
+            values = np.log10(values) if self._logarithmic else np.arcsinh(values / self.knee) if self.knee else values
         return np.where(np.abs(values) < HUGE, values, np.nan)
 
     def spacing(self, scale: int) -> float:
@@ -47,15 +52,15 @@ class Coordinate:
         return 1 / max(round(2.0**-scale / CELL), 2) if self.dimension >= 0 else CELL * 2.0**scale
 
     def first_scale(self, spread: float) -> int:
-        """`spread` is that of the valid points so far."""
+        """The scale of the first grid. `spread` is the range of the coordinate among the valid points so far."""
         if self.steps:
             return 0 if self.unordered else max(math.ceil(math.log2(self.steps / (2 * FIRST_CELLS))), 0)
-        size = spread if self.dimension < 0 and 1e-140 < spread < 1e140 else 1.0
+        size = spread if self.dimension < 0 and TINY < spread < 1 / TINY else 1.0
         return round(math.log2(size / FIRST_CELLS / CELL))
 
     def can_refine(self, spacing: float, size: float) -> bool:
-        """`size` is that of the values."""
-        return spacing > 1 if self.steps else spacing > max(DIGITS * size, 1e-140)
+        """Whether cells can be made smaller, where the coordinate has this size."""
+        return spacing > 1 if self.steps else spacing > max(DIGITS * size, TINY)
 
     def last(self, spacing: float) -> int | None:
         """The nodes of a parameter run from 0 to this. Those of an observable have no ends."""
@@ -69,4 +74,6 @@ class Coordinate:
         if self.dimension >= 0 and axis.range and axis.map:
             return axis.map.from_unit(unit.clip(0, 1), np.asarray(axis.range[0]), np.asarray(axis.range[1]))
         with np.errstate(over="ignore"):
+            if self.knee:
+                return self.knee * np.sinh(coordinates)
             return 10.0**coordinates if self._logarithmic else coordinates

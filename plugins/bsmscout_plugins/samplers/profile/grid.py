@@ -1,4 +1,8 @@
-"""The nodes of one map at one scale. Only those in and around the region exist."""
+"""The nodes of one map at one scale.
+
+Only those in and around the region exist. So, unlike the fixed cells of `archive`, they can resolve a region that is a
+millionth of the box.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -36,8 +40,8 @@ class Node:
         return self.chi2 <= highest and self.offset <= NEAR_NODE
 
 
-class Grid:
-    """Node i of an axis lies at i times its spacing."""
+class NodeGrid:
+    """The nodes of a curve or a plane. Node i of an axis lies at i times its spacing."""
 
     def __init__(self, axes: Sequence[Coordinate], scale: Sequence[int]) -> None:
         self.axes, self.nodes = axes, dict[Key, Node]()

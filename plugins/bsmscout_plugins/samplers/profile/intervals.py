@@ -8,7 +8,7 @@ import numpy as np
 
 from bsmscout.plugin import Floats
 from bsmscout_plugins.samplers.profile.coordinate import Coordinate
-from bsmscout_plugins.samplers.profile.grid import Grid, Node
+from bsmscout_plugins.samplers.profile.grid import Node, NodeGrid
 from bsmscout_plugins.samplers.profile.pool import CHI2
 from bsmscout_plugins.samplers.profile.settings import END_PRECISION, END_SHORTFALL, END_WIDTH, LEVELS, STIFFNESS, Key
 
@@ -36,7 +36,7 @@ class End(NamedTuple):
     """From the outermost node in the interval up to the level, in standard deviations."""
 
 
-def _outside(grid: Grid, highest: float) -> list[tuple[float, float, Node]]:
+def _outside(grid: NodeGrid, highest: float) -> list[tuple[float, float, Node]]:
     """Places at which the profile is above `highest`, in order, each with its chi2 and its node."""
     axis, places = grid.axes[0], []
     for key, node in grid.nodes.items():
@@ -51,7 +51,7 @@ def _outside(grid: Grid, highest: float) -> list[tuple[float, float, Node]]:
     return sorted(places, key=lambda place: place[0])
 
 
-def pieces(grid: Grid, rows: Floats, best: float, level: float) -> list[tuple[End, End]]:
+def pieces(grid: NodeGrid, rows: Floats, best: float, level: float) -> list[tuple[End, End]]:
     """The stretches in which the profile is at most `level` above `best`. `rows` are valid points of any quality."""
     axis, highest, spacing = grid.axes[0], best + level, grid.spacing[0]
     solved = [node.row for node in grid.nodes.values() if node.done and node.row is not None and node.chi2 <= highest]
@@ -110,7 +110,7 @@ def _widest_gap(axis: Coordinate, end: End, width: float) -> float:
     return float(min(END_WIDTH * width, END_PRECISION * abs((end.outer - edge) * inner / (outer - inner))))
 
 
-def open_ends(grid: Grid, rows: Floats, best: float) -> dict[Key, Floats]:
+def open_ends(grid: NodeGrid, rows: Floats, best: float) -> dict[Key, Floats]:
     """New nodes for the ends that are not yet known well enough, each with a row to start from."""
     axis, spacing, wanted = grid.axes[0], grid.spacing[0], {}
     for low, high in (piece for level in LEVELS.values() for piece in pieces(grid, rows, best, level)):

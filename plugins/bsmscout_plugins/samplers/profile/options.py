@@ -8,6 +8,8 @@ from bsmscout.plugin import Column, InputError, OptionError, Options, SamplerCon
 
 
 class ProfileOptions(Options):
+    """What to map, how finely, and how long to look for a better minimum."""
+
     planes: list[tuple[Column, Column]] | None = None
     """The pairs of columns to make contours for. By default those of the report. An empty list makes none."""
     columns: Annotated[list[Column], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] | None = None
@@ -16,6 +18,9 @@ class ProfileOptions(Options):
     """The maps reach out to the contour of so many standard deviations."""
     resolution: int = Field(32, ge=8, le=200)
     """The fewest nodes across the region on each axis of a plane, if the budget allows it. Curves have half as many."""
+    smallest_basin: float = Field(0.003, ge=1e-6, le=0.1)
+    """The fit has converged only when the search would have found a minimum that attracts this share of the box,
+    with 95% certainty. That takes about 3 / smallest_basin descents from random points."""
     stop_when_converged: bool = False
     """If false, the rest of the budget goes into the search for other minima."""
 

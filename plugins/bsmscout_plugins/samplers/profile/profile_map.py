@@ -1,4 +1,4 @@
-"""The profile likelihood over one or two columns: which nodes to solve next, and when the map stands."""
+"""The profile likelihood over one or two columns: which nodes to solve next, and when it has converged."""
 
 import math
 import operator
@@ -8,10 +8,10 @@ import numpy as np
 
 from bsmscout.plugin import Floats, State, StateFields
 from bsmscout_plugins.samplers.profile.coordinate import FIRST_CELLS, Coordinate
-from bsmscout_plugins.samplers.profile.grid import Grid, Node
+from bsmscout_plugins.samplers.profile.grid import Node, NodeGrid
 from bsmscout_plugins.samplers.profile.intervals import open_ends
 from bsmscout_plugins.samplers.profile.pool import CHI2, Pool
-from bsmscout_plugins.samplers.profile.settings import BETTER, CHALLENGES, RESTART, SAME, Finished, Key, Order, Task
+from bsmscout_plugins.samplers.profile.settings import BETTER, CHALLENGES, RESTART, SAME, Finished, Key, Order, Purpose
 
 SKETCH, CHECK = 1, 2
 """The passes over a grid: with inherited slopes, and on the last grid again with freshly measured ones."""
@@ -24,9 +24,15 @@ OTHER_BRANCH = 0.3
 MOST_GRIDS = 60
 """A column that has no scale, such as a ratio that diverges, would otherwise be mapped for ever."""
 FEWEST_CELLS = 8
-"""Across the region, even if the budget is short."""
+"""So many cells span the region, even if the budget is short."""
+OVERFLOW = 1.5
+"""A grid is too fine if the region spans so many times the expected nodes, and `FIRST_CELLS` more."""
+AT_ZERO = 0.01
+"""A value below so many cells is 0 for a linear axis."""
+AT_NODE = 0.1
+"""With nothing to minimise, a point within so many cells of its node is exact."""
 FIELDS = StateFields(
-    *("grid", "grids", "stage", "limits", "overflow", "sloped", "made_for", "looked_at", "read"),
+    *("grid", "grids", "last_grid", "stage", "limits", "overflow", "sloped", "made_for", "looked_at", "read"),
     *("running", "challenges", "unbeaten", "complete", "finished", "shown"),
 )
 
@@ -39,7 +45,9 @@ class ProfileMap:
         self.dimension = dimension
         self.direct = sum(axis.dimension >= 0 for axis in axes) == dimension == len(axes)
         """Whether its axes are all the parameters, so that there is nothing to minimise."""
-        self.grid, self.grids, self.stage = Grid(axes, [0] * len(axes)), 0, SKETCH
+        self.grid, self.grids, self.stage = NodeGrid(axes, [0] * len(axes)), 0, SKETCH
+        self.last_grid = MOST_GRIDS
+        """`grids` numbers the grids, so that a late result for an earlier one is ignored. This is the last number."""
         self.shown: list[int] = []
         """The scale of the last complete grid."""
         self.limits, self.overflow, self.sloped = [0] * len(axes), False, [False] * len(axes)
@@ -47,13 +55,25 @@ class ProfileMap:
         self.made_for = self.looked_at = math.inf
         """The best chi2 when the first grid was begun, and when `advance` last ran."""
         self.read = self.running = self.challenges = self.unbeaten = 0
+        """The pool's rows that it has read, its tasks and its challenges under way, and the failed ones in a row."""
         self.complete = self.finished = False
         """Whether the grid covers the region, and whether no node is left to do."""
 
     def converged(self, best: float) -> bool:
         highest = best + self.depth
-        standing = self.finished and not self.running and best > self.looked_at - SAME and not self.overflow
-        return standing and self.unchallenged and all(node.held for node in self.relevant(highest).values())
+        if not (self.finished and self.unchallenged and best > self.looked_at - SAME) or self.running or self.overflow:
+            return False
+        return all(node.held or self.is_at_zero(node) for node in self.relevant(highest).values())
+
+    def is_at_zero(self, node: Node) -> bool:
+        """Whether a node of an observable's curve lies so near to 0 that it matters only on a log scale.
+
+        Steps stall there if the column vanishes by a cancellation.
+        """
+        axis = self.axes[0]
+        if len(self.axes) == 2 or axis.dimension >= 0 or axis.axis.map_name == "log" or node.row is None:
+            return False
+        return bool(node.done and abs(node.row[axis.place]) < AT_ZERO * self.grid.spacing[0])
 
     @property
     def unchallenged(self) -> bool:
@@ -71,17 +91,17 @@ class ProfileMap:
         grid, key, highest = self.grid, result.key, best + self.depth
         node = grid.nodes[key]
         gain, first = node.score - result.score, node.done < self.stage
-        if result.task in (Task.FLOOD, Task.OWN):
+        if result.purpose in (Purpose.FLOOD, Purpose.OWN):
             node.busy = False
-        if result.task == Task.CHALLENGE and result.score < math.inf:
+        if result.purpose == Purpose.CHALLENGE and result.score < math.inf:
             self.unbeaten += 1
         if gain > 0:
             grid.put(key, result.score, result.row)
         slack = SAME if self.stage == CHECK else 2 * BETTER
-        if result.task != Task.OWN and not gain > (-slack if first else SAME):
+        if result.purpose != Purpose.OWN and not gain > (-slack if first else SAME):
             node.held |= result.held and gain > -SAME and self.stage == CHECK
             return False, []
-        exact = self.direct and node.offset < 0.1
+        exact = self.direct and node.offset < AT_NODE
         node.done, node.blockers = CHECK if exact else self.stage, result.blockers
         node.held = exact or (result.held and self.stage == CHECK)
         self.sloped = [known or now for known, now in zip(self.sloped, result.sloped, strict=False)]
@@ -96,17 +116,17 @@ class ProfileMap:
             neighbour = grid.nodes.get(other) or grid.nodes.setdefault(other, Node())
             if neighbour.done < self.stage and not neighbour.busy:
                 neighbour.busy = True
-                orders.append(Order(Task.FLOOD, other))
+                orders.append(Order(Purpose.FLOOD, other))
             elif self.direct or neighbour.row is None:
                 continue
             elif neighbour.score > (best + SAME if self.stage == CHECK else node.score + SKETCH_BETTER):
                 margin = BETTER if self.stage == CHECK else SKETCH_BETTER
-                orders.append(Order(Task.TRY, other, bar=neighbour.score - margin))
+                orders.append(Order(Purpose.TRY, other, bar=neighbour.score - margin))
             elif first and neighbour.score < node.score - SKETCH_BETTER and not any(each.key == key for each in orders):
                 # The neighbour had ended before this node had a score, and may lie on a better branch.
                 start = neighbour.row[-self.dimension :]
                 if self.stage == SKETCH and np.abs(start - result.row[-self.dimension :]).max() > OTHER_BRANCH:
-                    orders.append(Order(Task.TRY, key, start))
+                    orders.append(Order(Purpose.TRY, key, start))
         return True, orders
 
     def _note_overflow(self, highest: float) -> None:
@@ -123,10 +143,10 @@ class ProfileMap:
         self.finished, self.looked_at, highest = False, best, best + self.depth
         if best < self.made_for - RESTART:
             scale = [axis.first_scale(spreads[axis.place]) for axis in self.axes]
-            self.made_for, self.grids = best, 0
+            self.made_for, self.last_grid = best, self.grids + MOST_GRIDS
             self._begin(scale, [FIRST_CELLS] * len(self.axes))
         while True:
-            if self.overflow and self.grids < MOST_GRIDS:
+            if self.overflow and self.grids < self.last_grid:
                 wide = [count > limit for count, limit in zip(self.grid.counts(highest), self.limits, strict=True)]
                 scale = [each + 2 * too_wide for each, too_wide in zip(self.grid.scale, wide, strict=True)]
                 self._begin(scale, self.limits)
@@ -142,10 +162,16 @@ class ProfileMap:
             self.finished = not orders
             return orders
 
+    def restart(self) -> None:
+        """Forget all nodes, because a coordinate has changed."""
+        self._begin(self.grid.scale, self.limits)
+        self.made_for, self.shown, self.finished = math.inf, [], False
+
     def _begin(self, scale: Sequence[int], expected: Sequence[int]) -> None:
-        self.grid, self.grids, self.stage = Grid(self.axes, scale), self.grids + 1, SKETCH
+        self.grid, self.grids, self.stage = NodeGrid(self.axes, scale), self.grids + 1, SKETCH
         self.limits = [
-            max(int(1.5 * count) + FIRST_CELLS, axis.steps) for axis, count in zip(self.axes, expected, strict=True)
+            max(int(OVERFLOW * count) + FIRST_CELLS, axis.steps)
+            for axis, count in zip(self.axes, expected, strict=True)
         ]
         self.read = self.unbeaten = 0
         self.complete = self.overflow = False
@@ -166,7 +192,7 @@ class ProfileMap:
                 and not self.direct
                 and not node.inside(best + self.depth)
             ):
-                orders.append(Order(Task.TRY, key, row[pool.unit :].copy()))
+                orders.append(Order(Purpose.TRY, key, row[pool.unit :].copy()))
         return orders
 
     def _pending(self, pool: Pool, highest: float, starts: int) -> list[Order]:
@@ -183,7 +209,7 @@ class ProfileMap:
             near = [node, *(nodes[other] for other in self.grid.neighbours(key) if other in nodes)]
             row = next(each.row for each in near if each.row is not None)
             node.busy = True
-            orders.append(Order(Task.OWN, key, row[pool.unit :]))
+            orders.append(Order(Purpose.OWN, key, row[pool.unit :]))
         return orders
 
     def _refine(self, highest: float, affordable: float, costs: tuple[float, float]) -> bool:
@@ -204,7 +230,7 @@ class ProfileMap:
             if fewer == steps:
                 break
             steps = fewer
-        if not any(steps) or not rows or self.grids >= MOST_GRIDS:
+        if not any(steps) or not rows or self.grids >= self.last_grid:
             return False
         scale = [each - step for each, step in zip(grid.scale, steps, strict=True)]
         self._begin(scale, [(count + 1) * 2**step for count, step in zip(counts, steps, strict=True)])
@@ -214,7 +240,7 @@ class ProfileMap:
         orders = []
         for key, row in open_ends(self.grid, pool.rows, best).items():
             self.grid.nodes[key] = Node(busy=True)
-            orders.append(Order(Task.OWN, key, row[pool.unit :].copy()))
+            orders.append(Order(Purpose.OWN, key, row[pool.unit :].copy()))
         return orders
 
     def challenge(self, rng: np.random.Generator, best: float) -> Key:

@@ -9,27 +9,26 @@ import numpy as np
 
 from bsmscout.plugin import Findings, Floats, SamplerContext
 from bsmscout_plugins.samplers.archive import cell_table
-from bsmscout_plugins.samplers.basins import smallest_basin
 from bsmscout_plugins.samplers.profile.cells import picture, plane_cells
+from bsmscout_plugins.samplers.profile.coordinate import Coordinate
+from bsmscout_plugins.samplers.profile.global_search import GlobalSearch
 from bsmscout_plugins.samplers.profile.intervals import End, pieces
 from bsmscout_plugins.samplers.profile.minimum import Minimum
 from bsmscout_plugins.samplers.profile.pool import CHI2, POINT
 from bsmscout_plugins.samplers.profile.profile_map import ProfileMap
-from bsmscout_plugins.samplers.profile.settings import LEVELS, SAME
+from bsmscout_plugins.samplers.profile.settings import BETTER, LEVELS, NOISES, SAME
 
 LISTED = 6
 """The most intervals or names in the closing lines."""
-WIDE_RATIO = 1000.0
-"""Of the ends of an interval. Linear cells show little of a column that spans more."""
-RESOLVED_RATIO = 1e9
-"""Of the ends of an interval. Refining linear cells does not reach a low end beyond this."""
+UNREACHED = 1e-9
+"""Refining does not reach a value below this share of the linear part of an axis."""
 
 
 @dataclass
 class Fit:
     """What one run knows."""
 
-    context: SamplerContext
+    search: GlobalSearch
     minimum: Minimum
     maps: Sequence[ProfileMap]
     blockers: list[str]
@@ -37,13 +36,23 @@ class Fit:
     constant: list[str]
     """The columns that had one value at all valid points."""
 
-    def stands(self, profile: ProfileMap, best: float) -> bool:
+    @property
+    def context(self) -> SamplerContext:
+        return self.search.context
+
+    @property
+    def coordinates(self) -> list[Coordinate]:
+        return list(dict.fromkeys(axis for each in self.maps for axis in each.axes))
+
+    def has_converged(self, profile: ProfileMap, best: float) -> bool:
         """No step can move a column that has no slope, so its map shows only the values that were met by chance."""
         each = zip(profile.axes, profile.sloped, strict=True)
         return all(sloped or a.steps or a.name in self.constant for a, sloped in each) and profile.converged(best)
 
     def converged(self) -> bool:
-        return self.minimum.converged(self.noise) and all(self.stands(each, self.minimum.chi2) for each in self.maps)
+        if self.minimum.descents < self.search.needed or not self.minimum.converged(self.noise):
+            return False
+        return all(self.has_converged(each, self.minimum.chi2) for each in self.maps)
 
     def pulls(self) -> dict[str, float]:
         """By the term's name, or for a term with several measurements by the name of each."""
@@ -57,17 +66,17 @@ class Fit:
         return pulls
 
     def on_bound(self) -> list[str]:
-        context, unit = self.context, self.minimum.row[self.minimum.pool.unit :]
+        context, unit = self.context, self.minimum.unit
         holding = [self.blockers[index] for index in self.minimum.blockers]
         ends = [
             j for j in np.flatnonzero((unit < 1e-9) | (unit > 1 - 1e-9)) if j not in {*context.periodic, *context.steps}
         ]
         return [*(name for name in holding if name != "box"), *(context.parameters[j] for j in ends)]
 
-    def limit(self, end: End, profile: ProfileMap, stands: bool) -> str:
+    def limit(self, end: End, profile: ProfileMap, converged: bool) -> str:
         """What sets an end of an interval; "" if it is the rise of chi2."""
         axis = profile.axes[0]
-        if not stands:
+        if not converged:
             return "open"
         if math.isnan(end.outer):
             return "box" if axis.dimension >= 0 and not (axis.periodic or axis.unordered) else ""
@@ -80,13 +89,13 @@ def _intervals(fit: Fit, rows: Floats, sure: bool) -> tuple[dict[str, Any], dict
     limits: dict[str, Any] = {}
     best = fit.minimum.chi2
     for profile in (each for each in fit.maps if len(each.axes) == 1):
-        axis, grid, stands = profile.axes[0], picture(profile, rows, best), sure and fit.stands(profile, best)
+        axis, grid, converged = profile.axes[0], picture(profile, rows, best), sure and fit.has_converged(profile, best)
         intervals[axis.name], limits[axis.name] = {}, {}
         for name, level in LEVELS.items():
             found = pieces(grid, rows, best, level)
             ends = axis.values(np.array([[low.at, high.at] for low, high in found]).reshape(-1, 2))
             intervals[axis.name][name] = [[axis.axis.show(value) for value in piece] for piece in ends.tolist()]
-            limits[axis.name][name] = [[fit.limit(end, profile, stands) for end in piece] for piece in found]
+            limits[axis.name][name] = [[fit.limit(end, profile, converged) for end in piece] for piece in found]
     return intervals, limits
 
 
@@ -110,17 +119,33 @@ def _interval_line(name: str, value: Any, found: dict[str, list[list[Any]]]) -> 
     )
 
 
-def _spanning(ratio: float, fit: Fit, rows: Floats) -> list[str]:
-    """The mapped observables that have no `map`, and whose good points span more than that ratio."""
+def _unresolved(fit: Fit, rows: Floats) -> list[str]:
+    """The observables whose interval ends so deep in the linear part of their axis that the end is not found.
+
+    Where the profile is flat at such small values, as below an upper limit, the interval simply reaches 0.
+    """
     good, names = rows[rows[:, CHI2] <= fit.minimum.chi2 + LEVELS["95"]], []
-    for axis in dict.fromkeys(axis for each in fit.maps for axis in each.axes if axis.axis.map_name is None):
-        values = good[:, axis.place]
-        if not axis.steps and 0 < ratio * np.fmin.reduce(values) < np.fmax.reduce(values):
-            names.append(axis.name)
+    for curve in (each for each in fit.maps if len(each.axes) == 1):
+        (axis,), nodes = curve.axes, [node for node in curve.grid.nodes.values() if curve.is_at_zero(node)]
+        if np.ptp([node.chi2 for node in nodes if node.held] or [0.0]) > BETTER:
+            sizes = np.abs(good[:, axis.place])
+            linear = min(np.fmax.reduce(sizes), 1.0 if axis.knee else math.inf)
+            if 0 < np.fmin.reduce(sizes) < UNREACHED * linear or not all(node.held for node in nodes):
+                names.append(axis.name)
     return names
 
 
-def _lines(summary: dict[str, Any], noise: float, wide: list[str]) -> list[str]:
+def _rows_as_in(fit: Fit, run: Fit) -> Floats:
+    """The good points of a run, in the coordinates of `fit`. Each run chooses its own scales."""
+    rows = run.minimum.pool.rows.copy()
+    for own, wanted in zip(run.coordinates, fit.coordinates, strict=True):
+        if own.knee != wanted.knee:
+            values = own.values(rows[:, own.place])
+            rows[:, own.place] = np.arcsinh(values / wanted.knee) if wanted.knee else values
+    return rows
+
+
+def _lines(summary: dict[str, Any], noise: float) -> list[str]:
     lines = [f"best fit: chi2 = {summary['chi2_min']:.3f} at point {summary['point']}"]
     if summary["descents"]:
         lines[0] += (
@@ -133,10 +158,8 @@ def _lines(summary: dict[str, Any], noise: float, wide: list[str]) -> list[str]:
         lines.append(f"the best fit lies on a bound ({_listed(summary['on_bound'])}), where Wilks' theorem can fail")
     lines.append("intervals and contours assume Wilks' theorem")
     if summary["descents"]:
-        share = 100 * smallest_basin(summary["descents"])
+        share = 100 * summary["missed_basin"]
         lines.append(f"the descents could have missed a minimum whose slopes cover under {share:.2g}% of the box")
-    if wide:
-        lines.append(f'linear cells blur the small values of {_listed(wide)}: set map = "log" under [axes]')
     if noise > SAME:
         lines.append(f"chi2 has a noise of about {noise:.1g}, which lowers the minimum and blurs the contours")
     return [*lines, f"not converged: {_listed(summary['open'])}" if summary["open"] else "the fit has converged"]
@@ -148,13 +171,16 @@ def findings(runs: Sequence[Fit]) -> Findings:
     minimum, best = fit.minimum, fit.minimum.chi2
     if best == math.inf:
         return Findings(["no valid point yet, so there is no fit"], unsettled=True)
-    rows = np.concatenate([minimum.row[None], *(run.minimum.pool.rows for run in runs)])
-    sure = minimum.converged(fit.noise)
+    rows = np.concatenate([minimum.row[None], *(_rows_as_in(fit, run) for run in runs)])
+    sure, descents = minimum.converged(fit.noise), sum(run.minimum.descents for run in runs)
     intervals, limits = _intervals(fit, rows, sure)
-    unsettled = [" / ".join(axis.name for axis in each.axes) for each in fit.maps if not fit.stands(each, best)]
-    unsettled += [f"the low end of {name}, until it has a map" for name in _spanning(RESOLVED_RATIO, fit, rows)]
+    unsettled = [] if sure else ["the minimum"]
+    if descents < fit.search.needed:
+        unsettled.append(f"the search for other minima ({descents:,} of {fit.search.needed:,} descents)")
+    unsettled += [" / ".join(a.name for a in each.axes) for each in fit.maps if not fit.has_converged(each, best)]
+    unsettled += [f'the low end of {name}, until it has map = "log"' for name in _unresolved(fit, rows)]
     values = dict(zip(minimum.names, minimum.values.tolist(), strict=True))
-    shown = dict.fromkeys([*fit.context.parameters, *(axis.name for each in fit.maps for axis in each.axes)])
+    shown = dict.fromkeys([*fit.context.parameters, *(axis.name for axis in fit.coordinates)])
     summary = {
         "chi2_min": best,
         "point": int(minimum.row[POINT]),
@@ -164,19 +190,21 @@ def findings(runs: Sequence[Fit]) -> Findings:
         "intervals": intervals,
         "limited_by": limits,
         "on_bound": fit.on_bound(),
-        "descents": sum(run.minimum.descents for run in runs),
-        "descents_at_minimum": sum(int(np.searchsorted(run.minimum.ends, best + SAME + 5 * fit.noise)) for run in runs),
-        "open": ([] if sure else ["the minimum"]) + unsettled,
-        "converged": sure and not unsettled,
+        "descents": descents,
+        "descents_at_minimum": sum(run.minimum.hits(best + SAME + NOISES * fit.noise) for run in runs),
+        "missed_basin": fit.search.missed_basin(descents),
+        "open": unsettled,
+        "converged": not unsettled,
     }
 
     def table() -> dict[str, Any]:
         texts, planes = {"": 0}, []
         for each in fit.maps:
             trusted = sure and each.unchallenged and not each.overflow
-            planes.append(plane_cells(picture(each, rows, best), trusted, fit.blockers, texts))
+            whole = trusted and each.converged(best)
+            planes.append(plane_cells(picture(each, rows, best), trusted, whole, fit.blockers, texts))
         return cell_table(planes, list(texts))
 
     tables = {"cells": table} if fit.maps else {}
-    lines = _lines(summary, fit.noise, _spanning(WIDE_RATIO, fit, rows))
+    lines = _lines(summary, fit.noise)
     return Findings(lines, {"fit": summary}, unsettled=not summary["converged"], tables=tables)

@@ -17,36 +17,29 @@ from bsmscout.plugin import (
     StateFields,
     StreamSampler,
 )
+from bsmscout_plugins import migrations
 from bsmscout_plugins.samplers.profile.coordinate import Coordinate
+from bsmscout_plugins.samplers.profile.global_search import MOST_STARTED, GlobalSearch
+from bsmscout_plugins.samplers.profile.log_scales import LogScales
 from bsmscout_plugins.samplers.profile.minimum import Minimum
 from bsmscout_plugins.samplers.profile.options import ProfileOptions, mapped_columns
-from bsmscout_plugins.samplers.profile.pool import COORDINATES, Pool
+from bsmscout_plugins.samplers.profile.pool import CHI2, COORDINATES, Pool
 from bsmscout_plugins.samplers.profile.profile_map import CHECK, ProfileMap
 from bsmscout_plugins.samplers.profile.readout import Fit, findings
 from bsmscout_plugins.samplers.profile.scheduler import SEARCH, Scheduler
-from bsmscout_plugins.samplers.profile.settings import (
-    CHALLENGES,
-    DESCENTS,
-    HITS,
-    KEPT_ABOVE,
-    SAME,
-    SEARCH_SHARES,
-    STOP_DESCENTS,
-    STOP_SHARE,
-    Order,
-    Task,
-    depth,
-)
+from bsmscout_plugins.samplers.profile.settings import CHALLENGES, KEPT_ABOVE, Order, Purpose, depth
+from bsmscout_plugins.samplers.solver.instances import START
 
 BATCH = 256
 """A step has at most so many points by default. In a larger one, new descents take the places that are left."""
-FIRST_DESCENTS, MOST_SEEDS, LEAST_STEP = 8, 64, 48
-"""Descents that run side by side, seeds that are used, and the points of a step in a long scan."""
-FILLING_SHARE, DESCENT_STEPS = 0.5, 8
-"""Of the budget, for descents that only keep workers busy; and about how often each measures its slopes."""
-FIELDS = StateFields(
-    "rng", "pool", "minimum", "scheduler", "extremes", "spent", "searched", "open", "searching", "turn"
-)
+MOST_SEEDS = 64
+"""So many of the `[seeds]` start a descent."""
+LEAST_STEP, SPENT_PER_POINT, SPENT_PER_DESCENT = 48, 1000, 200
+"""A long scan has cheap points, so small steps cost it more than the points in them. A step gets one more point, up
+to the first number, and one more descent, for so many evaluations that are spent."""
+IDLE_CHALLENGES = 0.3
+"""The share of the tasks for idle workers that challenge a finished map, once the search is complete."""
+FIELDS = StateFields("rng", "pool", "minimum", "search", "log_scales", "scheduler", "extremes", "spent", "open", "turn")
 
 
 class Profile(StreamSampler):
@@ -54,6 +47,7 @@ class Profile(StreamSampler):
 
     options_model = ProfileOptions
     takes_seeds = True
+    state_version = 2
 
     def __init__(self, options: ProfileOptions, context: SamplerContext) -> None:
         super().__init__(options, context)
@@ -71,13 +65,15 @@ class Profile(StreamSampler):
         inputs = [name for term in context.terms for each in term.inputs for name in each.names]
         kept = dict.fromkeys([*context.parameters, *names, *inputs, *(term.column for term in context.terms)])
         self.minimum = Minimum(context, self.pool, self.rng, list(kept))
+        self.search = GlobalSearch(context, self.minimum, options.smallest_basin, self.rng)
+        self.log_scales = LogScales(self.coordinates, context)
         self.scheduler = Scheduler(context, len(names), self.maps)
         self.extremes = np.outer([math.inf, -math.inf], np.ones(self.pool.unit))
         """The lowest and highest value at each place of a row, among all valid points."""
-        self.spent = self.searched = self.open = self.searching = self.turn = 0
-        """Evaluations: told, told for the search, and open. The search's running tasks. A count of its starts."""
+        self.spent = self.open = self.turn = 0
+        """The evaluations that are finished, those that are open, and how often the maps were advanced."""
         seeds = self.rng.permutation(context.seeds.unit)[:MOST_SEEDS] if context.seeds else ()
-        self._give(SEARCH, [Order(Task.HOP, unit=unit) for unit in seeds])
+        self._give(SEARCH, [Order(Purpose.HOP, unit=unit) for unit in seeds])
 
     @classmethod
     def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
@@ -85,11 +81,12 @@ class Profile(StreamSampler):
 
     def ask(self, count: int) -> tuple[Floats, Ints]:
         solver, units, tags = self.scheduler.solver, [], []
-        # Workers wait if it is asked while points are open, or for more points than usual.
-        left, needed = count, count if self.open else min(max(count - BATCH, self._least_step()), count)
+        # Workers are idle if it is asked while points are open, or for more points than usual.
+        least = max(count - BATCH, min(self.spent // SPENT_PER_POINT, LEAST_STEP), 1)
+        left, needed = count, count if self.open else min(least, count)
         for attempt in range(100):
             idle = max(needed - (count - left), 0) if attempt and not len(solver.ended()) else 0
-            if idle and self._may_stop():
+            if idle and self.options.stop_when_converged and self.fit().converged():
                 break
             stuck = left == count and not self.open
             if idle and not (stuck or self._may_fill()):
@@ -104,16 +101,12 @@ class Profile(StreamSampler):
         self.open += count - left
         return np.concatenate(units), np.concatenate(tags)
 
-    def _may_stop(self) -> bool:
-        searched = self.minimum.descents >= STOP_DESCENTS or self.searched >= STOP_SHARE * self.context.budgets[0]
-        return self.options.stop_when_converged and searched and self.fit().converged()
-
     def _give(self, index: int, orders: Sequence[Order], source: int = -1) -> list[tuple[int, Order, int]]:
         """Count the orders as running. Queue those with a starting point, and return the others."""
         for order in orders:
             if index == SEARCH:
-                self.searching += 1
-            elif order.task == Task.CHALLENGE:
+                self.search.running += 1
+            elif order.purpose == Purpose.CHALLENGE:
                 self.maps[index].challenges += 1
             else:
                 self.maps[index].running += 1
@@ -125,95 +118,95 @@ class Profile(StreamSampler):
         scheduler, minimum, solver = self.scheduler, self.minimum, self.scheduler.solver
         ended = solver.ended()
         ended = ended[: max(len(solver.free()) // 2, 8)]  # each may need instances for its neighbours
-        heirs = self._hear(ended) if len(ended) else []
+        follow_ups = self._hear(ended) if len(ended) else []
         best = minimum.chi2
-        if len(minimum.modes) and (2 * minimum.descents >= self._first_descents() or not self.searching):
+        if len(minimum.modes) and (2 * minimum.descents >= self.search.first_descents or not self.search.running):
             self._give(SEARCH, minimum.polish(scheduler.noise))
             self._advance_maps(best)
         self._search(idle, stuck)
-        scheduler.launch(heirs, ended, best)
+        scheduler.launch(follow_ups, ended, best, minimum.converged(scheduler.noise))
 
     def _hear(self, ended: Ints) -> list[tuple[int, Order, int]]:
-        minimum, heirs = self.minimum, []
+        minimum, follow_ups = self.minimum, []
         rows, results = self.scheduler.collect(ended)
         useful = np.ones(len(rows), dtype=bool)
         for place, (source, (index, grid, result)) in enumerate(zip(ended.tolist(), results, strict=True)):
             if index == SEARCH:
-                self.searching -= 1
+                self.search.running -= 1
                 self._give(SEARCH, minimum.hear(result, self.depth))
                 continue
             profile = self.maps[index]
-            profile.challenges -= result.task == Task.CHALLENGE
-            profile.running -= result.task != Task.CHALLENGE
+            profile.challenges -= result.purpose == Purpose.CHALLENGE
+            profile.running -= result.purpose != Purpose.CHALLENGE
             if grid == profile.grids and result.key in profile.grid.nodes:
                 new, orders = profile.hear(result, minimum.chi2)
                 if new and self.context.steps and profile.stage == CHECK and result.score < math.inf:
                     fixed = [axis.dimension for axis in profile.axes]
-                    orders += minimum.variants(Order(Task.TRY, result.key), result, fixed)
-                heirs += self._give(index, orders, source)
-                useful[place] = new or result.task == Task.CHALLENGE
+                    orders += minimum.variants(Order(Purpose.TRY, result.key), result, fixed)
+                follow_ups += self._give(index, orders, source)
+                useful[place] = new or result.purpose == Purpose.CHALLENGE
         self.pool.add(rows[useful], minimum.chi2 + KEPT_ABOVE)
-        return heirs
+        return follow_ups
 
     def _advance_maps(self, best: float) -> None:
         movable, self.turn = self.scheduler.solver.movable, self.turn + 1
-        lacking = 1.5 * movable * self.scheduler.opaque
+        lacking = 1.5 * movable * self.scheduler.opaque  # without residuals, each node measures slopes again
         unfinished = sum(len(each.axes) == 2 and not each.finished for each in self.maps)
         affordable = (int(self.context.budgets[0]) - self.spent - self.open) / max(unfinished, 1)
         starts = self.open // (movable + 3)  # with many workers, floods start from more nodes
         for index, profile in enumerate(self.maps):
             # A finished map has only to read the pool now and then.
             if not profile.running and (not profile.finished or (self.turn + index) % len(self.maps) == 0):
-                costs = 2 + lacking, 8 + movable + lacking
+                self._choose_scales(profile, best)
+                costs = 2 + lacking, 8 + movable + lacking  # of a node in each pass, as measured on known fits
                 spreads = self.extremes[1] - self.extremes[0]
                 self._give(index, profile.advance(self.pool, best, spreads, affordable, costs, starts))
             if profile.stage == CHECK and not profile.unchallenged:
                 self._challenge(index, CHALLENGES - profile.unbeaten - profile.challenges)
 
+    def _choose_scales(self, profile: ProfileMap, best: float) -> None:
+        """If a column of this map spans decades, make its coordinate logarithmic, and start its maps again."""
+        for axis in (each for each in profile.axes if each in self.log_scales.free and not each.knee):
+            good = self.pool.rows[self.pool.rows[:, CHI2] <= best + profile.depth, axis.place]
+            if knee := self.log_scales.knee(axis, good):
+                axis.knee = knee
+                self.scheduler.bend(axis.place, knee)
+                for rows in (self.pool.rows, self.minimum.row, self.minimum.modes, self.extremes):
+                    rows[..., axis.place] = np.arcsinh(rows[..., axis.place] / knee)
+                for each in (each for each in self.maps if axis in each.axes):
+                    each.restart()
+
     def _challenge(self, index: int, count: int) -> None:
         profile, orders = self.maps[index], []
         for number in self.rng.integers(4) + np.arange(count) if count > 0 and profile.grid.nodes else ():
             key = profile.challenge(self.rng, self.minimum.chi2)
-            orders.append(Order(Task.CHALLENGE, key, self.minimum.challenger(number)))
+            orders.append(Order(Purpose.CHALLENGE, key, self.search.challenger(number)))
         self._give(index, orders)
-
-    def _least_step(self) -> int:
-        """A long scan has cheap points. New descents then fill its small steps, which cost more than such points."""
-        return int(np.clip(self.spent // 1000, 1, LEAST_STEP))
-
-    def _first_descents(self) -> int:
-        """Few enough for each to arrive within a small budget."""
-        return int(np.clip(self.context.budgets[0] // (60 * (self.context.dimension + 1)), 1, FIRST_DESCENTS))
 
     def _may_fill(self) -> bool:
         """Whether idle workers may take new descents. Thousands of them must not spend what the maps will need."""
+        if self.minimum.chi2 == math.inf or all(each.finished for each in self.maps):
+            return True
         solver = self.scheduler.solver
-        promised = self.searched + self.searching * DESCENT_STEPS * (solver.movable + 1)
-        waiting = self.minimum.chi2 < math.inf and not all(each.finished for each in self.maps)
-        return not waiting or (
-            promised < FILLING_SHARE * self.context.budgets[0] and 2 * self.searching < solver.capacity
-        )
+        return self.search.leaves_enough(solver.movable) and 2 * self.search.running < solver.capacity
 
     def _search(self, idle: int, stuck: bool) -> None:
-        minimum, first = self.minimum, self._first_descents()
-        sure = minimum.hits(SAME + 5 * self.scheduler.noise) >= HITS
-        owed = SEARCH_SHARES[sure + (sure and minimum.descents >= DESCENTS)] * self.spent - self.searched
-        # A few descents cannot claim their share beside hundreds of nodes, so more of them run while it is owed.
-        wanted = max(first, min(int(owed) // (4 * DESCENT_STEPS * (self.context.dimension + 1)), BATCH))
-        count = wanted - self.searching if minimum.descents + self.searching < first or owed >= 0 else 0
+        """Start the descents that are due, and more of them for idle workers."""
+        search, minimum = self.search, self.minimum
+        repeated = minimum.is_repeated(self.scheduler.noise)
+        count = search.due(self.spent, repeated)
         if idle and (stuck or self._may_fill()):
-            waiting = any(each.running for each in self.maps) or minimum.descents < first
-            hopeless = self.searched > 20 and minimum.chi2 == math.inf and not self.searching
-            count = max(count, min(-(-idle // 2), 64), 64 * hopeless, 0 if waiting else min(64, self.spent // 200))
+            waiting = any(each.running for each in self.maps) or minimum.descents < search.first_descents
+            nothing_valid = search.cost > 20 and minimum.chi2 == math.inf and not search.running
+            more = max(math.ceil(idle / 2), 0 if waiting else self.spent // SPENT_PER_DESCENT)
+            count = max(count, MOST_STARTED if nothing_valid else min(more, MOST_STARTED))
+        spare = idle and (minimum.descents >= search.needed or not repeated)
+        finished = [index for index, each in enumerate(self.maps) if spare and each.finished and not each.direct]
         for _ in range(min(count, self.scheduler.solver.capacity - len(self.scheduler.queue))):
-            draw = self.rng.random() if minimum.descents >= (DESCENTS if sure else first) else 0.0
-            index = int(self.rng.integers(len(self.maps))) if self.maps else 0
-            if draw > 0.7 and idle and self.maps and self.maps[index].finished and not self.maps[index].direct:
-                self._challenge(index, 1)
-            elif draw > 0.5:
-                self._give(SEARCH, [Order(Task.HOP, unit=minimum.hop())])
+            if finished and self.rng.random() < IDLE_CHALLENGES:
+                self._challenge(finished[self.rng.integers(len(finished))], 1)
             else:
-                self._give(SEARCH, [Order(Task.DESCENT, unit=minimum.random_start())])
+                self._give(SEARCH, [search.next_order(repeated)])
 
     def _rows(self, feedback: Feedback) -> Floats:
         """The points as rows of the pool. The chi2 of one that is not valid is inf. It also notes the best point."""
@@ -233,19 +226,23 @@ class Profile(StreamSampler):
     def tell(self, feedback: Feedback) -> None:
         solver, rows = self.scheduler.solver, self._rows(feedback)
         self.open -= len(rows)
-        self.searched += int(np.count_nonzero(self.scheduler.tasks[feedback.tag // solver.slots, 0] == SEARCH))
+        owner, _, purpose = self.scheduler.tasks[feedback.tag // solver.slots, :3].T
+        self.search.cost += int(np.count_nonzero(owner == SEARCH))
+        if self.log_scales.wants_draws:
+            starts = (purpose == Purpose.DESCENT) & (feedback.tag % solver.slots == START)
+            self.log_scales.add_draws(rows[starts, : self.pool.unit])
         solver.tell(feedback.tag, solver.read(feedback, rows[:, COORDINATES : self.pool.unit].T))
 
     def learn(self, feedback: Feedback) -> None:
         rows = self._rows(feedback)
-        self.searched = self.spent // 2  # the stored points count half for each purpose
+        self.search.cost = self.spent // 2  # the stored points count half for each purpose
         if self.minimum.chi2 < math.inf:
             self.pool.add(rows, self.minimum.chi2 + KEPT_ABOVE)
             self.minimum.modes = self.minimum.row[None]
 
     def fit(self) -> Fit:
         constant = [axis.name for axis in self.coordinates if np.ptp(self.extremes[:, axis.place]) == 0]
-        return Fit(self.context, self.minimum, self.maps, self.scheduler.blockers, self.scheduler.noise, constant)
+        return Fit(self.search, self.minimum, self.maps, self.scheduler.blockers, self.scheduler.noise, constant)
 
     @classmethod
     def findings(cls, runs: Sequence[Self]) -> Findings:
@@ -253,6 +250,9 @@ class Profile(StreamSampler):
 
     def state(self) -> State:
         return FIELDS.write(self, maps=[each.state() for each in self.maps], budget=int(self.context.budgets[0]))
+
+    def upgrade(self, state: State, version: int) -> State | None:
+        return migrations.upgrade("profile", self, state, version)
 
     def restore(self, state: State) -> None:
         maps, budget = FIELDS.read(self, state, "maps", "budget")

@@ -14,11 +14,12 @@ from bsmscout_plugins.samplers.profile.settings import (
     CURVE_TOLERANCE,
     ITERATIONS,
     PLANE_TOLERANCE,
+    SAME,
     SKETCH_TOLERANCE,
     STIFFNESS,
     Finished,
     Order,
-    Task,
+    Purpose,
 )
 from bsmscout_plugins.samplers.solver import Ending
 from bsmscout_plugins.samplers.solver import fit_state as note
@@ -59,7 +60,7 @@ class Scheduler:
         blockers = [
             tuple(each[:count]) for each, count in zip(strongest, (forces > 0).sum(axis=1).tolist(), strict=True)
         ]
-        for w in ids[(self.tasks[ids, 2] == Task.POLISH) & (chi2 < solver.notes[ids, note.BEST] + 1)]:
+        for w in ids[(self.tasks[ids, 2] == Purpose.POLISH) & (chi2 < solver.notes[ids, note.BEST] + 1)]:
             self.share, self.noise = solver.notes[w, [note.SHARE, note.NOISE]].tolist()
         self.opaque = self.opaque or bool(solver.notes[ids, note.OPAQUE].any())
         sloped = (state.norms[ids, -2:] > 0).tolist()
@@ -69,12 +70,15 @@ class Scheduler:
             for (index, grid, task, x, y, jump), *result in each
         ]
 
-    def launch(self, heirs: list[tuple[int, Order, int]], ended: Ints, best: float) -> None:
-        """Free the ended instances, and start orders: those that inherit from an instance, and then the queue."""
+    def launch(self, follow_ups: list[tuple[int, Order, int]], ended: Ints, best: float, sure: bool) -> None:
+        """Free the ended instances, and start orders: those that inherit from an instance, and then the queue.
+
+        If it is `sure` that `best` is a minimum, a search ends as soon as it gets that low.
+        """
         solver, units = self.solver, self.solver.wrapped_unit
         free = solver.free().tolist()
         ids, sources, orders, in_place = [], [], [], set()
-        for index, order, source in heirs:
+        for index, order, source in follow_ups:
             moved = index != SEARCH and self._place(index, order, None) != self._place(index, None, source)
             if moved or (source in in_place and not free):
                 self.queue.append((index, order._replace(unit=units(np.array([source]))[0])))
@@ -98,7 +102,13 @@ class Scheduler:
             solver.begin(np.array(free[-count:]), starts, self.share, self.noise)
             ids, orders = ids + free[-count:], orders + fresh
         if ids:
-            self._aim(np.array(ids), orders, best)
+            self._aim(np.array(ids), orders, best, sure)
+
+    def bend(self, place: int, knee: float) -> None:
+        """Change the coordinate at this place of a row to asinh(value / knee), in all instances."""
+        state, row = self.solver.instances, self.solver.rest + 2 + place - COORDINATES
+        for values in (state.values, state.trial_values):
+            values[:, row] = np.arcsinh(values[:, row] / knee)
 
     def _place(self, index: int, order: Order | None, source: int | None) -> list[tuple[int, float]]:
         """The discrete parameters of a map, each with its place in the unit cube for an order or an instance."""
@@ -109,11 +119,12 @@ class Scheduler:
         each = zip(grid.axes, key, grid.cells(key), strict=False)
         return [(axis.dimension, (place * cell + 0.5) / axis.steps) for axis, place, cell in each if axis.steps]
 
-    def _aim(self, ids: Ints, orders: list[tuple[int, Order]], best: float) -> None:
+    def _aim(self, ids: Ints, orders: list[tuple[int, Order]], best: float, sure: bool) -> None:
         solver, tasks, table, stiff = self.solver, [], [], math.sqrt(STIFFNESS)
         for index, (task, key, _, bar, jump) in orders:
-            holds, grids, enough = [0, 0.0, 0.0] * 2, 0, -math.inf
-            tolerance, verify = BEST_TOLERANCE if task == Task.POLISH else CURVE_TOLERANCE, True
+            holds, grids = [0, 0.0, 0.0] * 2, 0
+            enough = best + SAME / 2 if sure and task != Purpose.POLISH else -math.inf
+            tolerance, verify = BEST_TOLERANCE if task == Purpose.POLISH else CURVE_TOLERANCE, True
             if index != SEARCH:
                 profile = self.maps[index]
                 for side, (axis, cell) in enumerate(zip(profile.axes, profile.grid.cells(key), strict=True)):
@@ -131,13 +142,15 @@ class Scheduler:
         self.tasks[ids], columns = tasks, np.array(table)
         rows, goals, weights = (columns[:, [part, part + 3]] for part in range(3))
         tolerance, verify, bar, enough = columns[:, 6:].T
-        notes = {note.BAR: bar, note.ENOUGH: enough, note.STRICT: self.tasks[ids, 2] == Task.POLISH, note.BEST: best}
+        notes = {note.BAR: bar, note.ENOUGH: enough, note.STRICT: self.tasks[ids, 2] == Purpose.POLISH, note.BEST: best}
         allowance = ITERATIONS * (solver.movable + 1) * (3 if self.opaque else 1)
         info = {"tolerance": tolerance, "verify": verify, "allowance": allowance}
         solver.pursue(ids, rows.astype(np.int64), goals, weights, notes, **info)
 
     def state(self) -> State:
-        marks = np.array([(index, order.task, *order.key, order.jump) for index, order in self.queue], dtype=np.int64)
+        marks = np.array(
+            [(index, order.purpose, *order.key, order.jump) for index, order in self.queue], dtype=np.int64
+        )
         starts = np.array([np.append(order.unit, order.bar) for _, order in self.queue])  # type: ignore[arg-type]
         return FIELDS.write(self, queue=marks, starts=starts)
 

@@ -21,19 +21,17 @@ BETTER = 0.15
 SKETCH_TOLERANCE, PLANE_TOLERANCE, CURVE_TOLERANCE, BEST_TOLERANCE = 0.15, 0.01, 0.002, 1e-5
 """The gain in chi2 that is not worth a step: on a first pass, when planes and curves are checked, at the best fit."""
 DESCENTS, HITS = 24, 3
-"""The best fit stands once so many descents from random points have ended, and so many of them at its chi2."""
-STOP_DESCENTS, STOP_SHARE = 150, 0.1
-"""Before a scan stops early, its search ends so many descents, or else spends this share of the budget."""
+"""The maps trust the best fit once so many descents from random points have ended, and so many at its chi2."""
+NOISES = 5
+"""Two values of a noisy chi2 are the same if they differ by less than so many times its noise."""
 CHALLENGES = 16
-"""A map stands once so many searches in a row, from other starting points, have improved none of its nodes."""
-SEARCH_SHARES = (0.5, 0.2, 0.05)
-"""Of all evaluations, for new descents while maps are unfinished: before HITS, before DESCENTS, and after both."""
+"""A map has converged once so many searches in a row, from other starting points, have improved none of its nodes."""
 RESTART = 3.0
 """If the best chi2 falls by more, the maps were made around the wrong minimum and start again."""
 END_WIDTH = 0.02
 """The end of an interval lies between two nodes that are at most this share of its width apart."""
 END_SHORTFALL, END_PRECISION = 0.05, 0.01
-"""If the inner node lacks more standard deviations, the two must also agree within this share of their value."""
+"""If the inner node is more standard deviations below the level, the two must agree within this share of the value."""
 KEPT_ABOVE = 30.0
 """Results further above the best chi2 are of no use to other maps."""
 ITERATIONS = 150
@@ -45,7 +43,7 @@ def depth(n_sigma: float, dimensions: int) -> float:
     return BEYOND + (n_sigma**2 if dimensions == 1 else -2 * math.log(math.erfc(n_sigma / math.sqrt(2))))
 
 
-class Task(IntEnum):
+class Purpose(IntEnum):
     """What an instance of the solver is doing."""
 
     DESCENT = 0
@@ -71,7 +69,8 @@ Key = tuple[int, int]
 class Order(NamedTuple):
     """A task that is to be started."""
 
-    task: int
+    purpose: int
+    """A `Purpose`."""
     key: Key = (0, 0)
     unit: Floats | None = None
     """Where it starts. With None, it inherits the point and the slopes of the task that has just ended."""
@@ -84,7 +83,7 @@ class Order(NamedTuple):
 class Finished(NamedTuple):
     """A task that has ended."""
 
-    task: int
+    purpose: int
     key: Key
     jump: int
     score: float
