@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from bsmscout.errors import InputError, suggest
+from bsmscout.manifest.option_docs import description
 from bsmscout.manifest.tables import NAMED_TABLES, PLUGIN_KINDS, PLUGIN_TABLES, TABLES
 from bsmscout.plugin import Options
 from bsmscout.registry import KINDS, Registry
@@ -23,7 +24,7 @@ _TABLE_OF = {kind: table for table, kind in PLUGIN_KINDS.items()}
 def options_of(model: type[BaseModel], within: tuple[type, ...] = ()) -> Iterator[tuple[str, FieldInfo]]:
     """Each option under its key in a manifest, followed by those of its inner tables, as "outer.inner"."""
     for name, field in model.model_fields.items():
-        key = field.alias or name
+        key, field.description = field.alias or name, description(model, name)
         yield key, field
         for inner, place in dict(_inner_tables(field.annotation, key)).items():
             if inner not in (*within, model):

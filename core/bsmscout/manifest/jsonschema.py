@@ -10,6 +10,7 @@ from pydantic import PydanticUserError, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from bsmscout.errors import InputError
+from bsmscout.manifest.option_docs import description
 from bsmscout.manifest.tables import NAMED_TABLES, PLUGIN_KINDS, TABLES
 from bsmscout.plugin import Options
 from bsmscout.registry import Registry
@@ -34,6 +35,13 @@ class _ForToml(GenerateJsonSchema):
     def default_schema(self, schema: Any) -> Schema:
         made = super().default_schema(schema)
         return {key: value for key, value in made.items() if (key, value) != ("default", None)}
+
+    def model_schema(self, schema: Any) -> Schema:
+        made, model = super().model_schema(schema), schema["cls"]
+        for name, field in model.model_fields.items():
+            if (key := field.alias or name) in made.get("properties", ()) and (text := description(model, name)):
+                made["properties"][key]["description"] = text
+        return made
 
     def field_is_required(self, field: Any, total: bool) -> bool:
         return False

@@ -28,7 +28,7 @@ MAX_PATH = 2000
 class Options(BaseModel):
     """A plugin's table in the manifest. Unknown keys are refused; the string under a field is its documentation."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Located(str):
