@@ -60,6 +60,7 @@ def _top(
 def main() -> None:
     # The driver's matrices are small: threads in BLAS would only spin, and take the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
     gc.set_threshold(200_000)  # imports make many objects and little garbage
     try:
         app(prog_name="bsmscout")

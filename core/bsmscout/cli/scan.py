@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, interruptible, say
+from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, calculating, say
 from bsmscout.closing import closing_summary
 
 
@@ -19,7 +19,7 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Scan. Never overwrites a scan."""
-    with interruptible():
+    with calculating():
         from bsmscout import scanning
 
         result = scanning.run(manifest, out, set=settings or (), workers=workers, quiet=quiet)
@@ -44,7 +44,7 @@ def resume(
     ] = False,
 ) -> None:
     """Continue a stopped scan, or extend a finished one with --set run.evaluations=N."""
-    with interruptible():
+    with calculating():
         from bsmscout import scanning
 
         result = scanning.resume(

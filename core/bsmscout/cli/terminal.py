@@ -34,3 +34,13 @@ def interruptible() -> Iterator[None]:
     except KeyboardInterrupt as stop:
         say(str(stop) or "Interrupted.", error=True)
         raise typer.Exit(130) from None
+
+
+@contextmanager
+def calculating() -> Iterator[None]:
+    """Around a command that starts calculators, before it imports anything."""
+    with interruptible():
+        from bsmscout.workers.fork_server import ForkServer
+
+        ForkServer.fork_ahead()
+        yield

@@ -2,9 +2,11 @@
 
 Forking from here takes milliseconds where a new interpreter takes a third of a second, and never imports the user's
 main script. It runs no calculator itself, so it always notices the driver's socket closing, even by SIGKILL.
+A Python session may hold threads and anything else, so there the server is a new interpreter. A command forks it.
 """
 
 import gc
+import importlib
 import json
 import os
 import shutil
@@ -15,10 +17,11 @@ import sys
 import tempfile
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 
 from bsmscout.errors import ScanError
 from bsmscout.workers.cores import worker_environment
@@ -31,32 +34,47 @@ sys.path[:] = sys.argv[2:]
 from bsmscout.workers.fork_server import main
 main(int(sys.argv[1]))
 """
+_COLLECT_AFTER = 700
+"""Python's own threshold for the garbage collector. The command line raises it, which would suit no calculator."""
+_DESCRIPTORS = 1024
+"""A shell passes on no higher file descriptors."""
+
+Server = tuple[socket.socket, Callable[[], object]]
+"""The socket to a server, and a function that waits for its end."""
 
 
 class ForkServer:
     """The driver's connection to the fork server, which starts when it is first needed."""
 
+    _forked: ClassVar[list[Server]] = []
+
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._wait: Callable[[], object] | None = None
         self._lock = threading.Lock()
 
-    def _start(self) -> None:
-        self._socket, theirs = socket.socketpair()
+    @classmethod
+    def fork_ahead(cls) -> None:
+        """Fork the next server from this process, which saves importing NumPy and pydantic twice.
+
+        The process must not yet have loaded NumPy, started a thread or opened a file.
+        """
+        own = dict(os.environ)
+        os.environ.update(worker_environment())  # NumPy's libraries read it as they load
+        importlib.import_module("bsmscout.workers.worker")
+        ours, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                process_group=0,  # Ctrl-C is for the driver alone. A new session would also escape `nice`.
-                env=worker_environment(),
-            )
-        self._answers = self._socket.makefile("rb")
+            if not (pid := os.fork()):
+                ours.close()
+                _become_server(theirs.fileno())
+        os.environ.clear()
+        os.environ.update(own)
+        cls._forked.append((ours, lambda: os.waitpid(pid, 0)))
 
     def _ask(self, request: int, descriptors: list[int]) -> Any:
         with self._lock:
-            if self._process is None:
-                self._start()
+            if self._wait is None:
+                self._socket, self._wait = self._forked.pop() if self._forked else _start_interpreter()
+                self._answers = self._socket.makefile("rb")
             try:
                 socket.send_fds(self._socket, [request.to_bytes(8, signed=True)], descriptors)
                 return json.loads(self._answers.readline())
@@ -79,12 +97,41 @@ class ForkServer:
         return code, output
 
     def close(self) -> None:
-        if self._process is not None:
+        if self._wait is not None:
             self._socket.shutdown(socket.SHUT_RDWR)
             self._answers.close()
             self._socket.close()
-            self._process.wait()
-            self._process = None
+            self._wait()
+            self._wait = None
+
+
+def _start_interpreter() -> Server:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            process_group=0,  # Ctrl-C is for the driver alone. A new session would also escape `nice`.
+            env=worker_environment(),
+        )
+    return ours, process.wait
+
+
+def _become_server(descriptor: int) -> NoReturn:
+    """Make a fork of the driver what `_start_interpreter` gives."""
+    try:
+        os.setpgid(0, 0)
+        gc.disable()
+        gc.set_threshold(_COLLECT_AFTER)
+        for stream in (0, 1):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+        os.closerange(3, descriptor)
+        os.closerange(descriptor + 1, _DESCRIPTORS)
+        main(descriptor)
+    finally:
+        os._exit(1)
 
 
 def _kill(pids: list[int]) -> list[int]:
@@ -98,6 +145,11 @@ def _kill(pids: list[int]) -> list[int]:
 
 def _kill_orphans(spared: set[int]) -> None:
     """As the subreaper, the server inherits whatever a worker's programs left behind, even in other sessions."""
+    if not spared:
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:  # there are none, so the list of all processes need not be read
+            return
     import psutil
 
     family = []
@@ -143,6 +195,7 @@ def main(descriptor: int) -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+    del sys.argv[1:]  # a user's module may parse them
     control = socket.socket(fileno=descriptor)
     homes: dict[int, Path] = {}
 
