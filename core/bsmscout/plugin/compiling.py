@@ -25,9 +25,7 @@ def _numba() -> Any:
         def on_start(self, _: object) -> None:
             if after_compiling and not self.said:
                 self.said = True
-                logging.getLogger("bsmscout").info(
-                    "Compiling, for up to half a minute. This happens only the first time."
-                )
+                logging.getLogger("bsmscout").info("Compiling, for up to 20 seconds. This happens only the first time.")
 
         def on_end(self, _: object) -> None:
             for listener in after_compiling:
@@ -49,14 +47,15 @@ def compiled(**options: Any) -> Callable[[F], F]: ...
 def compiled(function: Any = None, /, **options: Any) -> Any:
     """`numba.njit`, cached on disk, without the GIL, and with division by zero giving inf or NaN.
 
-    numba caches beside the source, or in the user's cache folder where the install is read-only. By itself it would
-    miss a change in another file whose function this one calls, so the cache is also named after the whole folder.
+    Processes that share a cache folder compile once among them. By itself numba would miss a change in another file
+    whose function this one calls, so the cache is also named after the whole folder.
     """
     if function is None:
         return functools.partial(compiled, **options)
     function.__qualname__ += f"_{_folder_stamp(Path(function.__code__.co_filename).parent):08x}"
-    options = {"nogil": True, "error_model": "numpy", **options}
-    try:
-        return _numba().njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder at all is writable
-        return _numba().njit(**options)(function)
+    kernel = _numba().njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+    if kernel is not function:  # NUMBA_DISABLE_JIT is not set
+        from bsmscout.plugin.kernel_cache import cache_on_disk
+
+        cache_on_disk(kernel)
+    return kernel
