@@ -2,9 +2,11 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
 
 from bsmscout.plugin import Floats
+
+SMALL_BLOCK = 32
+"""A matrix with more rows is inverted in halves."""
 
 
 def first_settings(dimension: int) -> Floats:
@@ -34,6 +36,18 @@ def _kernel(a: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
     return squares, r
 
 
+def _whitener(kernel: Floats) -> Floats:
+    """The inverse of the Cholesky factor. NumPy cannot invert a triangle quickly, and SciPy is slow to load."""
+    if len(kernel) <= SMALL_BLOCK:
+        return np.linalg.inv(np.linalg.cholesky(kernel))
+    half, whitener = len(kernel) // 2, np.zeros_like(kernel)
+    first = whitener[:half, :half] = _whitener(kernel[:half, :half])
+    below = kernel[half:, :half] @ first.T
+    second = whitener[half:, half:] = _whitener(kernel[half:, half:] - below @ below.T)
+    whitener[half:, :half] = -second @ (below @ first)
+    return whitener
+
+
 class GaussianProcess:
     """Models several columns with shared lengths. Predictions are made in single precision."""
 
@@ -43,8 +57,7 @@ class GaussianProcess:
         self.x: NDArray = (unit - 0.5) * self.inverse_lengths
         kernel, self.slope = _kernel(self.x, self.x)
         kernel[np.diag_indices(len(unit))] += self.noise
-        factor = lapack.dpotrf(kernel.T, lower=1, overwrite_a=1)[0]
-        self.whitener = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+        self.whitener: NDArray = _whitener(kernel)
 
     def likelihood(self, y: Floats) -> Floats:
         """The log likelihood of each column at its best variance, up to a constant."""
@@ -56,12 +69,12 @@ class GaussianProcess:
         weights = self.whitener.T @ (self.whitener @ (y - self.offset))
         self.variance = np.maximum((weights * (y - self.offset)).mean(axis=0), 1e-12)
 
-        # Rasmussen and Williams, Gaussian Processes for Machine Learning, eq. (5.9). `excess` is one triangle only.
-        precision = lapack.dlauum(self.whitener, lower=1)[0]
-        excess = blas.dsyrk(1 / y.shape[1], weights / np.sqrt(self.variance), -1.0, precision, lower=1, overwrite_c=1).T
+        # Rasmussen and Williams, Gaussian Processes for Machine Learning, eq. (5.9).
+        excess = np.dot(weights / (self.variance * y.shape[1]), weights.T)
+        excess -= self.whitener.T @ self.whitener
         by_noise = 0.5 * self.noise * np.trace(excess)
         excess *= self.slope
-        by_lengths = 2 * (x * (excess @ x)).sum(axis=0) - (excess.sum(axis=0) + excess.sum(axis=1)) @ x**2
+        by_lengths = (x * (excess @ x)).sum(axis=0) - excess.sum(axis=1) @ x**2
         # A weak prior pulls the lengths towards each other and towards their first values.
         lengths = self.settings[:-1]
         pull = 0.5 * (lengths.mean() - lengths) + 0.2 * (first_settings(len(lengths))[:-1] - lengths)
@@ -79,7 +92,7 @@ class GaussianProcess:
     def predict(self, unit: Floats) -> tuple[Floats, Floats]:
         """Means and standard deviations, each of shape (n, m)."""
         kernel = _kernel(self._scaled(unit), self.x)[0]
-        whitened = blas.strmm(1.0, self.whitener, kernel.T, lower=1)
+        whitened = self.whitener @ kernel.T
         left = np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0).astype(float) + self.noise
         return kernel @ self.weights + self.offset, np.sqrt(left[:, None] * self.variance)
 

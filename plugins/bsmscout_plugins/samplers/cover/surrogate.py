@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from bsmscout.plugin import Bools, Floats, Ints, State, StateFields
 from bsmscout_plugins.samplers.cover import settings
@@ -17,6 +16,16 @@ PHYSICAL, OBSERVABLES, BOUNDS = range(3)
 SINGLED_OUT, MODELLED = 2, 40
 """Of the bounds that fail most: so many get a process of their own, and so many are modelled at all."""
 FIELDS = StateFields("unit", "values", "misses", "tuning", "changes")
+
+
+def log_ndtr(z: Floats) -> Floats:
+    """The logarithm of the normal distribution function, within 0.005. SciPy's takes longer to load than a small scan.
+
+    Borjesson and Sundberg, IEEE Trans. Commun. 27 (1979) 639, with their b moved so that the value at 0 is exact.
+    """
+    a = 0.339
+    tail = -0.5 * z * z - np.log((1 - a) * np.sqrt(2 * np.pi) * np.abs(z) + np.sqrt(2 * np.pi * (a * z) ** 2 + 4))
+    return np.where(z < 0, tail, np.log1p(-np.exp(tail)))
 
 
 @dataclass(frozen=True)
