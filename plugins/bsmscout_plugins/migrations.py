@@ -42,6 +42,8 @@ def _profile_1(sampler: Any, state: State) -> State:
     new, minimum = sampler.state(), dict(state["minimum"])
     counts = {"cost": state.pop("searched"), "running": state.pop("searching"), "turn": minimum.pop("turn")}
     maps = [fresh | old for fresh, old in zip(new["maps"], state["maps"], strict=True)]
+    for each in maps:  # a node's sixth mark is new
+        each["grid"] = each["grid"] | {"marks": np.insert(each["grid"]["marks"].reshape(-1, 8), 5, 0, axis=1)}
     return state | {"minimum": minimum, "search": new["search"] | counts, "log_scales": new["log_scales"], "maps": maps}
 
 

@@ -32,7 +32,9 @@ class Node:
     done: int = 0
     """The last pass that reached this score."""
     held: bool = False
-    """Whether freshly measured slopes show that it is a minimum."""
+    """Whether it is known to be a minimum: by freshly measured slopes, or because challenges agree with it."""
+    agreed: int = 0
+    """How many challenges have ended at this score."""
     busy: bool = False
     blockers: tuple[int, ...] = ()
 
@@ -108,7 +110,8 @@ class NodeGrid:
     def state(self) -> State:
         nodes = self.nodes.values()
         marks = [
-            (*key, n.done, n.held, n.busy, *(n.blockers + (-1,) * BLOCKERS)[:BLOCKERS]) for key, n in self.nodes.items()
+            (*key, n.done, n.held, n.busy, n.agreed, *(n.blockers + (-1,) * BLOCKERS)[:BLOCKERS])
+            for key, n in self.nodes.items()
         ]
         rows = np.array([node.row for node in nodes if node.row is not None])
         scores = np.array([node.score for node in nodes])
@@ -118,9 +121,8 @@ class NodeGrid:
         marks, scores, rows = FIELDS.read(self, state, "marks", "scores", "rows")
         self._set_scale(self.scale)
         self.nodes, rows = {}, iter(rows)
-        for (x, y, done, held, busy, *blockers), score in zip(marks.tolist(), scores.tolist(), strict=True):
-            self.nodes[x, y] = Node(
-                done=done, held=bool(held), busy=bool(busy), blockers=tuple(b for b in blockers if b >= 0)
-            )
+        for (x, y, done, held, busy, agreed, *blockers), score in zip(marks.tolist(), scores.tolist(), strict=True):
+            blockers = tuple(each for each in blockers if each >= 0)
+            self.nodes[x, y] = Node(done=done, held=bool(held), agreed=agreed, busy=bool(busy), blockers=blockers)
             if score < math.inf:
                 self.put((x, y), score, next(rows))

@@ -11,7 +11,17 @@ from bsmscout_plugins.samplers.profile.coordinate import FIRST_CELLS, Coordinate
 from bsmscout_plugins.samplers.profile.grid import Node, NodeGrid
 from bsmscout_plugins.samplers.profile.intervals import open_ends
 from bsmscout_plugins.samplers.profile.pool import CHI2, Pool
-from bsmscout_plugins.samplers.profile.settings import BETTER, CHALLENGES, RESTART, SAME, Finished, Key, Order, Purpose
+from bsmscout_plugins.samplers.profile.settings import (
+    BETTER,
+    CHALLENGES,
+    HITS,
+    RESTART,
+    SAME,
+    Finished,
+    Key,
+    Order,
+    Purpose,
+)
 
 SKETCH, CHECK = 1, 2
 """The passes over a grid: with inherited slopes, and on the last grid again with freshly measured ones."""
@@ -60,10 +70,14 @@ class ProfileMap:
         """Whether the grid covers the region, and whether no node is left to do."""
 
     def converged(self, best: float) -> bool:
-        highest = best + self.depth
         if not (self.finished and self.unchallenged and best > self.looked_at - SAME) or self.running or self.overflow:
             return False
-        return all(node.held or self.is_at_zero(node) for node in self.relevant(highest).values())
+        return not self.in_doubt(best)
+
+    def in_doubt(self, best: float) -> list[Key]:
+        """The nodes that matter and are not known to be minima."""
+        nodes = self.relevant(best + self.depth).items()
+        return [key for key, node in nodes if not (node.held or self.is_at_zero(node))]
 
     def is_at_zero(self, node: Node) -> bool:
         """Whether a node of an observable's curve lies so near to 0 that it matters only on a log scale.
@@ -99,11 +113,13 @@ class ProfileMap:
             grid.put(key, result.score, result.row)
         slack = SAME if self.stage == CHECK else 2 * BETTER
         if result.purpose != Purpose.OWN and not gain > (-slack if first else SAME):
-            node.held |= result.held and gain > -SAME and self.stage == CHECK
+            if self.stage == CHECK and gain > -SAME:
+                node.agreed += result.purpose == Purpose.CHALLENGE
+                node.held |= result.held or node.agreed >= HITS - 1  # at a kink, no slopes show a minimum
             return False, []
         exact = self.direct and node.offset < AT_NODE
         node.done, node.blockers = CHECK if exact else self.stage, result.blockers
-        node.held = exact or (result.held and self.stage == CHECK)
+        node.held, node.agreed = exact or (result.held and self.stage == CHECK), 0
         self.sloped = [known or now for known, now in zip(self.sloped, result.sloped, strict=False)]
         if not first and gain > BETTER and node.score < highest + BETTER:
             self.unbeaten, self.finished = 0, False
@@ -243,12 +259,16 @@ class ProfileMap:
             orders.append(Order(Purpose.OWN, key, row[pool.unit :].copy()))
         return orders
 
-    def challenge(self, rng: np.random.Generator, best: float) -> Key:
-        """A node to solve again from far away. Those near the last contour matter most."""
-        keys = list(self.grid.nodes)
-        drawn = [(key, self.grid.nodes[key]) for key in (keys[k] for k in rng.integers(len(keys), size=3))]
-        scores = {key: node.score for key, node in drawn if node.done and best + SAME < node.score < math.inf}
-        return max(scores, key=scores.__getitem__) if scores else drawn[0][0]
+    def to_challenge(self, count: int, rng: np.random.Generator, best: float) -> list[Key]:
+        """Nodes to solve again from far away: those in doubt, or else some near the last contour, which matter most."""
+        nodes = self.grid.nodes
+        if self.finished and (doubted := [key for key in self.in_doubt(best) if key in nodes]):
+            return [doubted[k] for k in rng.integers(len(doubted), size=count)]
+        keys, chosen = list(nodes), []
+        for drawn in rng.integers(len(keys), size=(count, 3)).tolist() if keys else ():
+            above = [keys[k] for k in drawn if nodes[keys[k]].done and best + SAME < nodes[keys[k]].score < math.inf]
+            chosen.append(max(above, key=lambda key: nodes[key].score, default=keys[drawn[0]]))
+        return chosen
 
     def state(self) -> State:
         return FIELDS.write(self)

@@ -37,6 +37,8 @@ MOST_SEEDS = 64
 LEAST_STEP, SPENT_PER_POINT, SPENT_PER_DESCENT = 48, 1000, 200
 """A long scan has cheap points, so small steps cost it more than the points in them. A step gets one more point, up
 to the first number, and one more descent, for so many evaluations that are spent."""
+DOUBT_TURNS = 16
+"""A finished map looks for nodes in doubt once in so many turns, as that costs more than a step."""
 IDLE_CHALLENGES = 0.3
 """The share of the tasks for idle workers that challenge a finished map, once the search is complete."""
 FIELDS = StateFields("rng", "pool", "minimum", "search", "log_scales", "scheduler", "extremes", "spent", "open", "turn")
@@ -163,6 +165,8 @@ class Profile(StreamSampler):
                 self._give(index, profile.advance(self.pool, best, spreads, affordable, costs, starts))
             if profile.stage == CHECK and not profile.unchallenged:
                 self._challenge(index, CHALLENGES - profile.unbeaten - profile.challenges)
+            elif profile.finished and self.turn % DOUBT_TURNS == 0:
+                self._challenge(index, 2 * len(profile.in_doubt(best)) - profile.challenges)
 
     def _choose_scales(self, profile: ProfileMap, best: float) -> None:
         """If a column of this map spans decades, make its coordinate logarithmic, and start its maps again."""
@@ -177,11 +181,9 @@ class Profile(StreamSampler):
                     each.restart()
 
     def _challenge(self, index: int, count: int) -> None:
-        profile, orders = self.maps[index], []
-        for number in self.rng.integers(4) + np.arange(count) if count > 0 and profile.grid.nodes else ():
-            key = profile.challenge(self.rng, self.minimum.chi2)
-            orders.append(Order(Purpose.CHALLENGE, key, self.search.challenger(number)))
-        self._give(index, orders)
+        if count > 0:
+            keys = enumerate(self.maps[index].to_challenge(count, self.rng, self.minimum.chi2), self.rng.integers(4))
+            self._give(index, [Order(Purpose.CHALLENGE, key, self.search.challenger(number)) for number, key in keys])
 
     def _may_fill(self) -> bool:
         """Whether idle workers may take new descents. Thousands of them must not spend what the maps will need."""
@@ -202,11 +204,10 @@ class Profile(StreamSampler):
             count = max(count, MOST_STARTED if nothing_valid else min(more, MOST_STARTED))
         spare = idle and (minimum.descents >= search.needed or not repeated)
         finished = [index for index, each in enumerate(self.maps) if spare and each.finished and not each.direct]
-        for _ in range(min(count, self.scheduler.solver.capacity - len(self.scheduler.queue))):
-            if finished and self.rng.random() < IDLE_CHALLENGES:
-                self._challenge(finished[self.rng.integers(len(finished))], 1)
-            else:
-                self._give(SEARCH, [search.next_order(repeated)])
+        count = max(min(count, self.scheduler.solver.capacity - len(self.scheduler.queue)), 0)
+        if challenges := int(self.rng.binomial(count, IDLE_CHALLENGES)) if finished else 0:
+            self._challenge(finished[self.rng.integers(len(finished))], challenges)
+        self._give(SEARCH, [search.next_order(repeated) for _ in range(count - challenges)])
 
     def _rows(self, feedback: Feedback) -> Floats:
         """The points as rows of the pool. The chi2 of one that is not valid is inf. It also notes the best point."""
