@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from pydantic import ValidationError
 import bsmscout
 from bsmscout.plugin import CalculatorContext, PointFailed
 from bsmscout.slha import Document
-from bsmscout_plugins.calculators.higgstools import HiggsTools, channels
+from bsmscout_plugins.calculators.higgstools import HiggsTools, channels, decays, particles
 from bsmscout_plugins.calculators.higgstools.couplings import SpectrumCouplings, cp_of
-from bsmscout_plugins.calculators.higgstools.spectrum import top_decay_share
+from bsmscout_plugins.calculators.higgstools.spectrum import SpectrumModel, top_decay_share
 from bsmscout_plugins.calculators.higgstools.tables import Tables
+from higgstools import recorder
 from higgstools.scalars import real
 from higgstools.spectra import DECAYS, spectrum
 from programs.fixtures import needs_sarah, needs_spheno
@@ -36,6 +38,17 @@ def ready():
     made = calculator()
     made.setup()
     return made
+
+
+@pytest.fixture(params=["recorder", pytest.param("real", marks=real)])
+def handed(request, monkeypatch):
+    """What a spectrum gives HiggsTools, or a module that only records it."""
+    if request.param == "recorder":
+        monkeypatch.setitem(sys.modules, "Higgs.predictions", recorder)
+        monkeypatch.setattr(decays, "_sm_decays", decays._sm_decays.__wrapped__)
+        monkeypatch.setattr(particles, "_computed", particles._computed.__wrapped__)
+    model = SpectrumModel(calculator().options)
+    return lambda **changes: model.predictions(Document(spectrum(**changes)), Tables())
 
 
 def result(made, data):
@@ -158,14 +171,26 @@ def test_it_agrees_with_that_input_on_a_spectrum_from_sarah(tmp_path):
     compare_with_own_input(SARAH_MSSM.read_bytes(), tmp_path / "spectrum", squared=True)
 
 
-@real
-def test_lines_of_one_decay_are_added(ready):
+def test_lines_of_one_decay_are_added(handed):
     lines = {(24, 11, 12): 0.1, (-24, -1, 2): 0.2, (23, 12, -12): 0.05, (37, -24): 0.1, (-37, 24): 0.1, (36, 23): 0.4}
     lines[6, -5, -24] = 0.05  # a virtual top quark
-    owner = predictions(ready, spectrum(heavy=1200, decays={35: (2.0, lines)}))
-    heavy = owner.particle("35")
+    heavy = handed(heavy=1200, decays={35: (2.0, lines)}).particle("35")
     found = heavy.br("WW"), heavy.br("ZZ"), heavy.br("W", "37"), heavy.br("Z", "36"), heavy.totalWidth()
     assert found == pytest.approx((0.3, 0.05, 0.2, 0.4, 2))
+
+
+def test_decays_to_sparticles_are_invisible_or_unseen_and_keep_the_total(handed):
+    given = handed(heavy=1200)
+    heavy, odd = given.particle("35"), given.particle("36")
+    assert (heavy.br("directInv"), heavy.br("25", "25"), heavy.totalWidth()) == pytest.approx((0.1, 0.1, 2))
+    assert (odd.br("directInv"), odd.br("Z", "25"), odd.totalWidth()) == pytest.approx((0, 0.1, 2.5))
+    assert given.bsmPairCxn("LEP", "35", "36") == pytest.approx(0.81)
+
+
+def test_the_charged_scalar_is_produced_with_the_top_quark(handed):
+    assert handed().particle("37").cxn("LHC13", "Hpmtb") > 0
+    assert handed(heavy=94).particle("37").cxn("LHC13", "brtHpb") == pytest.approx(top_decay_share(100, 0.2, 5))
+    assert handed(more="BLOCK ChargedHiggsLHC13\n 5 6 37 0.25\n").particle("37").cxn("LHC13", "Hpmtb") == 0.25
 
 
 @real
@@ -188,8 +213,6 @@ def test_the_charged_scalar_is_produced_although_the_spectrum_does_not_say_so(re
     light = result(ready, spectrum(heavy=130, decays={37: (0.01, {(-15, 16): 1.0})}))
     assert light["hb_ratio_37"] > 5
     assert result(ready, spectrum())["hb_ratio_37"] > 0
-    owner = predictions(ready, spectrum(more="BLOCK ChargedHiggsLHC13\n 5 6 37 0.25\n"))
-    assert owner.particle("37").cxn("LHC13", "Hpmtb") == 0.25
 
 
 @real
@@ -198,9 +221,8 @@ def test_scalars_beyond_the_tables_pass_only_if_no_limit_can_reach_them(ready):
     assert "no cross section for 3" in result(ready, spectrum(heavy=2990, gluons=1000))
 
 
-@real
 @pytest.mark.parametrize(
-    ("decays", "message"),
+    ("tables", "message"),
     [
         (dict.fromkeys(DECAYS), "no decay tables"),
         ({35: None}, "no decays for it"),
@@ -211,8 +233,9 @@ def test_scalars_beyond_the_tables_pass_only_if_no_limit_can_reach_them(ready):
         ({37: None}, "no prompt decays"),
     ],
 )
-def test_a_point_without_its_decays_fails(ready, decays, message):
-    assert message in result(ready, spectrum(decays=decays))
+def test_a_point_without_its_decays_fails(handed, tables, message):
+    with pytest.raises(PointFailed, match=message):
+        handed(decays=tables)
 
 
 @real

@@ -7,6 +7,7 @@ from scipy import stats
 
 import bsmscout
 from bsmscout.errors import InputError
+from bsmscout_plugins.likelihoods import gaussian
 
 POINTS = pd.DataFrame(np.random.default_rng(1).uniform(0.1, 3, (40, 3)), columns=list("xyz"))
 X, Y, Z = POINTS.to_numpy().T
@@ -31,11 +32,12 @@ def normal_chi2(offsets, covariance):
 
 
 def test_asymmetric_error_with_a_theory_error_that_is_an_expression():
-    term = {"on": "x", "value": 1, "error": {"plus": 0.3, "minus": -0.1}, "theory_error": "0.1 * y"}
+    term = {"on": "x", "value": 1, "error": {"plus": 0.3, "minus": -0.1}, "theory_error": "-0.1 * y"}
     np.testing.assert_allclose(chi2(term), (X - 1) ** 2 / (np.where(X > 1, 0.09, 0.01) + 0.01 * Y**2))
 
 
-def test_theory_errors_add_to_the_diagonal_of_the_covariance():
+def test_theory_errors_add_to_the_diagonal_of_the_covariance(monkeypatch):
+    monkeypatch.setattr(gaussian, "MOST_NUMBERS", 60)  # the points then take several passes
     term = {**PAIR, "error": [0.5, "z"], "theory_error": [0.2, 0], "correlation": [[1, -0.6], [-0.6, 1]]}
     expected = [normal_chi2([x - 1, y - 2], [[0.29, -0.3 * z], [-0.3 * z, z * z]]) for x, y, z in POINTS.to_numpy()]
     np.testing.assert_allclose(chi2(term), expected)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import bsmscout
-from bsmscout.plugin import InputError, PointFailed, Presence, Status
+from bsmscout.plugin import InputError, PointFailed, Presence, Status, encode_text
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.command import Command
 from bsmscout_plugins.calculators.command.template import Template
@@ -108,6 +108,22 @@ def test_outputs(run, body, options, expected):
     outcome = run(body, [2.5], **options)
     assert not outcome.rejected
     np.testing.assert_array_equal(outcome.values[:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "form", "array", "text"),
+    [
+        (r"printf 'BLOCK N Q= 9\n 1 1 1\n 1 2 2\n 2 1 3\nBLOCK INFO\n 1 W+ W- # x\n'", "slha", "N@low", "INFO[1]"),
+        ("""echo '{"m": {"N": [[1, 2], [3, null]]}, "to": "W+ W-"}'""", "json", "m.N", "to"),
+        (r"printf 'N,to\n1,W+ W-\n2,a\n3,b\n'", "table", "N", "to[0]"),
+        (r"printf 'N = 1 2 3\nleads to: W+ W-  \n'", "text", "N", "leads to"),
+    ],
+)
+def test_arrays_and_texts(run, body, form, array, text):
+    outputs = {"N": {"entry": array, "shape": [2, 2]}, "channel": {"entry": text, "text": True}}
+    outcome = run(body, format=form, outputs=outputs, absent={"N": 0})
+    assert outcome.values[:, 0].tolist() == [1, 2, 3, 0, encode_text("W+ W-")]
+    assert outcome.presence["N_2_2"].found == outcome.presence["channel"].found == 1
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,11 @@ def test_values_and_units(replay):
     assert calculator.versions == {"micrOMEGAs": "5.9.1"}
 
 
+@pytest.mark.parametrize(("output", "last"), [("Omega", "1801.03509"), ("dd_pvalue_pico", "2003.08621")])
+def test_only_the_papers_in_use_are_cited(replay, output, last):
+    assert last in replay(GOOD, outputs=[output]).citations[-1]
+
+
 def test_variables_reach_the_driver_with_every_digit_and_only_named_tasks_run(replay, tmp_path):
     options = {"variables": {"MHX": "m", "laL": "m / 3"}, "outputs": ["sigma_v"]}
     calculator = replay(["sigma_v 3e-26", "done"], f"echo $@ > {tmp_path}/arguments", "Inert", **options)

@@ -109,7 +109,7 @@ def test_the_executable_is_that_of_the_model(own, tmp_path, present, path, optio
 def test_a_block_that_a_sarah_model_passes_over_is_refused(own, tmp_path):
     body = "# SPhenoSARAH 4.15.3  \ngrep -qE 'BLOCK (MN|YN)IN' $1 && echo Bad integer >&2 || echo End of file >&2"
     program = script(tmp_path / "SPhenoInert", body)
-    assert own(program).versions["SARAH"] == "4.15.3"
+    assert (calculator := own(program)).versions["SARAH"] == "4.15.3" and "1309.7223" in calculator.citations[-1]
     with pytest.raises(InputError, match=r"does not read the block YN\."):
         own(program, blocks={"YN": {"1,1": 1}})
 

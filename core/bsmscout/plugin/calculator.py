@@ -113,8 +113,8 @@ class Calculator(ABC):
     "thread" is for trusted kernels that release the GIL; one instance then serves all threads."""
     default_timeout: ClassVar[float | None] = None
     """Seconds for one point."""
-    citations: ClassVar[tuple[str, ...]] = ()
-    """BibTeX entries for the report."""
+    citations: tuple[str, ...] = ()
+    """BibTeX entries for the report. `__init__` and `setup` may add those that depend on the options."""
 
     needs: Sequence[str] = ()
     """Columns, or whole arrays. A point at which one of them is missing fails before it gets here."""

@@ -23,3 +23,4 @@ class Interface:
     discovers_kinds: bool = False
     variables: tuple[Variable, ...] = ()
     needs_whole_files: bool = True
+    citations: tuple[str, ...] = ()

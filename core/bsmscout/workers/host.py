@@ -56,6 +56,7 @@ class Host:
             by_point=isinstance(calculator, FunctionCalculator) and calculator.point_function() is not None,
             discovers_kinds=getattr(calculator, "discovers_kinds", False),
             variables=tuple(calculator.variables),
+            citations=tuple(calculator.citations),
         ), obstacle
 
     def _prepared(self, call: Call) -> Any:

@@ -1,12 +1,13 @@
 """A value that a program gets: a number, a column, or an expression on columns."""
 
-import math
+import cmath
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from bsmscout.plugin import Expression, InputError, OptionError, PointFailed, encode_text
+from bsmscout.plugin import Expression, InputError, PointFailed, encode_text
+from bsmscout_plugins.option_parts import reading_option
 
 
 class InputValue:
@@ -16,10 +17,8 @@ class InputValue:
         self.given = given.strip() if isinstance(given, str) else given
         self.expression: Expression | None = None
         if isinstance(given, str):
-            try:
+            with reading_option(key):
                 self.expression = Expression(given)
-            except InputError as error:
-                raise OptionError(key, str(error)) from error
         self.columns = self.expression.names if self.expression else ()
 
     def __call__(self, point: Mapping[str, Any]) -> Any:
@@ -36,11 +35,17 @@ class InputValue:
                 raise PointFailed(f'{name} is complex in "{self.given}". Use {name} alone, or its _abs and _arg')
         return self.expression(values)
 
-    def real_number(self, point: Mapping[str, Any]) -> float:
+    def number(self, point: Mapping[str, Any]) -> complex:
+        """A float, or a complex number if the column is complex."""
         value = self(point)
-        if isinstance(value, str | complex) or np.ndim(value) or not math.isfinite(value):
-            raise PointFailed(f"{self.given} is not one finite, real number")
-        return float(value)
+        if isinstance(value, str) or np.ndim(value) or not cmath.isfinite(value):
+            raise PointFailed(f"{self.given} is not one finite number")
+        return complex(value) if np.iscomplexobj(value) else float(value)
+
+    def real_number(self, point: Mapping[str, Any]) -> float:
+        if not isinstance(value := self.number(point), float):
+            raise PointFailed(f"{self.given} is not a real number")
+        return value
 
     def _check_text(self, expression: Expression, name: str) -> None:
         try:

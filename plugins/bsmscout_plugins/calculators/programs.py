@@ -8,13 +8,13 @@ from bsmscout.plugin import Columns, OptionError, Outcome, PointCalculator
 from bsmscout_plugins.calculators.outputs import OutputColumns
 
 
-def installation(path: Path | None, variable: str, advice: str) -> Path:
-    """Where a program is: the option `path`, or else the environment. `advice` says what to install and point at."""
+def installation(path: Path | None, variable: str, advice: str, option: str = "path") -> Path:
+    """Where a program is: the option, or else the environment. `advice` says what to install and point at."""
     if path is None and not os.environ.get(variable):
-        raise OptionError("path", f"neither this option nor the environment variable {variable} is set", advice)
+        raise OptionError(option, f"neither this option nor the environment variable {variable} is set", advice)
     place = path or Path(os.environ[variable]).expanduser().absolute()
     if not place.exists():
-        raise OptionError("path", f"there is no {place}{'' if path else f', which {variable} names'}", advice)
+        raise OptionError(option, f"there is no {place}{'' if path else f', which {variable} names'}", advice)
     return place
 
 
@@ -30,6 +30,12 @@ class ProgramCalculator(PointCalculator):
     depends_on: Iterable[Path] = ()
     """Set by `setup`: files of which the scan has no copy, such as the executable. A change to one stops the scan.
     It is read once, after the first points."""
+
+    def offer(self, outputs: Iterable[str], columns: OutputColumns) -> None:
+        """Provide these outputs. Those that `columns` does not read are plain numbers."""
+        read = {variable.name: variable for variable in columns.variables}
+        self.columns, self.variables = columns, [each for each in read.values() if not each.plain]
+        self.provides = [column for name in outputs for column in (read[name].columns if name in read else [name])]
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         outcome = super().evaluate(columns, n)

@@ -9,6 +9,8 @@ from bsmscout.plugin import Combination, Floats, Options
 
 
 class CombinationOptions(Options):
+    """The constraints that are combined."""
+
     of: Annotated[list[str], Field(min_length=2)]
     """The names of other constraints, each with `enforce = false`."""
 

@@ -6,12 +6,15 @@ import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Number, OptionError
 from bsmscout_plugins.constraints.row_order import along_x
-from bsmscout_plugins.constraints.tabulated import Place, Tabulated, TabulatedOptions
+from bsmscout_plugins.constraints.tabulated import Tabulated, TabulatedOptions
+from bsmscout_plugins.table_files import Place
 
 _LARGEST = np.finfo(float).max
 
 
 class CurveOptions(TabulatedOptions):
+    """A table of x and y, and the side of its line that passes."""
+
     allow: Literal["below", "above"]
     """The side of the curve that passes. The curve itself passes too."""
     beyond: Literal["unknown", "allow", "exclude", "flat", "extrapolate"] = "unknown"
@@ -100,6 +103,8 @@ class Curve(Tabulated):
 
 
 class BandOptions(CurveOptions):
+    """A table of x and two edges, and the side of them that passes."""
+
     columns: tuple[Place, Place, Place] | None = None  # type: ignore[assignment]
     """The file's x, lower edge and upper edge, by name or by place from 1. Needed if it has more than three columns."""
     allow: Literal["outside", "inside"]  # type: ignore[assignment]

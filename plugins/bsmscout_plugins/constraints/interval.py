@@ -6,6 +6,8 @@ from bsmscout.plugin import Interval, Number, OptionError, Options
 
 
 class BetweenOptions(Options):
+    """The ends of the interval. One may be left out."""
+
     min: Number | None = None
     """The lowest value that passes."""
     max: Number | None = None

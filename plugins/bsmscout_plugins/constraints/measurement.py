@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
-from bsmscout.plugin import Interval, Number, OptionError, Options
-
-Finite = Annotated[Number, Field(allow_inf_nan=False)]
+from bsmscout.plugin import Interval, OptionError, Options
+from bsmscout_plugins.option_parts import Finite
 
 
 class Errors(Options):
+    """An uncertainty with two sides."""
+
     plus: Finite
     """The uncertainty upwards."""
     minus: Finite
@@ -22,6 +23,8 @@ def _form(error: Any) -> str:
 
 
 class MeasurementOptions(Options):
+    """A measured value, its uncertainty, and how far from it a point still passes."""
+
     value: Finite
     """The central value."""
     error: Annotated[Annotated[Finite, Tag("number")] | Annotated[Errors, Tag("table")], Discriminator(_form)]

@@ -7,14 +7,19 @@ import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Ints, OptionError, compiled
 from bsmscout_plugins.constraints.frame import FAR, Frame, along_frame
-from bsmscout_plugins.constraints.tabulated import Tabulated, TabulatedOptions
+from bsmscout_plugins.constraints.tabulated import SMALLEST, Tabulated, TabulatedOptions
 
 MAX_VERTICES = 10_000
+"""Each point is compared with every edge."""
+LONGEST_JOIN = 3
+"""Without `close`, the ends are joined if that edge is at most so many times as long as the longest other."""
 _ON_EDGE = 1e-12
 """A point this near to the contour is on it, so that rounding does not decide."""
 
 
 class RegionOptions(TabulatedOptions):
+    """A table of the vertices along a contour, and the side of it that passes."""
+
     allow: Literal["inside", "outside"]
     """The side of the contour that passes. The contour itself passes too."""
     close: Frame | Literal["straight"] | None = None
@@ -42,7 +47,10 @@ class Region(Tabulated):
         if not 3 - framed <= len(x) <= MAX_VERTICES:
             raise OptionError("file", f"expected 3 to {MAX_VERTICES:,} vertices in {options.file}, found {len(x):,}")
         vertices = np.stack([x, y], axis=1)
-        if np.linalg.matrix_rank((vertices - vertices[0]) / np.maximum(np.ptp(vertices, axis=0), 5e-324)) < 2 - framed:
+        if (
+            np.linalg.matrix_rank((vertices - vertices[0]) / np.maximum(np.ptp(vertices, axis=0), SMALLEST))
+            < 2 - framed
+        ):
             raise OptionError("file", f"the vertices in {options.file} lie on one line, and enclose nothing")
         self.origin, self.size = vertices.min(axis=0), np.ptp(vertices, axis=0)
         self.size[self.size == 0] = self.size.max()
@@ -84,7 +92,9 @@ class Region(Tabulated):
         if points[last[0]] == points[last[-1]] and len(last) > 3:
             return rings
         close, lengths = self.options.close, np.hypot(*np.diff(vertices[[*last, last[0]]], axis=0).T)
-        if len(last) < 3 - isinstance(close, Frame) or (close is None and lengths[-1] > 3 * lengths[:-1].max()):
+        if len(last) < 3 - isinstance(close, Frame) or (
+            close is None and lengths[-1] > LONGEST_JOIN * lengths[:-1].max()
+        ):
             cause = f"the contour in {file} is open: line {lines[last[-1]]} is far from line {lines[last[0]]}"
             fix = "If it ends at the frame of its plot, give those sides, as in close = { left = 600, bottom = 0 }."
             raise OptionError("close", cause, f'{fix} To join its ends, write close = "straight".')

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bsmscout.plugin import Floats, Ints, OptionError
+from bsmscout_plugins.constraints.tabulated import SMALLEST
 
 JITTER = 0.01
 """A digitizer's hand steps back by less than this share of the range of x."""
@@ -32,8 +33,8 @@ def along_x(rows: Floats, lines: Ints, file: object, sort: bool, log_x: bool) ->
 
 
 def _length(rows: Floats) -> float:
-    """Of the line through the finite rows, in units of its width and height."""
+    """The length of the line through the finite rows, in units of its width and height."""
     rows = rows[:2, np.isfinite(rows[1])]
     if rows.shape[1] < 2:
         return 0.0
-    return float(np.hypot(*np.diff(rows) / np.maximum(np.ptp(rows, axis=1, keepdims=True), 5e-324)).sum())
+    return float(np.hypot(*np.diff(rows) / np.maximum(np.ptp(rows, axis=1, keepdims=True), SMALLEST)).sum())

@@ -1,27 +1,24 @@
 """What `curve`, `band` and `region` share: points in a plane, from a file."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, StrictInt
 
-from bsmscout.plugin import Constraint, Floats, InputError, InputFile, Ints, OptionError, Options
-from bsmscout.tables import Block, parse_blocks, read_bytes
+from bsmscout.plugin import Constraint, Floats, Ints, OptionError
+from bsmscout_plugins.table_files import Place, TableFileOptions, read_columns, without_unit
 
-Place = StrictInt | str
+SMALLEST = 5e-324
+"""The smallest number above 0."""
+DRAWN_POINTS = 2000
+"""A line is drawn with about so many points."""
 
 
-class TabulatedOptions(Options):
-    file: InputFile
-    """A table of x and y, in the units of the two columns under `on`."""
+class TabulatedOptions(TableFileOptions):
+    """A table of points in a plane, and how its rows are joined."""
+
     columns: tuple[Place, Place] | None = None
     """The file's x and y, by name or by place from 1. Needed if it has more than two columns."""
-    block: Place | Annotated[list[Place], Field(min_length=1)] | None = None
-    """Which table of a HEPData file: its place from 1, or text from its qualifiers or header, such as "Observed".
-    A list joins several tables that have the same x."""
     log: bool | Literal["x", "y"] | None = None
     """Whether the line is straight between rows on logarithmic axes: true for both, or "x" or "y" for one. If it is
     left out the axes are linear, unless the table spans decades in steps so coarse that the choice matters."""
@@ -40,14 +37,14 @@ class Tabulated(Constraint):
 
     def scaled(self, axis: int, values: Floats) -> Floats:
         """On a logarithmic axis, zero and negative values lie below every other."""
-        return np.log10(np.maximum(values, 5e-324)) if self.logarithmic[axis] else values
+        return np.log10(np.maximum(values, SMALLEST)) if self.logarithmic[axis] else values
 
     def unscaled_lines(self, pieces: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
         """Lines through scaled vertices, in steps so fine that they are right on any axes, with NaN after each."""
         parts = []
         for piece in pieces:
             n = len(piece[0])
-            steps = np.linspace(0, n - 1, (n - 1) * max(1, 2000 // n) + 1).round(9)
+            steps = np.linspace(0, n - 1, (n - 1) * max(1, DRAWN_POINTS // n) + 1).round(9)
             parts.append([np.append(np.interp(steps, np.arange(n), values), np.nan) for values in piece])
         x, y = np.hstack(parts)
         return 10**x if self.logarithmic[0] else x, 10**y if self.logarithmic[1] else y
@@ -60,26 +57,18 @@ class Tabulated(Constraint):
         x, y = map(fold, on)
 
         def bare(header: list[str]) -> list[str]:
-            return [fold(re.split(r"\s*[\[(]", name)[0]) for name in header]  # without a unit
+            return [fold(without_unit(name)) for name in header]
 
         header = max(self.headers, key=lambda header: len({x, y}.intersection(bare(header))))
         names = bare(header)
-        if [name.lower() for name in names] != ["x", "y"] and (names[0] == y or names[1] == x):
+        if [name.lower() for name in names] != ["x", "y"] and (names[:1] == [y] or names[1:2] == [x]):
             cause = f"{self.options.file} has {' and '.join(header)}, but `on` has {' and '.join(on)}"
             raise OptionError("columns", cause, "Set columns = [2, 1] to swap them, or [1, 2] to keep their order.")
 
     def read(self) -> tuple[Floats, Ints]:
         """The values, of shape (roles, rows), of the rows that have a y; and the line of each in the file."""
-        file = self.options.file
-        named = [column for column in self.options.columns or () if isinstance(column, str)]
-        try:
-            blocks, wanted = parse_blocks(read_bytes(file), str(file), named), self.options.block
-            block = _joined([_chosen(blocks, each) for each in (wanted if isinstance(wanted, list) else [wanted])])
-            values = np.array([block.numbers(column) for column in _columns(block, self.options.columns, self.roles)])
-        except OptionError:
-            raise
-        except InputError as error:
-            raise OptionError("file", str(error).rstrip(".")) from None
+        file, advice = self.options.file, 'For a band between two columns, write use = "band".' * (len(self.roles) == 2)
+        values, block = read_columns(self.options, self.options.columns, self.roles, advice)
         self.headers, given = block.headers, ~np.isnan(values[1:]).all(axis=0)
         values, lines = values[:, given], np.array(block.lines, dtype=np.int64)[given]
         for role, column in zip(self.roles, values, strict=True):
@@ -112,43 +101,3 @@ def _looks_logarithmic(x: Floats, y: Floats) -> bool:
     share = np.sqrt(x[:-1]) / (np.sqrt(x[:-1]) + np.sqrt(x[1:])) if x[0] > 0 else 0.5
     ratio = (y[:-1] + share * np.diff(y)) / (np.sqrt(y[:-1]) * np.sqrt(y[1:]))
     return bool(np.abs(np.log(ratio)).max() > np.log(1.25))
-
-
-def _chosen(blocks: list[Block], wanted: int | str | None) -> Block:
-    titles = [f"{block.title} ({', '.join(block.names)})".strip() for block in blocks]
-    matches = [
-        block
-        for place, (block, title) in enumerate(zip(blocks, titles, strict=True), 1)
-        if wanted in (None, place) or (isinstance(wanted, str) and wanted.casefold() in title.casefold())
-    ]
-    if len(matches) == 1:
-        return matches[0]
-    cause = f"the file holds {len(blocks)} tables" if wanted is None else f"{len(matches)} tables match {wanted!r}"
-    listing = ", ".join(f"{place} for {title!r}" for place, title in enumerate(titles, 1))
-    raise OptionError("block", cause, f"Choose one: {listing}.")
-
-
-def _joined(blocks: list[Block]) -> Block:
-    """The first table, with the columns of the others after their x."""
-    first, *others = blocks
-    if any(other.columns[0] != first.columns[0] for other in others):
-        raise OptionError("block", "these tables differ in their first column, so they cannot be joined")
-    joined = replace(first, names=first.names + [name for other in others for name in other.names[1:]])
-    joined.columns = first.columns + [cells for other in others for cells in other.columns[1:]]
-    return joined
-
-
-def _columns(block: Block, wanted: Sequence[int | str] | None, roles: Sequence[str]) -> list[int]:
-    width, n = len(block.names), len(roles)
-    listing = ", ".join(f"{place} for {name!r}" for place, name in enumerate(block.names, 1))
-    if wanted is None and width != n:
-        band = ' For a band between two columns, write use = "band".' if width == 3 else ""
-        cause = f"expected {n} columns in {block.source}, found {width}"
-        raise OptionError("columns", cause, f"Name {' and '.join(roles)}: {listing}.{band}")
-    try:
-        places = [block.place(each) if isinstance(each, str) else each - 1 for each in wanted or range(1, n + 1)]
-    except InputError as error:
-        raise OptionError("columns", str(error).rstrip(".")) from None
-    if len(set(places) & set(range(width))) < n:
-        raise OptionError("columns", f"these are not {n} different columns of {block.source}", f"It has {listing}.")
-    return places

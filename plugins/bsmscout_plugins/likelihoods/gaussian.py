@@ -5,8 +5,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Discriminator, Tag
 
-from bsmscout.plugin import Expression, Floats, InputError, Likelihood, OptionError, Options
-from bsmscout_plugins.likelihoods.matrices import Finite, Matrix, check_correlation, read_matrix
+from bsmscout.plugin import Expression, Floats, Likelihood, OptionError, Options
+from bsmscout_plugins.likelihoods.matrices import Matrix, check_correlation, read_matrix
+from bsmscout_plugins.option_parts import Finite, reading_option
+
+MOST_NUMBERS = 2**20
+"""Where errors are columns, each point has a matrix of its own. Those of one pass hold at most so many numbers."""
 
 
 def _size(value: Any) -> Any:
@@ -49,7 +53,8 @@ class GaussianOptions(Options):
     error: Uncertainties | None = None
     """One standard deviation: a number, a column or expression, or `{ plus = ..., minus = ... }`."""
     theory_error: Uncertainties | None = None
-    """The uncertainty of the prediction, in the same forms. It is uncorrelated, and is added in quadrature."""
+    """The uncertainty of the prediction, in the same forms. It is uncorrelated, and is added in quadrature.
+    The sign of an expression does not matter, so "0.1 * x" also works for a negative x."""
     correlation: Matrix | None = None
     """The correlation matrix of `error`: a list of rows, or a file."""
     covariance: Matrix | None = None
@@ -109,12 +114,10 @@ class Gaussian(Likelihood):
         option, asymmetric = ("error", "theory_error")[source], isinstance(error, AsymmetricError)
         for side, size in enumerate((error.plus, error.minus) if asymmetric else (error, error)):
             if isinstance(size, str):
-                try:
+                with reading_option(option):
                     expression = Expression(size)
-                except InputError as mistake:
-                    raise OptionError(option, str(mistake)) from None
                 if expression.names:
-                    self._varying[source, side, row] = f"abs({size})" if asymmetric and side else size
+                    self._varying[source, side, row] = f"abs({size})" if source or (asymmetric and side) else size
                     continue
                 size = float(expression({}))
             size = abs(size) if asymmetric and side else size
@@ -147,6 +150,10 @@ class Gaussian(Likelihood):
         return self._standardise(columns)[0]
 
     def residuals(self, *columns: Floats) -> Floats:
+        most = max(MOST_NUMBERS // self.size**2, 1)
+        if self._varying and self._correlation is not None and (n := len(columns[0])) > most:
+            passes = ([column[start : start + most] for column in columns] for start in range(0, n, most))
+            return np.hstack([self.residuals(*each) for each in passes])
         residuals, factor = self._standardise(columns)
         if factor is not None:  # forward substitution by rows, so that no digit depends on the rest of the batch
             for row in range(self.size):

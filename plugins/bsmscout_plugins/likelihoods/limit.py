@@ -9,6 +9,8 @@ from bsmscout.plugin import Floats, Likelihood, Number, OptionError, Options
 
 
 class LimitOptions(Options):
+    """A published upper limit."""
+
     max: Annotated[Number, Field(gt=0, allow_inf_nan=False)]
     """The published upper limit."""
     cl: Number

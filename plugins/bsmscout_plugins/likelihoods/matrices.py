@@ -4,17 +4,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Tag
 
-from bsmscout.plugin import Floats, InputError, InputFile, Number, OptionError
+from bsmscout.plugin import Floats, InputError, InputFile, OptionError
 from bsmscout.tables import parse_block, read_bytes
+from bsmscout_plugins.option_parts import Finite, reading_option
 
 ROUNDING = 1e-6
 """Entries of a correlation matrix that differ by less than this are equal."""
 SINGULAR = 1e-12
 """A correlation matrix with a smaller eigenvalue is singular within rounding."""
-
-Finite = Annotated[Number, Field(allow_inf_nan=False)]
 
 
 def _form(matrix: Any) -> str:
@@ -26,10 +25,8 @@ Matrix = Annotated[Annotated[list[list[Finite]], Tag("rows")] | Annotated[InputF
 
 def read_matrix(option: str, given: list[list[float]] | Path, on: tuple[str, ...]) -> Floats:
     """A square matrix, in the order of `on`."""
-    try:
+    with reading_option(option):
         rows = _from_file(given, on) if isinstance(given, Path) else given
-    except InputError as error:
-        raise OptionError(option, str(error).rstrip(".")) from None
     if len(rows) != len(on) or any(len(row) != len(on) for row in rows):
         lengths = " or ".join(map(str, sorted({len(row) for row in rows}))) or "0"
         cause = f"expected {len(on)} rows of {len(on)} numbers, found {len(rows)} of {lengths}"

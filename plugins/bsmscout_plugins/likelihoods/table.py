@@ -1,14 +1,14 @@
 """A tabulated Delta chi2, such as the profiles of NuFIT."""
 
-import re
 from typing import Literal
 
 import numpy as np
-from pydantic import StrictInt
 
-from bsmscout.plugin import Floats, InputError, InputFile, Likelihood, OptionError, Options
-from bsmscout.tables import Block, parse_block, read_bytes
+from bsmscout.plugin import Floats, InputError, Likelihood, OptionError
+from bsmscout.tables import Block
 from bsmscout_plugins.likelihoods.interpolation import HermiteGrid
+from bsmscout_plugins.option_parts import reading_option
+from bsmscout_plugins.table_files import Place, TableFileOptions, listing, read_columns, without_unit
 
 EXCLUDED = 16.0
 """A table that ends this far above its minimum (4 standard deviations) has excluded what lies beyond."""
@@ -16,10 +16,10 @@ _SEARCH = 41
 """Trial points along each axis, to locate the minimum between the nodes."""
 
 
-class TableOptions(Options):
-    file: InputFile
-    """One row for each node of a grid: the one or two variables under `on`, in their units, and then Delta chi2."""
-    columns: list[StrictInt | str] | None = None
+class TableOptions(TableFileOptions):
+    """A file with one row for each node of a full grid: the one or two variables under `on`, and then Delta chi2."""
+
+    columns: list[Place] | None = None
     """The file's variables and its Delta chi2, by name or by place from 1. Needed if it has further columns."""
     beyond: Literal["unknown", "rise", "flat"] | None = None
     """Outside the table. "unknown" fails the point; "rise" goes on like a Gaussian; "flat" holds the last value.
@@ -37,14 +37,11 @@ class TabulatedChi2(Likelihood):
         if len(on) > 2:
             raise OptionError("on", f"a table is on one or two columns, not {len(on)}")
         self.size = len(on)
-        try:
-            named = [column for column in options.columns or () if isinstance(column, str)]
-            block = parse_block(read_bytes(options.file), str(options.file), named)
-            nodes, values = _grid(block, np.array([block.numbers(column) for column in self._columns(block)]))
-        except OptionError:
-            raise
-        except InputError as error:
-            raise OptionError("file", str(error).rstrip(".")) from None
+        table, block = read_columns(options, options.columns, (*on, "Delta chi2"))
+        if options.columns is None:
+            self._check_order(block)
+        with reading_option("file"):
+            nodes, values = _grid(block, table)
         self._spline, self._floor = HermiteGrid(nodes, values), min(values.min(), 0.0)
         self._low, self._high = np.array([along[[0, -1]] for along in nodes]).T[..., None]
 
@@ -60,26 +57,12 @@ class TabulatedChi2(Likelihood):
         spread = np.cov(_mesh(nodes), aweights=weights, ddof=0) + np.diag(widths.min(axis=1) ** 2 / 12)
         self._whitening = np.linalg.inv(np.linalg.cholesky(spread))
 
-    def _columns(self, block: Block) -> list[int | str]:
-        wanted, width, count = self.options.columns, len(block.names), self.size + 1
-        listing = ", ".join(f"{place} for {name!r}" for place, name in enumerate(block.names, 1))
-        if wanted is None:
-            if width != count:
-                cause = f"expected {count} columns in {block.source}, found {width}"
-                raise OptionError("columns", cause, f"Name the variables and then Delta chi2: {listing}.")
-            names = [re.split(r"\s*[\[(]", name)[0].casefold() for name in block.names]
-            on = [text.casefold() for text in self.on]
-            if any(name in on and [name] != on[place : place + 1] for place, name in enumerate(names)):
-                cause = f"{block.source} has {', '.join(block.names)}, but `on` has {', '.join(self.on)}"
-                raise OptionError("columns", cause, f"Name the variables and then Delta chi2: {listing}.")
-            return list(range(count))
-        if (
-            len(wanted) != count
-            or len(set(wanted)) < count
-            or any(isinstance(k, int) and not 1 <= k <= width for k in wanted)
-        ):
-            raise OptionError("columns", f"{wanted} are not {count} columns of {block.source}", f"It has {listing}.")
-        return [column - 1 if isinstance(column, int) else column for column in wanted]
+    def _check_order(self, block: Block) -> None:
+        """Columns are taken by place, so a header that has one of `on` in another place is a mistake."""
+        names, on = [without_unit(name).casefold() for name in block.names], [text.casefold() for text in self.on]
+        if any(name in on and [name] != on[place : place + 1] for place, name in enumerate(names)):
+            cause = f"{block.source} has {', '.join(block.names)}, but `on` has {', '.join(self.on)}"
+            raise OptionError("columns", cause, f"Name the variables and then Delta chi2: {listing(block)}.")
 
     def _whiten(self, offsets: Floats) -> Floats:
         """In standard deviations of the table's own likelihood."""

@@ -14,9 +14,10 @@ from bsmscout_plugins.calculators.command.formats import FORMATS, format_of
 from bsmscout_plugins.calculators.command.options import STDOUT, CommandOptions
 from bsmscout_plugins.calculators.command.script import Script
 from bsmscout_plugins.calculators.command.template import Template
-from bsmscout_plugins.calculators.outputs import OutputColumns
+from bsmscout_plugins.calculators.outputs import OutputColumns, address_of
 from bsmscout_plugins.calculators.point_folder import PointFolder, describe_exit
 from bsmscout_plugins.calculators.programs import ProgramCalculator
+from bsmscout_plugins.option_parts import reading_option
 
 
 class Command(ProgramCalculator):
@@ -47,9 +48,9 @@ class Command(ProgramCalculator):
             )
 
         if options.outputs:
-            self.format = FORMATS[options.format or format_of(options.read, options.outputs.values())]
-            self.columns = OutputColumns(options.outputs, options.absent, self.format.address)
-        self.provides = list(options.outputs)
+            addresses = [address_of(name, output) for name, output in options.outputs.items()]
+            self.format = FORMATS[options.format or format_of(options.read, addresses)]
+            self.offer(options.outputs, OutputColumns(options.outputs, options.absent, self.format.addresses))
         self.made = {PurePath(name).name: name for name in [*options.files, options.read]}
         if len(self.made) < len({*options.files, options.read}):
             raise OptionError("files", "two files have the same name in different folders")
@@ -116,7 +117,5 @@ def _problems(files: Iterable[bytes | None]) -> str | None:
 
 
 def _template(option: str, source: Path | str) -> Template:
-    try:
+    with reading_option(option):
         return Template.read(source) if isinstance(source, Path) else Template(source)
-    except InputError as error:
-        raise OptionError(option, str(error)) from error

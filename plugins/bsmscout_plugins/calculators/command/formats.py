@@ -9,12 +9,13 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from bsmscout.plugin import InputError, OptionError
-from bsmscout.slha import Document, Entry
+from bsmscout.slha import Document
 from bsmscout_plugins.calculators.command.labels import Label, LabelledText
-from bsmscout_plugins.calculators.outputs import ProgramOutput
+from bsmscout_plugins.calculators.outputs import SLHA, Addresses, ProgramOutput
 
 _MAX_PATHS = 2000
 """How many entries of a JSON file are searched for a hint."""
+TEXT_OR_ARRAY = "For a text or an array, describe the output, as in { text = true } or { shape = [3] }"
 
 
 class JsonOutput:
@@ -28,6 +29,16 @@ class JsonOutput:
             raise InputError(f"{name} is not JSON: {error}") from error
 
     def __getitem__(self, path: str) -> float | None:
+        if (value := self._find(path)) is not None and not isinstance(value, int | float):
+            raise InputError(f"{path} in {self.name} is not a number. {TEXT_OR_ARRAY}")
+        return None if value is None else float(str(value)) if type(value) is int else float(value)
+
+    def text_at(self, path: str) -> str | None:
+        if isinstance(value := self._find(path), dict | list):
+            raise InputError(f"{path} in {self.name} is not a text")
+        return value if isinstance(value, str | None) else json.dumps(value)
+
+    def _find(self, path: str) -> Any:
         value = self.document
         whole = isinstance(value, dict) and path in value
         for step in [path] if whole else re.findall(r"[^.\[\]]+", path):
@@ -37,9 +48,7 @@ class JsonOutput:
                 value = value[int(step)]
             else:
                 return None
-        if value is not None and not isinstance(value, int | float):
-            raise InputError(f"{path} in {self.name} is not a number")
-        return None if value is None else float(value)
+        return value
 
     def nearest(self, path: str) -> str:
         paths = {each.lower(): each for each in itertools.islice(self._paths(), _MAX_PATHS)}
@@ -76,11 +85,19 @@ class TableOutput:
         self.own_names = find_columns(self.table.names, wanted, name)
 
     def __getitem__(self, cell: str) -> float | None:
+        column, row = self._find(cell)
+        return None if row is None else float(self.table.numbers(column)[row])
+
+    def text_at(self, cell: str) -> str | None:
+        column, row = self._find(cell)
+        return None if row is None else self.table.columns[column][row].strip()
+
+    def _find(self, cell: str) -> tuple[int, int | None]:
         (column, row), rows = _cell(cell), len(self.table)
         if row is None and rows > 1:
             advice = f"Write {column}[0] for the first, or {column}[-1] for the last"
             raise InputError(f"{self.name} has several rows. {advice}")
-        return float(self.table.numbers(self.own_names[column])[row or 0]) if -rows <= (row or 0) < rows else None
+        return self.table.names.index(self.own_names[column]), (row or 0) if -rows <= (row or 0) < rows else None
 
     def nearest(self, cell: str) -> str:
         return f"{_cell(cell)[0]}[{len(self.table) - 1}]" if len(self.table) else ""
@@ -92,6 +109,12 @@ class TableOutput:
 class _LabelsAsColumns(LabelledText):
     def __getitem__(self, cell: Any) -> float | None:
         return super().__getitem__(Label.parse(cell))
+
+    def text_at(self, cell: Any) -> str | None:
+        return super().text_at(Label.parse(cell))
+
+    def nearest(self, cell: Any) -> str:
+        return super().nearest(Label.parse(cell))
 
 
 def _open_table(data: bytes, name: str, cells: Collection[str]) -> ProgramOutput:
@@ -105,18 +128,34 @@ def _open_table(data: bytes, name: str, cells: Collection[str]) -> ProgramOutput
         raise
 
 
-class Format(NamedTuple):
-    """How to parse an address, and how to open a file from its contents, its name and all addresses."""
+def _table_element(column: str, indices: tuple[int, ...], place: int) -> str:
+    return f"{column}[{place}]"
 
-    address: Callable[[str], Any]
+
+def _json_element(path: str, indices: tuple[int, ...], place: int) -> str:
+    return path + "".join(f"[{index - 1}]" for index in indices)
+
+
+def _label_element(label: str, indices: tuple[int, ...], place: int) -> str:
+    return f"{label}:{place + 1}"
+
+
+class Format(NamedTuple):
+    """How entries are addressed, and how to open a file from its contents, its name and all parsed addresses."""
+
+    addresses: Addresses
     open: Callable[[bytes, str, Collection[Any]], ProgramOutput]
 
 
+def _own_text(output: Any, entry: Any) -> Any:
+    return output.text_at(entry)
+
+
 FORMATS = {
-    "slha": Format(Entry.parse, lambda data, name, _: Document(data, name)),
-    "json": Format(str, lambda data, name, _: JsonOutput(data, name)),
-    "table": Format(str, _open_table),
-    "text": Format(Label.parse, lambda data, name, _: LabelledText(data, name)),
+    "slha": Format(SLHA, lambda data, name, _: Document(data, name)),
+    "json": Format(Addresses(str, _json_element, _own_text), lambda data, name, _: JsonOutput(data, name)),
+    "table": Format(Addresses(str, _table_element, _own_text), _open_table),
+    "text": Format(Addresses(Label.parse, _label_element, _own_text), lambda data, name, _: LabelledText(data, name)),
 }
 _SUFFIXES = {".slha": "slha", ".spc": "slha", ".lha": "slha", ".json": "json", ".csv": "table", ".tsv": "table"}
 

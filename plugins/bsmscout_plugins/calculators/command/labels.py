@@ -3,6 +3,7 @@
 import difflib
 import re
 from dataclasses import dataclass
+from typing import TypeVar
 
 from bsmscout import slha
 from bsmscout.plugin import InputError
@@ -11,11 +12,14 @@ _NUMBER = r"""[-+]?(?: (?:[0-9]++\.?[0-9]*+|\.[0-9]++) (?:[eEdD][-+]?[0-9]++|[-+
     | \*{3,}"""
 _SEPARATOR = r"[ \t]*+(?:[=:][ \t]*+)?"
 _VALUE = re.compile(rf"{_SEPARATOR}(?P<number>{_NUMBER})(?![ \t]*=)", re.VERBOSE)
+_REST = re.compile(rf"{_SEPARATOR}(?P<text>\S.*)")
 _GOES_ON = re.compile(r"[.,/:][0-9]|[ \t]*[*x\N{MULTIPLICATION SIGN}][ \t]*(?:10|\^)|\^|[eEdD][-+]?(?!\w)")
 """What shows that the digits before it are only part of a value, as in 1,18 or 1.2*10^-3."""
 _LABELLED = re.compile(rf"(?:^|(?<=\s))(\S+?(?:[ ][^\s\d=:]\S*?)?)(?=[ \t=:]){_SEPARATOR}(?:{_NUMBER})", re.VERBOSE)
 _ADDRESS = re.compile(r"(?P<label>.+?)(?:\[(?P<occurrence>-?[0-9]+)\])?(?::(?P<place>[1-9][0-9]{0,2}))?")
 _MAX_HINT_TEXT = 2**16
+"""So much of the end of an output is searched for a hint."""
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -48,17 +52,27 @@ class LabelledText:
         self.text, self.name = slha.plain_text(data).replace("\r", "\n").replace("\xa0", " "), name
 
     def __getitem__(self, label: Label) -> float | None:
+        return self._only(label, [self._number(label, each) for each in self._matches(label, _VALUE)])
+
+    def text_at(self, label: Label) -> str | None:
+        """The rest of the label's line."""
+        return self._only(label, [each["text"].rstrip() for each in self._matches(label, _REST)])
+
+    def _matches(self, label: Label, value: re.Pattern[str]) -> list[re.Match[str]]:
+        """Where the label stands with such a value after it."""
         found, line_end = [], -1
         for start in label.words[0].finditer(self.text):
             if start.end() > line_end:
                 line_end = end if (end := self.text.find("\n", start.end())) >= 0 else len(self.text)
-            elif len(label.words) > 1:
+            elif len(label.words) > 1 or value is _REST:
                 continue
-            if value := self._value(label, start.end(), line_end):
-                found.append(value)
-        if label.occurrence is not None:
-            found = found[label.occurrence :][:1] if label.occurrence >= -len(found) else []
-        values = [self._number(label, value) for value in found]
+            if match := self._value(label, value, start.end(), line_end):
+                found.append(match)
+        if label.occurrence is None:
+            return found
+        return found[label.occurrence :][:1] if label.occurrence >= -len(found) else []
+
+    def _only(self, label: Label, values: list[_Value]) -> _Value | None:
         if len(set(map(repr, values))) > 1:
             advice = f"Write more of the label, or {label.text}[0] for the first, or {label.text}[-1] for the last"
             raise InputError(f"{self.name} has several values for {label.text}. {advice}")
@@ -72,10 +86,10 @@ class LabelledText:
     def is_closed(self, label: Label) -> bool:
         return False
 
-    def _value(self, label: Label, position: int, end: int) -> re.Match[str] | None:
-        """The number that follows the rest of the label on this line."""
+    def _value(self, label: Label, value: re.Pattern[str], position: int, end: int) -> re.Match[str] | None:
+        """The value that follows the rest of the label on this line."""
         found = None
-        for step in (*(word.search for word in label.words[1:]), *[_VALUE.match] * label.place):
+        for step in (*(word.search for word in label.words[1:]), *[_VALUE.match] * (label.place - 1), value.match):
             if not (found := step(self.text, position, end)):
                 return None
             position = found.end()

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, SerializationInfo, WrapValidator, fi
 from bsmscout.plugin import InputFile, MachinePath
 from bsmscout_plugins.calculators.command import arguments
 from bsmscout_plugins.calculators.outputs import OutputOptions
+from bsmscout_plugins.option_parts import EarlierFile
 
 STDOUT = "stdout"
 
@@ -35,7 +36,7 @@ class CommandOptions(OutputOptions):
     """For each file to write in the point's folder, its template."""
     copies: dict[FileName, InputFile] = Field(default_factory=dict)
     """For each file to put in the point's folder unchanged, its source."""
-    takes: dict[FileName, Annotated[str, Field(pattern=r"^[^/]+/[^/]+$")]] = Field(default_factory=dict)
+    takes: dict[FileName, EarlierFile] = Field(default_factory=dict)
     """For each file to put in the point's folder, the "calculator/file" of an earlier stage that it comes from."""
     stdin: FileName | None = None
     """One of those files, to be the program's standard input."""

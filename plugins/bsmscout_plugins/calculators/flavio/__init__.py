@@ -73,11 +73,10 @@ class Flavio(PointCalculator):
         return np.vstack(self.library.experiment(self.observables, self.options.measurements))
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
-        coefficients = {name: _finite(each, point) for name, each in self.coefficients.items()}
-        scale = _finite(self.scale, point)
-        if scale.imag or scale.real <= 0:
+        coefficients = {name: each.number(point) for name, each in self.coefficients.items()}
+        if (scale := self.scale.real_number(point)) <= 0:
             raise PointFailed(f"the scale {self.scale.given} is not positive")
-        found = self.library.predict(self.observables, coefficients, scale.real, self.options.eft, self.options.basis)
+        found = self.library.predict(self.observables, coefficients, scale, self.options.eft, self.options.basis)
         for name, value in zip(self.options.observables, found, strict=True):
             if not cmath.isfinite(value) or abs(value.imag) > _ROUNDING * abs(value):
                 raise PointFailed(f"flavio's prediction of {name} is not a finite real number")
@@ -86,10 +85,3 @@ class Flavio(PointCalculator):
             pulls = self.gaussian.pulls(values)
             values = np.concatenate([values, pulls, self.gaussian.residuals(pulls)])
         return dict(zip(self.provides, values, strict=True))
-
-
-def _finite(given: InputValue, point: Mapping[str, Any]) -> complex:
-    value = given(point)
-    if isinstance(value, str) or np.ndim(value) or not cmath.isfinite(value):
-        raise PointFailed(f"{given.given} is not one finite number")
-    return complex(value) if np.iscomplexobj(value) else float(value)

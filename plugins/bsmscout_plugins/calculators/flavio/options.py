@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import AfterValidator, BeforeValidator, Field, StrictFloat, StrictInt, model_validator
 
 from bsmscout.plugin import Options
+from bsmscout_plugins.option_parts import without_dropped
 
 Observable: TypeAlias = str | tuple[Any, ...]
 """As flavio writes it: a name, or a name with its arguments."""
@@ -16,10 +17,6 @@ def _column(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError(f"'{name}' cannot name a column. Write, say, Bsmumu = \"BR(Bs->mumu)\"")
     return name
-
-
-def _without_dropped(table: Any) -> Any:
-    return {key: value for key, value in table.items() if value is not False} if isinstance(table, dict) else table
 
 
 def _observable(given: Any) -> Any:
@@ -36,7 +33,7 @@ _Written = Annotated[str | list[str | StrictInt | StrictFloat], BeforeValidator(
 class FlavioOptions(Options):
     """The Wilson coefficients, the observables to predict, and the measurements to compare them with."""
 
-    coefficients: Annotated[dict[str, StrictFloat | str], BeforeValidator(_without_dropped)] = Field(min_length=1)
+    coefficients: Annotated[dict[str, StrictFloat | str], BeforeValidator(without_dropped)] = Field(min_length=1)
     """For each Wilson coefficient, its new-physics part: a number, a column or an expression. The others are 0."""
     scale: Annotated[StrictFloat, Field(gt=0)] | str
     """At which the coefficients are given, in GeV."""
@@ -45,7 +42,7 @@ class FlavioOptions(Options):
     basis: str = "flavio"
     """The basis of operators, by its name in WCxf, such as "Warsaw"."""
     observables: Annotated[
-        dict[Annotated[str, AfterValidator(_column)], _Written], BeforeValidator(_without_dropped)
+        dict[Annotated[str, AfterValidator(_column)], _Written], BeforeValidator(without_dropped)
     ] = Field(min_length=1)
     """For each new column, flavio's name of an observable, or a list of that name and its arguments."""
     measurements: list[str] = Field([])

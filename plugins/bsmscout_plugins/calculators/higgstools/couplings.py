@@ -6,6 +6,8 @@ from typing import Any
 from bsmscout.plugin import PointFailed
 from bsmscout.slha import Document
 
+from . import sparticle_loops
+
 _BLOCKS = ("HiggsCouplings", "HiggsBoundsInputHiggsCouplings")
 """HiggsBounds 5 has the couplings themselves. The older blocks, with the longer name, have their squares."""
 _FAMILIES = ({"tt": 6, "cc": 4, "uu": 2}, {"bb": 5, "ss": 3, "dd": 1}, {"tautau": 15, "mumu": 13, "ee": 11})
@@ -29,6 +31,7 @@ class SpectrumCouplings:
         generator = spectrum.texts("SPINFO", 1)
         self.stock, self.sarah = generator == ["SPheno"], generator == ["SPhenoSARAH"]
         self.alpha = spectrum["ALPHA"] if self.stock else None
+        self._spectrum = spectrum
 
     def _values(self, spectrum: Document, block: str, count: int) -> dict[tuple[int, ...], complex]:
         values = {}
@@ -58,6 +61,7 @@ class SpectrumCouplings:
             found.pop("gg", None)
             if self.alpha is not None and code in (25, 35):
                 self._restore_sign(found, -self.alpha if code == 25 else self.alpha)
+                found |= sparticle_loops.loop_couplings(self._spectrum, code)
         return found
 
     @staticmethod

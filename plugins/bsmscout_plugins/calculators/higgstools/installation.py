@@ -37,10 +37,7 @@ def _dataset(option: str, path: Path | None) -> tuple[Path, set[Path]]:
     """The folder and its files."""
     name = option.replace("_", "")
     advice = f"Download {_UPSTREAM}/{name} and name its folder"
-    try:
-        folder = installation(path, f"BSMSCOUT_{name.upper()}", advice).resolve()
-    except OptionError as error:
-        raise OptionError(option, error.cause, error.suggestion) from None
+    folder = installation(path, f"BSMSCOUT_{name.upper()}", advice, option).resolve()
     if files := {file for file in folder.rglob("*.json") if file.is_file()}:
         return folder, files
     raise OptionError(option, f"there are no .json files in {folder}", advice)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, StrictInt, TypeAdapter, WrapValidator, model_validator
 
 from bsmscout.plugin import MachinePath, Options, suggest
+from bsmscout_plugins.option_parts import EarlierFile
 
 from .scalar import BOSONS, CHARGES, Collider, Scalar, Source, Value, sources
 
@@ -30,7 +31,7 @@ def _either(given: Any, _union: Any) -> Any:
 class HiggsToolsOptions(Options):
     """The scalars, from a spectrum or from tables, and the datasets to test them against."""
 
-    spectrum: str | None = Field(None, pattern=r"^[^/]+/[^/]+$")
+    spectrum: EarlierFile | None = None
     """Another calculator's SLHA file, such as "spheno/SPheno.spc". It gives the masses, couplings and decays."""
     scalars: Annotated[_Codes | _Described, WrapValidator(_either)]
     """Every scalar of the model, the 125 GeV state too: their PDG codes in `spectrum`, or else a table for each."""

@@ -12,11 +12,12 @@ from pydantic import Field, model_validator
 from bsmscout.plugin import CalculatorContext, InputError, MachinePath, OptionError, PointFailed, Unphysical, Variable
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.inputs import InputValue
-from bsmscout_plugins.calculators.micromegas import build, quantities, spectrum
+from bsmscout_plugins.calculators.micromegas import build, papers, quantities, spectrum
 from bsmscout_plugins.calculators.micromegas.model_files import ModelFiles
-from bsmscout_plugins.calculators.outputs import OutputColumns, OutputOptions
+from bsmscout_plugins.calculators.outputs import SLHA, Named, OutputColumns, OutputOptions
 from bsmscout_plugins.calculators.point_folder import PointFolder, describe_exit
 from bsmscout_plugins.calculators.programs import ProgramCalculator
+from bsmscout_plugins.option_parts import EarlierFile, without_dropped
 
 _MARK = b"@bsmscout "
 _NO_LIBRARY = re.compile(rb"Can not (?:compile|load)")  # micrOMEGAs carries on without that channel
@@ -32,11 +33,11 @@ class MicrOMEGAsOptions(OutputOptions):
     """The model's folder in the installation."""
     variables: dict[str, float | str] = Field(default_factory=dict)
     """For variables of the model, a number, a column or an expression. The others keep the model's own values."""
-    spectrum: str | None = Field(None, pattern=r"^[^/]+/[^/]+$")
+    spectrum: EarlierFile | None = None
     """The SLHA file to read, as "calculator/file". Without `variables`, it is "spheno/SPheno.spc" by default."""
     read_as: str | None = Field(None, pattern=r"^[^/]+$")
     """The name under which the model looks for the spectrum. By default, the one in the model's files."""
-    outputs: dict[str, str] = Field(default={name: name for name in ("Omega", "dm_pdg", "dm_mass")})
+    outputs: Annotated[dict[str, str], Named] = Field(default={name: name for name in ("Omega", "dm_pdg", "dm_mass")})
     """For each new column, a quantity such as Omega, sigma_v, si_proton_cm2, dd_pvalue or BR[25, 35, 35]."""
     lsp: Literal["neutral"] | Annotated[list[int], Field(min_length=1)] = "neutral"
     """Which candidate is physical: any without charge or colour, or such a one among these PDG codes."""
@@ -56,10 +57,8 @@ class MicrOMEGAsOptions(OutputOptions):
         """`false` drops an inherited variable."""
         if not isinstance(table, dict):
             return table
-        if isinstance(variables := table.get("variables"), dict):
-            variables = {name: value for name, value in variables.items() if value is not False}
-            table = {**table, "variables": variables}
-        return table if variables else {"spectrum": "spheno/SPheno.spc", **table}
+        variables = without_dropped(table.get("variables", {}))
+        return {**({} if variables else {"spectrum": "spheno/SPheno.spc"}), **table, "variables": variables}
 
 
 class MicrOMEGAs(ProgramCalculator):
@@ -67,14 +66,9 @@ class MicrOMEGAs(ProgramCalculator):
 
     options_model = MicrOMEGAsOptions
     default_timeout = 120.0
-    citations = (
-        """@article{Belanger:2018ccd,
-  author = {B{\\'e}langer, G. and Boudjema, F. and Goudelis, A. and Pukhov, A. and Zald{\\'i}var, B.},
-  title = {{micrOMEGAs5.0: Freeze-in}},
-  journal = {Comput. Phys. Commun.}, volume = {231}, pages = {173--186}, year = {2018}, eprint = {1801.03509}
-}""",
-    )
+    citations = papers.citations(())
     options: MicrOMEGAsOptions
+    columns: OutputColumns
 
     def __init__(self, options: MicrOMEGAsOptions, context: CalculatorContext) -> None:
         super().__init__(options, context)
@@ -82,7 +76,7 @@ class MicrOMEGAs(ProgramCalculator):
         entries = {column: text for column, text in options.outputs.items() if column not in self.quantities}
         # The library lists every decay that it finds open.
         closed = {column: 0.0 for column, text in entries.items() if text.strip().upper().startswith("BR")}
-        self.columns: OutputColumns = OutputColumns(entries, closed | options.absent, quantities.parse_entry)
+        self.columns = OutputColumns(entries, closed | options.absent, SLHA._replace(parse=quantities.parse_entry))
         self.inputs = {name: InputValue(f"variables.{name}", given) for name, given in options.variables.items()}
         self.needs = list(dict.fromkeys(column for value in self.inputs.values() for column in value.columns))
         self.needs_files = [options.spectrum] if options.spectrum else []
@@ -90,6 +84,8 @@ class MicrOMEGAs(ProgramCalculator):
         self.variables = [
             Variable(column, "text") for column, name in self.quantities.items() if name in quantities.TEXTS
         ]
+        self.tasks = list(dict.fromkeys(task for name in self.quantities.values() for task in quantities.TASKS[name]))
+        self.citations = papers.citations(self.tasks)
         if not self.needs and not self.needs_files:
             raise OptionError("variables", "every point would be the same", 'Name a column, as in MHX = "m"')
 
@@ -136,8 +132,7 @@ class MicrOMEGAs(ProgramCalculator):
             "sectors": 2 if self.model.sectors == 2 else None,
             "slha": 1 if entries else None,
         }
-        tasks = dict.fromkeys(task for name in self.quantities.values() for task in quantities.TASKS[name])
-        return [*(f"{name}={value}" for name, value in settings.items() if value is not None), *tasks]
+        return [*(f"{name}={value}" for name, value in settings.items() if value is not None), *self.tasks]
 
     def evaluate_point(self, point: dict[str, Any]) -> Mapping[str, Any]:
         variables = [f"{name}={value.real_number(point)!r}" for name, value in self.inputs.items()]

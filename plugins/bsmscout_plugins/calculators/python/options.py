@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
 
 from bsmscout.plugin import InputFile, Options, Shape, locate, suggest
 from bsmscout_plugins.calculators.python.loading import neighbours
+from bsmscout_plugins.option_parts import EarlierFile
 
 
 def _locate_function(text: Any) -> Any:
@@ -52,7 +53,7 @@ class PythonOptions(Options):
     """The most points in one vectorized call. Lower it if a call takes more than a few seconds."""
     outputs: list[str] | dict[str, str | OutputTable] | None = None
     """A list of the only keys to store, or a table that names or describes some: { BR_mumu = "BR(Bs->mumu)" }."""
-    takes: dict[str, Annotated[str, Field(pattern=r"^[^/]+/[^/]+$")]] = Field(default_factory=dict)
+    takes: dict[str, EarlierFile] = Field(default_factory=dict)
     """For an argument, a file of another calculator, such as "spheno/SPheno.spc". The argument is the file's path."""
     files: list[InputFile] = Field(default=[])
     """Data files that it reads, to be copied into the scan, sent to a cluster and guarded on resume."""

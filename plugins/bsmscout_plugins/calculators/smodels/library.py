@@ -64,10 +64,7 @@ class SModelSLibrary:
         return found | ({"Pythia": "6.4.27"} if self.options.cross_sections == "pythia6" else {})
 
     def _load_database(self) -> Any:
-        try:
-            path = installation(self.options.database, "BSMSCOUT_SMODELS_DATABASE", _DATABASE_ADVICE)
-        except OptionError as error:
-            raise OptionError("database", error.cause, error.suggestion) from None
+        path = installation(self.options.database, "BSMSCOUT_SMODELS_DATABASE", _DATABASE_ADVICE, "database")
         if not (path.suffix == ".pcl" if path.is_file() else (path / "version").is_file()):
             raise OptionError(
                 "database", f"{path} is no .pcl file, and no folder with a file `version`", _DATABASE_ADVICE

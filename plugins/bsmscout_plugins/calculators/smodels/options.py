@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bsmscout.plugin import InputFile, MachinePath, Options
+from bsmscout_plugins.option_parts import EarlierFile
 
 _Size = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -12,7 +13,7 @@ _Size = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 class SModelSOptions(Options):
     """The spectrum, the source of its cross sections, and the analyses. The defaults are those of SModelS."""
 
-    spectrum: str = Field("spheno/SPheno.spc", pattern=r"^[^/]+/[^/]+$")
+    spectrum: EarlierFile = "spheno/SPheno.spc"
     """Another calculator's SLHA file, with masses and decay tables."""
     cross_sections: Literal["spectrum", "pythia6"] = "spectrum"
     """The XSECTION blocks of the spectrum; or, for the MSSM, leading order from the Pythia 6 that SModelS ships."""

@@ -18,9 +18,8 @@ from bsmscout.plugin import (
     Status,
     suggest,
 )
-from bsmscout.slha import Entry
 from bsmscout.slha.particles import SPARTICLES
-from bsmscout_plugins.calculators.outputs import OutputColumns, OutputOptions
+from bsmscout_plugins.calculators.outputs import SLHA, OutputColumns, OutputOptions, address_of
 from bsmscout_plugins.calculators.point_folder import PointFolder
 from bsmscout_plugins.calculators.programs import ProgramCalculator
 from bsmscout_plugins.calculators.spheno import executable
@@ -30,6 +29,11 @@ from bsmscout_plugins.calculators.spheno.lsp import lightest, refusal
 from bsmscout_plugins.calculators.spheno.spectrum import SPECTRUM, checked_spectrum
 
 _LSP_ENTRIES = ("LSP[pdg]", "LSP[mass]")
+_SARAH_PAPER = """@article{Staub:2013tta,
+  author = {Staub, Florian},
+  title = {{SARAH 4: A tool for (not only SUSY) model builders}},
+  journal = {Comput. Phys. Commun.}, volume = {185}, pages = {1773--1790}, year = {2014}, eprint = {1309.7223}
+}"""
 
 
 class SPhenoOptions(OutputOptions):
@@ -67,7 +71,7 @@ class SPheno(ProgramCalculator):
     options_model = SPhenoOptions
     default_timeout = 60.0
     provides_files = (SPECTRUM, CARD)
-    citations = (
+    citations: tuple[str, ...] = (
         """@article{Porod:2003um,
   author = {Porod, Werner},
   title = {{SPheno, a program for calculating supersymmetric spectra, SUSY particle decays and SUSY particle
@@ -81,16 +85,17 @@ class SPheno(ProgramCalculator):
 }""",
     )
     options: SPhenoOptions
+    columns: OutputColumns
 
     def __init__(self, options: SPhenoOptions, context: CalculatorContext) -> None:
         super().__init__(options, context)
-        self.lsp_columns = {name: _lsp_entry(name, text) for name, text in options.outputs.items() if _is_lsp(text)}
-        entries = {name: text for name, text in options.outputs.items() if not _is_lsp(text)}
-        self.columns: OutputColumns = OutputColumns(entries, options.absent, Entry.parse)
+        addresses = {name: address_of(name, output) for name, output in options.outputs.items()}
+        self.lsp_columns = {name: _lsp_entry(name, text) for name, text in addresses.items() if _is_lsp(text)}
+        entries = {name: output for name, output in options.outputs.items() if name not in self.lsp_columns}
+        self.offer(options.outputs, OutputColumns(entries, options.absent, SLHA))
         self.reads_decays = any(entry.needs_decays for entry in self.columns.entries.values())
         self.card = Card(options.card, options.blocks)
         self.needs = self.card.columns
-        self.provides = list(options.outputs)
         self.refusals: list[str] = []
 
     def setup(self) -> Mapping[str, str]:
@@ -101,6 +106,7 @@ class SPheno(ProgramCalculator):
         if sarah and (unread := executable.unread_blocks(program, self.card.blocks, self.context.scratch)):
             advice = "The model's own LesHouches.in has the names of its blocks"
             raise OptionError("blocks", f"{program.name} does not read the block {', '.join(unread)}", advice)
+        self.citations += (_SARAH_PAPER,) * sarah
         self.general_mssm = not sarah and self.card.given("MODSEL", (1,)) == 0
         self.program, self.depends_on, self.echo = str(program), [program], Echo(self.card, sarah)
         return versions

@@ -11,6 +11,7 @@ import numpy as np
 from bsmscout.plugin import InputError, OptionError, PointFailed
 from bsmscout.slha import Entry, card_line, read_card
 from bsmscout_plugins.calculators.inputs import InputValue
+from bsmscout_plugins.option_parts import reading_option
 
 CARD = "LesHouches.in"
 FLAGS = "SPHENOINPUT"
@@ -35,12 +36,10 @@ class Card:
 
     def __init__(self, base: Path | None, changes: Mapping[str, Any]) -> None:
         self.blocks: dict[str, list[_Line]] = {"MODSEL": [], "SMINPUTS": []}
-        try:
+        with reading_option("card"):
             for line in read_card(base) if base else ():
                 lines = self.blocks.setdefault(line.block.upper(), [])
                 lines.append(_Line(line.indices, InputValue("card", line.value), line.more))
-        except InputError as error:
-            raise OptionError("card", str(error)) from error
         self._change(changes)
         for block in ("MODSEL", "SMINPUTS"):
             if not self.blocks.get(block):
