@@ -16,6 +16,7 @@ class Axis:
     """A column's range and scale, from its box or from `[axes]`."""
 
     name: str
+    """The name of the column."""
     range: tuple[float, float] | None = None
     """None where the manifest gives none, or where a parameter's bounds depend on other parameters.
     For `choices`, the places of the first and the last one."""
@@ -25,6 +26,7 @@ class Axis:
     dimension: int | None = None
     """For a parameter that is seen through its box: its place in the unit cube, which is then its coordinate."""
     label: str = ""
+    """For plots. It may have LaTeX between dollar signs."""
     unit: str = ""
     kind: Literal["real", "integer", "text"] = "real"
     """What the column's floats stand for. Those of text are the codes of `encode_text`."""

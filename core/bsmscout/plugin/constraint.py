@@ -56,7 +56,7 @@ class Interval(Constraint):
 
 @dataclass(frozen=True)
 class Bound:
-    """A constraint as one scan uses it."""
+    """A `constraint` as one scan uses it, with its `name` in the manifest and its `weight` in the loss."""
 
     name: str
     on: tuple[str, ...]

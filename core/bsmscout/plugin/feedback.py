@@ -38,10 +38,13 @@ class Feedback:
     """How n proposed points did, in the order of the proposal. The arrays are the sampler's to keep, not to change."""
 
     unit: Floats
+    """The points in the unit cube, with shape (n, dimension)."""
     run: Ints
+    """The run that each point belongs to."""
     point: Ints
     """The `point` column."""
     status: NDArray[np.int8]
+    """The value of each point's `Status`."""
     score: Floats
     """What to minimise: loss, scaling, skipped stages and novelty in one number. No invalid point scores below a valid
     one. Without novelty a valid point scores 0. Unphysical and failed points score inf. It is never NaN."""
@@ -50,7 +53,9 @@ class Feedback:
     skipped: Ints
     """How many `when` stages each point skipped."""
     columns: Columns
+    """Every column of the scan, by name."""
     axes: Mapping[str, Axis]
+    """The axis of every column."""
     objectives: Floats | None = None
     """Shape (n, m), under `aggregate = "vector"`. Never NaN; inf ranks last."""
     tag: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))

@@ -15,11 +15,13 @@ class Discovery:
     """What trial points have shown of a calculator's outputs."""
 
     outputs: tuple[Variable, ...]
+    """Each output with its kind and shape."""
     final: bool = True
     """False if more points may show more."""
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The columns of all outputs, in order."""
         return tuple(column for output in self.outputs for column in output.columns)
 
     @property

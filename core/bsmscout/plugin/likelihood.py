@@ -62,8 +62,11 @@ class Term:
     """A term of the likelihood as one scan uses it. Its methods read stored columns, and give NaN where those lack."""
 
     name: str
+    """Its name in the manifest."""
     likelihood: Likelihood
+    """The plugin that computes it."""
     inputs: tuple[Expression, ...]
+    """The entries of `on`, and then those of `needs`."""
     log_norm: float = 0.0
     """For a nuisance parameter, the logarithm of the factor that makes exp(-chi2 / 2) a normalised prior in its box."""
 
@@ -86,6 +89,7 @@ class Term:
         return self._apply(self.likelihood.residuals, columns)
 
     def pulls(self, columns: Columns) -> Floats:
+        """As `Likelihood.pulls`."""
         return self._apply(self.likelihood.pulls, columns)
 
     def _apply(self, method: Any, columns: Columns) -> Floats:

@@ -21,13 +21,16 @@ class Loss:
     weights: Floats | None = None
     """One for each constraint. None if all are 1."""
     transform: str = "log1p"
+    """What is applied to each violation: "log1p" or "none"."""
     aggregate: str = "sum"
+    """How the constraints are combined: "sum", "max" or "vector"."""
 
     def terms(self, violations: Floats) -> Floats:
         """The violations C as in arXiv:2206.09223, or ln(1 + C) as in arXiv:2402.07661."""
         return np.log1p(violations) if self.transform == "log1p" else violations
 
     def weighted(self, terms: Floats) -> Floats:
+        """Each term times the weight of its constraint."""
         return terms if self.weights is None else self.weights[:, None] * terms
 
     def combine(self, terms: Floats) -> Floats:

@@ -58,10 +58,12 @@ class OutputReader:
     """Reads one output. A value of another kind or shape raises `PointFailed`; None and NaN are missing values."""
 
     variable: Variable
+    """The output that it reads."""
     advice: str = ""
     """Ends each message."""
 
     def refusal(self, found: str) -> PointFailed:
+        """The error for a value of the wrong kind or shape. `found` says what the value is."""
         shape, kind = self.variable.shape, {"text": "text", "complex": "complex"}.get(self.variable.kind, "real")
         stored = f"as {kind}, with shape {shape}" if shape else f"as one {kind}{'' if kind == 'text' else ' number'}"
         return PointFailed(f"{WRONG_OUTPUT} {self.variable.name} {found}. It is stored {stored}. {self.advice}".strip())

@@ -58,7 +58,9 @@ class _SamplerBase(ABC):
     transforms: ClassVar[tuple[str, ...]] = ("log1p", "none")
     """The values of `loss.transform` that it can use. They must include the default, "log1p"."""
     takes_novelty: ClassVar[bool] = False
+    """Whether it accepts `[novelty]`."""
     takes_seeds: ClassVar[bool] = False
+    """Whether it accepts `[seeds]`."""
     extendable: ClassVar[bool] = True
     """Whether a restored instance can go on under a larger budget."""
     unbiased: ClassVar[bool] = False

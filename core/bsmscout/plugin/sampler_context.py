@@ -42,6 +42,7 @@ class SamplerContext:
     planes: Sequence[tuple[str, str]] = ()
     """Those of the sampler's own option `planes`, or else of `[report]`, or else the default ones."""
     seeds: Seeds | None = None
+    """The points to start from, if the manifest has `[seeds]`."""
     loss: Loss = field(default_factory=Loss)
     """The scan's `[loss]`, with the weights of `bounds`."""
     novelty: bool = False

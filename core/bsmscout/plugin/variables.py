@@ -45,8 +45,11 @@ class Variable:
     """
 
     name: str
+    """The name of the argument or the output."""
     kind: Kind = "real"
+    """What each entry is."""
     shape: tuple[int, ...] = ()
+    """Empty unless it is an array."""
     constant: bool = False
     """True for a parameter that the manifest fixes."""
 
@@ -57,6 +60,7 @@ class Variable:
 
     @functools.cached_property
     def columns(self) -> tuple[str, ...]:
+        """The names of the columns that hold it."""
         parts = ("_abs", "_arg") if self.kind == "complex" else ("",)
         return tuple("_".join([self.name, *map(str, index)]) + part for index in self.indices for part in parts)
 
