@@ -23,9 +23,15 @@ def follow(page, tmp_path):
             (tmp_path / name).write_text(text)
         elif language == "python":
             subprocess.run([sys.executable, "-c", text], cwd=tmp_path, check=True)
-        elif language != "text":
-            for line in text.splitlines():
-                command(*shlex.split(line)[1:], cwd=tmp_path)
+        elif language == "console":
+            for line in re.findall(r"^\$ bsmscout (.*)", text, re.MULTILINE):
+                command(*shlex.split(line), cwd=tmp_path)
+
+
+def sections(page):
+    """The anchors that GitHub gives to its headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
 
 
 def test_the_tutorial_of_a_fit_runs_from_start_to_end(tmp_path, monkeypatch):
@@ -42,7 +48,9 @@ def test_the_tutorial_of_a_fit_runs_from_start_to_end(tmp_path, monkeypatch):
 def test_the_tutorial_runs_from_start_to_end(tmp_path):
     follow("tutorial.md", tmp_path)
     assert list(tmp_path.glob("first/report-figures/*.pdf"))
-    points = bsmscout.load(tmp_path / "first").points(status="valid")
+    result = bsmscout.load(tmp_path / "first")
+    points = result.points(status="valid")
+    assert not result.summary["unsettled"]
     # The trident rate is 1.38 at g / mZp = 1 / (538.1 GeV), by solving its quadratic.
     assert (points.g / points.mZp).max() == pytest.approx(1 / 538.1, rel=0.005)
 
@@ -59,6 +67,7 @@ def test_links_and_toml_examples_are_sound(page):
     text = page.read_text()
     for _, language, block in BLOCK.findall(text):
         assert language != "toml" or tomli.loads(block)
-    for target in re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", text)):
-        assert (page.parent / target).exists(), target
+    for target, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text)):
+        linked = page.parent / (target or page.name)
+        assert linked.exists() and (not section or section in sections(linked)), (target, section)
     assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()

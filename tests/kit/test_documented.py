@@ -1,20 +1,23 @@
-"""Every plugin, option, command, hook and member of a contract must be named in the manual, as code."""
+"""Every plugin, option, command and contract is explained: in the manual, or where the manual says to look."""
 
+import ast
 import inspect
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 import typer
 
-from bsmscout import plugin, testing
-from bsmscout.catalogue import options_of
+from bsmscout import catalogue, plugin, testing
 from bsmscout.cli import app
 from bsmscout.manifest.tables import TABLES
 from bsmscout.plugin import hooks
 from bsmscout.registry import KINDS, Registry
 
 REGISTRY = Registry()
+DOCS = Path(__file__).parents[2] / "docs"
+BUILT_IN = [(k, name) for k in KINDS for name in REGISTRY.names(k) if REGISTRY.packages(k, name) == ["bsmscout"]]
 
 
 def words_in_code(text):
@@ -22,59 +25,93 @@ def words_in_code(text):
     return {*re.findall(r"[\w-]+", code), *re.findall(r"\w+", code)}
 
 
-PAGES = {path.name: words_in_code(path.read_text()) for path in (Path(__file__).parents[2] / "docs").glob("*.md")}
+MANUAL = words_in_code("\n".join(path.read_text() for path in DOCS.glob("*.md")))
 
 
-def undocumented(subject, names):
-    """What is lacking on the page that comes nearest to naming the subject with all these."""
-    wanted = {subject, *names}
-    return min((wanted - words for words in PAGES.values() if subject in words), key=len, default=wanted)
+def unexplained_options(name, model):
+    """Those for which `bsmscout list NAME` prints no description."""
+    printed = " ".join(catalogue.entry(REGISTRY, name).split())
+    options = catalogue.options_of(model)
+    return [
+        key for key, field in options if not field.description or " ".join(field.description.split()) not in printed
+    ]
 
 
-def keys(model):
-    return [key.rpartition(".")[2] for key, _ in options_of(model)]
+def unexplained_members(contract):
+    """The public names in a class that neither their own docstring nor that of the class explains."""
+    body = ast.parse(inspect.getsource(contract)).body[0].body
+    bare = set()
+    for node, following in pairwise([*body, None]):
+        if isinstance(node, ast.FunctionDef) and not inspect.getdoc(getattr(contract, node.name)):
+            bare.add(node.name)
+        elif isinstance(node, ast.AnnAssign) and not isinstance(following, ast.Expr):
+            bare.add(node.target.id)
+    return {name for name in bare - words_in_code(contract.__doc__ or "") if not name.startswith("_")}
 
 
 def commands(group):
     for name, command in group.commands.items():
-        yield name, [flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")]
+        yield name, command
         if hasattr(command, "commands"):
             yield from commands(command)
 
 
+class Careless(plugin.Options):
+    """Options with gaps."""
+
+    bare: int = 0
+    told: int = 0
+    """`bsmscout list random` does not print this."""
+
+    def method(self):
+        return self.bare
+
+
 def test_a_gap_is_noticed():
-    assert undocumented("uniform", ["log10_volume", "no_such_option"]) == {"no_such_option"}
+    assert unexplained_options("random", Careless) == ["bare", "told"]
+    assert unexplained_members(Careless) == {"bare", "method"}
     assert words_in_code("the step of `sampler.use`\n```toml\nsigned-log\n```") >= {"use", "signed-log"}
     assert "step" not in words_in_code("`a` step `b`")
 
 
-@pytest.mark.parametrize(
-    ("kind", "name"),
-    [(kind, name) for kind in KINDS for name in REGISTRY.names(kind) if REGISTRY.packages(kind, name) == ["bsmscout"]],
-)
-def test_plugin_options(kind, name):
-    assert not undocumented(name, keys(getattr(REGISTRY.load(kind, name), "options_model", plugin.Options)))
+def test_the_manual_says_where_to_look():
+    assert "`bsmscout list NAME`" in (DOCS / "manifest.md").read_text()
+    assert "`bsmscout COMMAND --help`" in (DOCS / "commands.md").read_text()
+    assert "source of `bsmscout.plugin`" in (DOCS / "plugins.md").read_text()
+
+
+@pytest.mark.parametrize(("kind", "name"), BUILT_IN)
+def test_each_plugin_is_in_the_manual_and_lists_its_options(kind, name):
+    assert name in MANUAL
+    assert not unexplained_options(name, getattr(REGISTRY.load(kind, name), "options_model", plugin.Options))
 
 
 @pytest.mark.parametrize("table", TABLES)
-def test_table_keys(table):
-    assert not undocumented(table, keys(TABLES[table] or plugin.Options))
+def test_each_table_is_in_the_manual_and_lists_its_keys(table):
+    assert table in MANUAL
+    assert not (TABLES[table] and unexplained_options(table, TABLES[table]))
 
 
-@pytest.mark.parametrize(("name", "flags"), list(commands(typer.main.get_command(app))))
-def test_commands(name, flags):
-    assert not undocumented(name, flags)
+def test_each_command_is_in_the_manual_and_has_help_for_its_options():
+    page = words_in_code((DOCS / "commands.md").read_text())
+    for name, command in commands(typer.main.get_command(app)):
+        assert name in page
+        assert not [option.name for option in command.params if not option.help], name
 
 
-def test_hooks_and_contracts():
-    names = {name for name in vars(hooks) if name.startswith("bsmscout_")} | {*plugin.__all__, *testing.__all__}
-    suites = [getattr(testing, name) for name in testing.__all__ if name.endswith("Suite")]
-    bases = [base for each in KINDS.values() for base in each]
-    passed = [plugin.CalculatorContext, plugin.Outcome, plugin.SamplerContext, plugin.DetectorContext]
-    passed += [plugin.Feedback, plugin.Proposal, plugin.Findings, plugin.PointCalculator]
-    for contract in (*bases, *passed):
-        names |= {name for name in (*dir(contract), *inspect.get_annotations(contract)) if not name.startswith("_")}
-    for suite in suites:
-        settings = {name for name, value in vars(suite).items() if isinstance(value, int | tuple | dict | None)}
-        names |= {name for name in (*settings, *inspect.get_annotations(suite)) if not name.startswith("_")}
-    assert not names - PAGES["plugins.md"]
+def test_each_hook_and_suite_is_in_the_guide_and_each_member_of_a_contract_is_explained():
+    guide = words_in_code((DOCS / "plugins.md").read_text())
+    suites = [name for name in testing.__all__ if name.endswith("Suite")]
+    bases = [base.__name__ for each in KINDS.values() for base in each]
+    assert not {*(name for name in vars(hooks) if name.startswith("bsmscout_")), *suites, *bases} - guide
+
+    public = [*(getattr(plugin, name) for name in plugin.__all__), *(getattr(testing, name) for name in suites)]
+    classes = {base for each in public if inspect.isclass(each) for base in each.__mro__}
+    gaps = {
+        f"{each.__name__}.{name}"
+        for each in classes
+        if each.__module__.startswith("bsmscout.plugin.") or each.__name__ in suites
+        for name in unexplained_members(each)
+        if name not in guide and not (each.__name__ in suites and callable(getattr(each, name, None)))
+    }
+    assert not gaps, " ".join(sorted(gaps))

@@ -22,7 +22,10 @@ def validator():
 
 def test_real_manifests_fit(validator, tmp_path):
     written = kit.new_manifest(tmp_path / "scan.toml")[0]
-    resolved = bsmscout.run("3hdm/angles", tmp_path / "out", set={"run.evaluations": 100}, quiet=True).folder
+    # A scan with a sampler's options and a detector, but with nothing to compile.
+    scan = {"parameters": {"x": {"range": [0, "pi"]}}, "constraints": {"x": {"max": 1}}, "run": {"evaluations": 8}}
+    scan |= {"sampler": {"use": "pycma"}, "loss": {"scale": "none"}, "novelty": {"spread": {"use": "pyod"}}}
+    resolved = bsmscout.run(scan, tmp_path / "out", quiet=True).folder
     for path in [*Registry().manifests().values(), written, resolved / "manifest.toml"]:
         assert [error.json_path for error in validator.iter_errors(tomllib.loads(path.read_text()))] == [], path
 
