@@ -2,12 +2,14 @@
 
 from math import sqrt
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .block import LANES, Block
-from .elementary import positive, step
+from .elementary import positive
 from .potential import quartics
 
 
-@step
+@subroutine
 def boundedness_margins(b: Block, factor: float) -> None:
     """Seven margins, none negative where the condition holds. `factor` weighs lambda10 to lambda12."""
     for i in range(LANES):

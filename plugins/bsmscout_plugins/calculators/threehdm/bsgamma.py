@@ -10,10 +10,10 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from bsmscout.plugin import Floats
+from bsmscout_plugins.subroutines import subroutine
 
 from .block import FIRST_CHARGED, LANES, Block
 from .constants import MT, MW
-from .elementary import step
 
 _REACH = 6.0
 """Of the series, in ln(mt^2/mC^2): from 9 GeV to 3.46 TeV."""
@@ -82,7 +82,7 @@ def _interpolate() -> Floats:
 _SERIES = _interpolate()
 
 
-@step
+@subroutine
 def radiative_b_decay(b: Block) -> None:
     """Needs the logarithms that `oblique_parameters` leaves. NaN beyond the reach of the series."""
     terms, wilson = b.chebyshev, b.wilson

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from bsmscout.plugin import Floats, Ints, compiled
+from bsmscout_plugins.subroutines import subroutine
 
 from . import channels, widths
 from .block import FIRST_CHARGED, FIRST_ODD, LANES, Block
 from .constants import MH, MW, MZ, WIDTH_W, WIDTH_Z, V
 from .driver import load, store
-from .elementary import step
 from .loops import charged_loop, fermion_loop, w_loop
 from .mixing import dot, state
 from .trilinears import trilinear
@@ -25,7 +25,7 @@ _LIGHT_FERMIONS = np.array(list(channels.LIGHT_FERMIONS.values()))
 # Each of these writes the columns of lane i into `out` from `row` on, and returns the next row.
 
 
-@step
+@subroutine
 def _couplings(b: Block, i: int, g: Floats, out: Floats, row: int) -> int:
     """Also fills g[s, p, q], for any s and p <= q."""
     for k in range(len(_GAUGE_PAIRS)):
@@ -41,7 +41,7 @@ def _couplings(b: Block, i: int, g: Floats, out: Floats, row: int) -> int:
     return row + 1
 
 
-@step
+@subroutine
 def _loop_decays(b: Block, i: int, g: Floats, out: Floats, row: int) -> int:
     for s in range(1, FIRST_CHARGED):
         mass = b.mass[s, i]
@@ -58,7 +58,7 @@ def _loop_decays(b: Block, i: int, g: Floats, out: Floats, row: int) -> int:
     return row
 
 
-@step
+@subroutine
 def _cascades(b: Block, i: int, g: Floats, out: Floats, row: int) -> int:
     for k in range(len(_VECTOR_DECAYS)):
         p, q = _VECTOR_DECAYS[k, 0], _VECTOR_DECAYS[k, 1]
@@ -75,7 +75,7 @@ def _cascades(b: Block, i: int, g: Floats, out: Floats, row: int) -> int:
     return row
 
 
-@step
+@subroutine
 def _fermionic_decays(b: Block, i: int, out: Floats, row: int) -> int:
     for c in range(FIRST_CHARGED, FIRST_CHARGED + 2):
         for k in range(len(_LIGHT_FERMIONS)):

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from bsmscout.plugin import Floats, Ints
+from bsmscout_plugins.subroutines import subroutine
 
 from .block import BLOCK, LANES, PARAMETERS, Block, rows_of
-from .elementary import step
 from .mixing import rotate
 from .potential import solve_potential
 
@@ -22,7 +22,7 @@ def new_block() -> tuple[Any, Floats]:
     return memory.view(BLOCK), memory.view(np.float64).reshape(-1, LANES)
 
 
-@step
+@subroutine
 def load(b: Block, lanes: Floats, parameters: Floats, start: int) -> int:
     """Put the points from `start` on into the block, with their mixings and potential. Returns how many they are."""
     count = min(LANES, parameters.shape[1] - start)
@@ -37,7 +37,7 @@ def load(b: Block, lanes: Floats, parameters: Floats, start: int) -> int:
     return count
 
 
-@step
+@subroutine
 def store(lanes: Floats, rows: Ints, values: Floats, start: int, count: int) -> None:
     for k in range(len(rows)):
         source, target = lanes[rows[k]], values[k, start:]

@@ -3,15 +3,15 @@
 A call into the C library would keep a loop from being vectorised, and make the kernel several times slower.
 """
 
+import functools
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 
-inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
-"""For a formula on single numbers. It stays an ordinary function when Python calls it."""
-step = register_jitable(error_model="numpy", _nrt=False)
-"""For a function that a kernel calls, and that allocates nothing."""
+from bsmscout_plugins.subroutines import subroutine
+
+inlined = functools.partial(subroutine, forceinline=True)
+"""For a formula on single numbers."""
 
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LN2 = math.log(2)

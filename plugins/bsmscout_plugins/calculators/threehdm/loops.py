@@ -7,8 +7,10 @@ b = 4 m^2/MZ^2. Amplitudes come in pairs: (gamma gamma, Z gamma).
 import math
 from typing import Any
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .constants import CW, LOOP_FERMIONS, MW, MZ, SW2, V
-from .elementary import atan2, inlined, step
+from .elementary import atan2, inlined
 
 
 @inlined
@@ -24,7 +26,7 @@ def _fg_closed(t: float) -> tuple[float, float]:
     return angle * angle, root * angle
 
 
-@step
+@subroutine
 def _fg(t: float) -> tuple[complex, complex]:
     if t >= 1:
         f, g = _fg_closed(t)
@@ -41,7 +43,7 @@ def _i1_i2(a: float, b: float, at_a: Any, at_b: Any) -> Any:
     return ratio * (0.5 + 0.5 * ratio * df + a / (a - b) * dg), -0.5 * ratio * df
 
 
-@step
+@subroutine
 def _integrals(loop_mass: float, mass: float) -> tuple[float, complex, complex, complex]:
     """a, f(a), I1(a, b) and I2(a, b). The last two are 0 where the decay to Z gamma is closed."""
     a, b = _thresholds(loop_mass, mass)
@@ -50,14 +52,14 @@ def _integrals(loop_mass: float, mass: float) -> tuple[float, complex, complex, 
     return a, at_a[0], i1, i2
 
 
-@step
+@subroutine
 def w_loop(mass: float) -> tuple[complex, complex]:
     a, f, i1, i2 = _integrals(MW, mass)
     tan2 = SW2 / CW**2
     return -2 - 3 * a - 3 * a * (2 - a) * f, CW * (4 * (3 - tan2) * i2 + ((1 + 2 / a) * tan2 - 5 - 2 / a) * i1)
 
 
-@step
+@subroutine
 def fermion_loop(mass: float, odd: bool) -> tuple[complex, complex]:
     """Summed over t, b, c and tau. A CP-odd state of Type I couples to them with the sign of their isospin."""
     photons = z_photon = 0j
@@ -74,7 +76,7 @@ def _scalar_amplitudes(coupling: float, loop_mass: float, a: float, f: Any, i1: 
     return strength * a * (a * f - 1), -strength * (1 - 2 * SW2) / CW * i1
 
 
-@step
+@subroutine
 def charged_loop(coupling: float, loop_mass: float, mass: float) -> tuple[complex, complex]:
     """Of one charged scalar, with its trilinear coupling in GeV."""
     a, f, i1, _ = _integrals(loop_mass, mass)

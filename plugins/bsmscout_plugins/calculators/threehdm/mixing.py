@@ -2,9 +2,11 @@
 
 import math
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .block import FIRST_ODD, LANES, Block, Vector
 from .constants import MH, MT, V
-from .elementary import inlined, sincos, step
+from .elementary import inlined, sincos
 
 
 @inlined
@@ -37,7 +39,7 @@ def _set_pair(b: Block, s: int, i: int, p: Vector, q: Vector, sin: float, cos: f
         b.state[s + 1, k, i] = cos * q[k] - sin * p[k]
 
 
-@step
+@subroutine
 def rotate(b: Block) -> None:
     for k in range(5):
         for i in range(LANES):

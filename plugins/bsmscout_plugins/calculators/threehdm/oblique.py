@@ -6,9 +6,11 @@ equal masses.
 
 import math
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .block import FIRST_CHARGED, FIRST_ODD, LANES, Block
 from .constants import MW, MZ, SW2
-from .elementary import atan2, atanh_excess, inlined, log, step
+from .elementary import atan2, atanh_excess, inlined, log
 from .mixing import dot, state
 
 _Z, _W = 0, 1
@@ -55,7 +57,7 @@ def _g_hat(x: float, log_x: float, w: float) -> float:
     return -79 / 3 + x * (9 - 2 * x) + (12 + x * (x - 4)) * f + (x * (18 + x * (x - 6)) - 10) * log_x - 18 * (1 + w)
 
 
-@step
+@subroutine
 def oblique_parameters(b: Block) -> None:
     logs = b.log_mass2
     for s in range(7):

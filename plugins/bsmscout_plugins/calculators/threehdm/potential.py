@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .block import LANES, Block, Vector
-from .elementary import inlined, step
+from .elementary import inlined
 from .mixing import state, vevs
 
 
@@ -27,7 +29,7 @@ def _add(p: Any, q: Any) -> Any:
     return p[0] + q[0], p[1] + q[1], p[2] + q[2], p[3] + q[3], p[4] + q[4], p[5] + q[5]
 
 
-@step
+@subroutine
 def solve_potential(b: Block) -> None:
     for i in range(LANES):
         v1, v2, v3 = vevs(b, i)

@@ -1,8 +1,10 @@
 """The rates of the 125 GeV state over the SM's, by rescaling each production and decay at leading order."""
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .block import FIRST_CHARGED, LANES, Block
 from .constants import BR_FERMIONIC, BR_GAMGAM, BR_VECTORS, BR_ZGAM, MH, WIDTH_H
-from .elementary import inlined, step
+from .elementary import inlined
 from .loops import fermion_loop, heavy_charged_loop, w_loop
 from .mixing import state
 from .potential import charged_trilinear
@@ -21,7 +23,7 @@ def _loop_ratio(b: Block, k: int, i: int) -> float:
     return (real * real + imaginary * imaginary) / _SM_LOOP[k]
 
 
-@step
+@subroutine
 def signal_strengths(b: Block) -> None:
     for c in range(2):
         for i in range(LANES):

@@ -4,8 +4,9 @@ from itertools import permutations
 
 import numpy as np
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .block import FIRST_CHARGED, FIRST_ODD, Block, Vector
-from .elementary import step
 from .mixing import state, vevs
 from .potential import charged_trilinear
 
@@ -23,7 +24,7 @@ _TERMS = -1 + np.array(
 _ORDERINGS = np.array(list(permutations(range(4))))
 
 
-@step
+@subroutine
 def _quartic_form(b: Block, i: int, p: Vector, q: Vector, r: Vector, s: Vector) -> float:
     """The quartic potential with K_ij K_km made p_i q_j r_k s_m, symmetric under the exchange of its two factors."""
     total = 0.0
@@ -34,7 +35,7 @@ def _quartic_form(b: Block, i: int, p: Vector, q: Vector, r: Vector, s: Vector) 
     return total / 2
 
 
-@step
+@subroutine
 def trilinear(b: Block, i: int, first: int, second: int, third: int) -> float:
     """Of three states in ascending order. For A C1 C2, the potential holds i g A (C1- C2+ - C2- C1+)."""
     u, p, q, r = vevs(b, i), state(b, first, i), state(b, second, i), state(b, third, i)

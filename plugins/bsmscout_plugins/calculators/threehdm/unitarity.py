@@ -3,8 +3,10 @@
 from math import sqrt
 from typing import Any
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .block import LANES, Block, Vector
-from .elementary import atan2, inlined, sincos, step
+from .elementary import atan2, inlined, sincos
 from .potential import quartics
 
 
@@ -49,7 +51,7 @@ def _set_matrix(b: Block, k: int, i: int, entries: Any) -> None:
     m[k, 0, i], m[k, 1, i], m[k, 2, i], m[k, 3, i], m[k, 4, i], m[k, 5, i] = entries
 
 
-@step
+@subroutine
 def scattering_eigenvalues(b: Block) -> None:
     uni, m = b.uni, b.matrix
     for i in range(LANES):

@@ -4,19 +4,21 @@ import math
 
 from numpy.polynomial.legendre import leggauss
 
+from bsmscout_plugins.subroutines import subroutine
+
 from .constants import ALPHA, GF, MT, MW, MZ, V
-from .elementary import positive, step
+from .elementary import positive
 
 _NODES, _WEIGHTS = leggauss(32)
 _MB = 2.9  # near the weak scale
 
 
-@step
+@subroutine
 def _kallen(x: float, y: float) -> float:
     return positive((1 - x - y) * (1 - x - y) - 4 * x * y)
 
 
-@step
+@subroutine
 def _resonant_node(k: int, low: float, high: float, mass: float, width: float) -> tuple[float, float]:
     """Node s and weight for an integral of f(s) mass width/((s - mass^2)^2 + (mass width)^2) from low to high.
 
@@ -28,12 +30,12 @@ def _resonant_node(k: int, low: float, high: float, mass: float, width: float) -
     return mass * (mass + width * (growth - 1 / growth) / 2), _WEIGHTS[k] * half * 2 / (growth + 1 / growth)
 
 
-@step
+@subroutine
 def _z_of(s: float, mass: float, width: float) -> float:
     return math.asinh((s - mass * mass) / (mass * width))
 
 
-@step
+@subroutine
 def to_scalar_and_vector(coupling: float, parent: float, daughter: float, mass: float, width: float) -> float:
     """For one charge state of a vector boson with this mass and width, on or off its shell."""
     if parent <= daughter:
@@ -47,7 +49,7 @@ def to_scalar_and_vector(coupling: float, parent: float, daughter: float, mass: 
     return coupling * coupling * m2 * parent * total / (16 * math.pi**2 * V**2)
 
 
-@step
+@subroutine
 def _momentum(parent: float, first: float, second: float) -> float:
     """Of either daughter, over half the parent's mass."""
     if parent <= first + second:
@@ -55,13 +57,13 @@ def _momentum(parent: float, first: float, second: float) -> float:
     return math.sqrt(_kallen(first * first / (parent * parent), second * second / (parent * parent)))
 
 
-@step
+@subroutine
 def to_two_scalars(coupling: float, parent: float, first: float, second: float) -> float:
     """For distinct daughters."""
     return coupling * coupling * _momentum(parent, first, second) / (16 * math.pi * parent)
 
 
-@step
+@subroutine
 def to_photons(photons: complex, z_photon: complex, mass: float) -> tuple[float, float]:
     """The widths to gamma gamma and Z gamma, from the amplitudes of loops.py."""
     cube, space = mass * mass * mass, positive(1 - MZ**2 / (mass * mass))
@@ -71,14 +73,14 @@ def to_photons(photons: complex, z_photon: complex, mass: float) -> tuple[float,
     )
 
 
-@step
+@subroutine
 def charged_to_fermions(xi: float, mass: float, multiplicity: float, first: float, second: float) -> float:
     x, y = first * first / (mass * mass), second * second / (mass * mass)
     squared = xi * xi * mass * mass * mass * ((x + y) * (1 - x - y) + 4 * x * y)
     return multiplicity * squared * _momentum(mass, first, second) / (8 * math.pi * V**2)
 
 
-@step
+@subroutine
 def _top_width_over_mass(s: float) -> float:
     """Of t -> W b, for a top quark of squared mass s."""
     x = MW**2 / s
@@ -88,7 +90,7 @@ def _top_width_over_mass(s: float) -> float:
 WIDTH_TOP = MT * _top_width_over_mass(MT**2)
 
 
-@step
+@subroutine
 def charged_to_top(xi: float, mass: float) -> float:
     """To t b, with the top quark on or off its shell."""
     if mass <= MW:
@@ -101,7 +103,7 @@ def charged_to_top(xi: float, mass: float) -> float:
     return 3 * MT**3 / (8 * math.pi**2 * V**2 * WIDTH_TOP) * xi * xi * total / (m2 * mass)
 
 
-@step
+@subroutine
 def top_to_charged(xi: float, mass: float) -> float:
     if mass + _MB >= MT:
         return 0.0

@@ -11,19 +11,16 @@ from bsmscout_plugins.samplers.solver import learning, projection, stepping
 FAST = {"reassoc", "contract"}
 """Lets sums be vectorised, and leaves NaN and inf their meaning."""
 ENTRIES = ("propose", "learn")
-"""The kernels that Python calls. The others need no code to unpack their many arrays, which is slow to compile."""
+"""The kernels that Python calls."""
 
 
 def _compile(function: FunctionType) -> Any:
-    from numba.core.types import unliteral
+    from bsmscout_plugins.subroutines import subroutine  # loads numba
 
+    if function.__name__ not in ENTRIES:
+        return subroutine(function, fastmath=FAST)
     # They allocate nothing, so numba's reference counting would only cost time.
-    options = {"fastmath": FAST, "_nrt": False, "no_cfunc_wrapper": True}
-    kernel: Any = compiled(**options, no_cpython_wrapper=function.__name__ not in ENTRIES)(function)
-    # numba would compile a kernel anew for each constant, such as 0 or True, that a caller passes.
-    if template := getattr(kernel, "get_call_template", None):  # with NUMBA_DISABLE_JIT it has none
-        kernel.get_call_template = lambda types, keywords: template(tuple(map(unliteral, types)), keywords)
-    return kernel
+    return compiled(fastmath=FAST, _nrt=False, no_cfunc_wrapper=True)(function)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Many instances of a local optimiser under bounds, advanced together as a stream of points."""
 
 from collections.abc import Callable
+from functools import cached_property
 from types import ModuleType
 from typing import Any, ClassVar
 
@@ -91,6 +92,15 @@ class Solver:
         binding = workspace(dimension, quantities.residuals + min(conditions, BINDING))
         self._space = Workspace._make([*scratch, np.zeros(conditions, dtype=np.int64), *binding])
         self._interpreted = int(context.budgets[0]) * dimension * rows <= INTERPRETED
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, ...]:
+        """The instances, the problem and the workspace, as the kernels take them."""
+        if self._interpreted:
+            return self.instances, self._problem, self._space
+        from bsmscout_plugins.samplers.solver.references import Reference  # loads numba
+
+        return Reference(self.instances), Reference(self._problem), Reference(self._space)
 
     def _call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         with np.errstate(all="ignore"):
@@ -193,7 +203,7 @@ class Solver:
         info["probe"][waiting] = self.probe * (1 + 1e-4 * waiting)  # so that copies do not repeat each other's points
         info["probes"][waiting] = self.movable + NOISE_PROBES * check
         unit, tags = np.empty((count, len(self._periodic))), np.empty(count, dtype=np.int64)
-        count = self._call(stepping.propose, order, self.instances, self._problem, self._space, unit, tags)
+        count = self._call(stepping.propose, order, *self._arrays, unit, tags)
         if count:
             last = int(tags[count - 1] // self.slots)
             self.turn = last + int(info["phase"][last] != PROBING)
@@ -214,7 +224,7 @@ class Solver:
             unit += np.rint(self.instances.trial[ids[:, None], parameter] - unit) * self._periodic[parameter]
         goals = np.where(rows >= 0, values[each, np.maximum(rows, 0)], unit) if values.shape[1] else unit
         results = results._replace(values=np.concatenate([values, goals], axis=1))
-        self._call(learning.learn, tags, results, self.instances, self._problem)
+        self._call(learning.learn, tags, results, *self._arrays[:2])
 
         for w in np.flatnonzero((self.info["noise"] >= 0) & (self.info["phase"] != FREE)).tolist():
             # The best length of a difference is about the root of the noise. Where nothing changed, it was too short.
@@ -232,7 +242,8 @@ class Solver:
 
     def restore(self, state: State) -> None:
         busy, info, arrays = FIELDS.read(self, state, "busy", "info", "arrays")
-        self._problem = self._problem._replace(gates=self.gates)
+        self._problem.gates[:] = self.gates
+        self.gates = self._problem.gates
         for name in INFO.names or ():
             self.info[name][busy] = info[name]
         for name, array in self.instances._asdict().items():
