@@ -56,17 +56,20 @@ def ball(unit):
     return {"r": np.linalg.norm(unit - 0.4, axis=1), "far": unit[:, 2]}
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_step_is_the_nearest_point_that_meets_its_conditions(seed):
-    rng = np.random.default_rng(seed)
-    normals = rng.normal(size=(9, 5))
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    needs, step = normals @ rng.normal(size=5) - rng.random(9), np.zeros(5)
-    project(step, normals, needs, np.full(9, 1e-13), 9, 0, (space := workspace(5, 9))[0], 0, space[1])
-    # Lawson and Hanson, Solving Least Squares Problems, chapter 23: least distance by non-negative least squares.
-    matrix, target = np.vstack([normals.T, needs]), np.eye(6)[5]
-    rest = matrix @ nnls(matrix, target)[0] - target
-    assert step == pytest.approx(-rest[:5] / rest[5], abs=1e-8)
+@pytest.mark.parametrize(("count", "dimension", "guessed"), [(9, 5, 0), (40, 8, 0), (60, 16, 16)])
+def test_a_step_is_the_nearest_point_that_meets_its_conditions(count, dimension, guessed):
+    """With many nearly parallel conditions, a careless method goes round in circles."""
+    for rng in map(np.random.default_rng, range(6)):
+        normals = rng.normal(size=(count, dimension)) * np.geomspace(1, 0.01, dimension)
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        needs, step = normals @ rng.normal(size=dimension) - 0.01 * rng.random(count), np.zeros(dimension)
+        active, work = workspace(dimension, min(count, 48))
+        active[:guessed] = range(guessed)
+        project(step, normals, needs, np.full(count, 1e-13), count, 0, active, guessed, work)
+        # Lawson and Hanson, Solving Least Squares Problems, chapter 23: least distance by non-negative least squares.
+        matrix, target = np.vstack([normals.T, needs]), np.eye(dimension + 1)[-1]
+        rest = matrix @ nnls(matrix, target)[0] - target
+        assert step == pytest.approx(-rest[:-1] / rest[-1], abs=1e-6)
 
 
 def test_a_climb_ends_on_the_edge_and_names_the_bound_that_holds_it():

@@ -18,7 +18,7 @@ from bsmscout_plugins.samplers.solver.fit_state import (
     WALL,
 )
 from bsmscout_plugins.samplers.solver.instances import GOALS, STIFF, Problem
-from bsmscout_plugins.samplers.solver.projection import project
+from bsmscout_plugins.samplers.solver.projection import FORCE, ORIGIN, project
 
 
 def square_weight(w: int, i: int, state: Any, problem: Problem) -> float:
@@ -154,7 +154,7 @@ def add_condition(count: int, row: int, need: float, reach: float, space: Any) -
 def best_step(w: int, state: Any, problem: Problem, space: Any) -> float:
     """Put the minimum of the factorised model into `space.step`, and return its length. It also sets the forces."""
     step, dimension, most = space.step, len(space.step), len(space.active)
-    origin, count = space.work[most], 0
+    origin, count = space.work[most + ORIGIN], 0
     for j in range(dimension):
         origin[j] = -space.gradient[j]
     reach = 2 * whiten(origin, space.factor) + (1e100 if state.info[w]["corrections"] else 0.0)
@@ -196,7 +196,7 @@ def best_step(w: int, state: Any, problem: Problem, space: Any) -> float:
     for i in range(problem.bounds):
         state.multipliers[w, i] = 0.0
     for a in range(size):
-        force, row = space.work[most + 2, a], space.rows[space.active[a]]
+        force, row = space.work[most + FORCE, a], space.rows[space.active[a]]
         if row >= problem.bounds:
             row = int(state.cuts[w, row - problem.bounds, CUT_ROW])
             state.info[w]["wall"] |= row == WALL

@@ -29,7 +29,7 @@ from bsmscout_plugins.samplers.solver.instances import (
     Problem,
     Workspace,
 )
-from bsmscout_plugins.samplers.solver.projection import project
+from bsmscout_plugins.samplers.solver.projection import FORCE, ORIGIN, project
 
 
 def probe_size(w: int, j: int, state: Instances, problem: Problem) -> float:
@@ -103,7 +103,7 @@ def solve(w: int, state: Instances, problem: Problem, space: Workspace, radius: 
     drifting = caution > 0 and info["corrections"] == 0 and strongest > 0
     stride = min(radius, math.sqrt(wanted) / strongest) if drifting else 0.0
     for j in range(dimension):
-        space.work[most, j] = stride * state.drift[w, j] if problem.least_probes[j] < 1 else 0.0
+        space.work[most + ORIGIN, j] = stride * state.drift[w, j] if problem.least_probes[j] < 1 else 0.0
         room, norm = min(state.position[w, j], 1 - state.position[w, j]), 0.0 if info["dilated"] else 1.0
         for k in range(dimension * info["dilated"]):
             norm += state.basis[w, j, k] ** 2
@@ -144,7 +144,7 @@ def solve(w: int, state: Instances, problem: Problem, space: Workspace, radius: 
         state.forces[w, i] = 0.0
     for a in range(size):
         if space.rows[space.active[a]] < problem.bounds:
-            state.forces[w, space.rows[space.active[a]]] += space.work[most + 2, a]
+            state.forces[w, space.rows[space.active[a]]] += space.work[most + FORCE, a]
     for j in range(dimension):
         step[j] /= max(length, 1.0)
     score = 0.0
