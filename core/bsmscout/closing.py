@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from bsmscout.wording import command, duration, most_rejecting, reason_lines, status_counts
+from bsmscout.wording import command, counted, duration, reason_lines, state_lines
 
 
 def closing_summary(folder: Path | None, summary: Mapping[str, Any]) -> str:
     """`folder` is None for several scans together."""
     valid = summary["counts"]["valid"]
-    found = f"Found {valid:,} valid point{'s' * (valid > 1)}" if valid else "Found no valid point"
+    found = f"Found {counted(valid, 'valid point')}" if valid else "Found no valid point"
     lines = [f"{found} in {summary['evaluations']:,} evaluations and {duration(summary['seconds'])}."]
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     lines += [textwrap.fill(line, width, initial_indent="  ", subsequent_indent="    ") for line in _details(summary)]
@@ -32,11 +32,7 @@ def closing_summary(folder: Path | None, summary: Mapping[str, Any]) -> str:
 
 
 def _details(summary: Mapping[str, Any]) -> Iterator[str]:
-    yield status_counts(summary)
-    if summary["runs"] > 1:
-        yield f"{summary['runs_converged']} of {summary['runs']} runs found a valid point"
-    if rejecting := most_rejecting(summary, 5):
-        yield f"rejecting most: {', '.join(rejecting)}"
+    yield from state_lines(summary)
     yield from reason_lines(summary)
     if summary["counts"]["failed"]:
         yield "the first failures of each kind are in the scan's folder, under failures/"

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from bsmscout.plugin.compiling import after_compiling
-from bsmscout.wording import duration, most_rejecting, printable, status_counts
+from bsmscout.wording import duration, printable, state_lines
 
 log = logging.getLogger("bsmscout")
 
@@ -62,20 +62,11 @@ class Display:
             print(printable(text), file=sys.stderr, flush=True)
 
 
-def _details(progress: Progress) -> list[str]:
-    lines = [status_counts(progress)]
-    if progress.get("runs", 1) > 1:
-        lines.append(f"{progress['runs_converged']} of {progress['runs']} runs found a valid point")
-    if rejecting := most_rejecting(progress, 4):
-        lines.append(f"rejecting most: {', '.join(rejecting)}")
-    return lines
-
-
 class _Lines(Display):
     every = 5.0
 
     def show(self, progress: Progress, done: int, pace: str) -> None:
-        self.say(" | ".join([pace, *_details(progress)]))
+        self.say(" | ".join([pace, *state_lines(progress)]))
         self.every = min(1.25 * self.every, 300.0)  # a scan of days should not fill its log
 
 
@@ -97,7 +88,7 @@ class _Live(Display):
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
-        lines = (Text(printable(line)) for line in (*_details(progress), *progress.get("findings", ())))
+        lines = (Text(printable(line)) for line in (*state_lines(progress), *progress.get("findings", ())))
         bar = ProgressBar(progress["budget"], done, width=60)
         self._live.update(Group(bar, Text(), Text(pace, style="bold"), *lines), refresh=True)
 
@@ -116,7 +107,7 @@ class _Cell(Display):
         stack.push(self._close)
 
     def show(self, progress: Progress, done: int, pace: str) -> None:
-        text = printable("\n".join([pace, *_details(progress), *progress.get("findings", ())]))
+        text = printable("\n".join([pace, *state_lines(progress), *progress.get("findings", ())]))
         page = f'<progress value="{done}" max="{progress["budget"]}"></progress><pre>{html.escape(text)}</pre>'
         self._output.update({"text/plain": text, "text/html": page}, raw=True)
 

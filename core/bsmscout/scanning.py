@@ -85,8 +85,8 @@ def resume(
     """
     began, folder, accepted = time.monotonic(), Path(folder), [os.fspath(each) for each in accept]
     Record.read(folder)  # or the lock would be made in any folder
-    if (folder / folders.RECAST).exists() and not (folder / folders.SUMMARY).exists():
-        from bsmscout.recasting import finish_recast  # loads pandas
+    if folders.is_unfinished_recast(folder):
+        from bsmscout.recasting import finish_recast
 
         finish_recast(folder, workers=workers, quiet=quiet, plugins=(plugins := list(plugins)))
     with _reporting_disk_errors(folder), folders.locked(folder):

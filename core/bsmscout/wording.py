@@ -34,10 +34,15 @@ def status_counts(summary: Mapping[str, Any]) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in summary["counts"].items() if count or status == "valid")
 
 
-def most_rejecting(summary: Mapping[str, Any], count: int) -> list[str]:
-    """Constraints, with the share of the points that each rejects."""
-    ranked = sorted(summary.get("constraints", {}).items(), key=lambda item: -item[1]["rejections"])[:count]
-    return [f"{name} {100 * (1 - each['pass_rate']):.3g}%" for name, each in ranked if each["rejections"]]
+def state_lines(summary: Mapping[str, Any]) -> list[str]:
+    """The counts, the runs that have succeeded, and the constraints that reject most."""
+    lines = [status_counts(summary)]
+    if summary.get("runs", 1) > 1:
+        lines.append(f"{summary['runs_converged']} of {summary['runs']} runs found a valid point")
+    ranked = sorted(summary.get("constraints", {}).items(), key=lambda item: -item[1]["rejections"])[:5]
+    if shares := [f"{name} {100 * (1 - each['pass_rate']):.3g}%" for name, each in ranked if each["rejections"]]:
+        lines.append(f"rejecting most: {', '.join(shares)}")
+    return lines
 
 
 def reason_lines(summary: Mapping[str, Any], count: int = 3) -> list[str]:

@@ -4,9 +4,7 @@ import ast
 import importlib.util
 import inspect
 import shutil
-import site
 import sys
-import sysconfig
 import tempfile
 import weakref
 from collections import Counter
@@ -16,16 +14,12 @@ from types import FunctionType
 from typing import Any
 
 from bsmscout.capture.module import ModuleWriter
+from bsmscout.capture.settings import is_installed
 from bsmscout.capture.versions import code_digest
 from bsmscout.errors import InputError
 from bsmscout.plugin.options import Located
 
 _users: Counter[Path] = Counter()
-
-
-def _is_installed(file: str | Path) -> bool:
-    homes = [*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), *site.getsitepackages(), site.USER_SITE]
-    return any(Path(file).resolve().is_relative_to(Path(home).resolve()) for home in homes if home)
 
 
 def _namespace(function: Any) -> dict[str, Any]:
@@ -34,7 +28,7 @@ def _namespace(function: Any) -> dict[str, Any]:
     if not isinstance(inner, FunctionType):
         inner = getattr(inner, "__func__", type(inner).__call__)  # of a method, or of an object that can be called
     if isinstance(inner, FunctionType) and "__name__" in (namespace := inner.__globals__):
-        return vars(sys.modules["__main__"]) if _is_installed(namespace.get("__file__") or "/") else namespace
+        return vars(sys.modules["__main__"]) if is_installed(namespace.get("__file__") or "/") else namespace
     return vars(sys.modules["__main__"])
 
 
@@ -49,7 +43,7 @@ def _local_folders(source: str) -> Iterator[Path]:
                 spec = None if top in ("bsmscout", "__main__") else importlib.util.find_spec(top)
                 if spec and (spec.has_location or spec.submodule_search_locations):
                     place = next(iter(spec.submodule_search_locations or [str(spec.origin)]))
-                    if not _is_installed(place):
+                    if not is_installed(place):
                         yield Path(place).parent.resolve()
 
 
@@ -65,7 +59,7 @@ def keep_as_source(function: Callable[..., Any]) -> Located:
     """The text "file.py:name" for a live function. The file exists as long as that text does."""
     namespace = _namespace(function)
     writer, own = ModuleWriter(namespace), getattr(function, "__name__", "")
-    if (place := writer.importable(function)) and _is_installed(getattr(sys.modules[place[0]], "__file__", "/")):
+    if (place := writer.importable(function)) and is_installed(getattr(sys.modules[place[0]], "__file__", "/")):
         return _located(":".join(place))
     try:
         if namespace.get(own) is function:

@@ -2,6 +2,7 @@
 
 import ast
 import numbers
+import site
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,13 +11,16 @@ from types import ModuleType
 from typing import Any
 
 
+def is_installed(file: str | Path) -> bool:
+    homes = [*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), *site.getsitepackages(), site.USER_SITE]
+    inside = any(Path(file).resolve().is_relative_to(Path(home).resolve()) for home in homes if home)
+    return inside or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
 def _source_of(module: ModuleType) -> ast.Module | None:
     """None for an installed module."""
     path = Path(vars(module).get("__file__") or "")
-    installed = path.is_relative_to(sysconfig.get_path("stdlib")) or not {"site-packages", "dist-packages"}.isdisjoint(
-        path.parts
-    )
-    if path.suffix == ".py" and not (installed or module.__name__.startswith(("bsmscout", "__main__"))):
+    if path.suffix == ".py" and not (is_installed(path) or module.__name__.startswith(("bsmscout", "__main__"))):
         with suppress(OSError, SyntaxError):
             return ast.parse(path.read_bytes())
     return None

@@ -7,7 +7,7 @@ import typer
 
 from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, interruptible, say
 from bsmscout.errors import InputError
-from bsmscout.wording import status_counts
+from bsmscout.wording import counted, status_counts
 
 
 def evaluate(
@@ -42,8 +42,7 @@ def evaluate(
             quiet=quiet,
         )
     if not quiet:
-        total = sum(counts.values())
-        say(f"Wrote {total:,} point{'s' * (total != 1)} to {out}: {status_counts({'counts': counts})}.")
+        say(f"Wrote {counted(sum(counts.values()), 'point')} to {out}: {status_counts({'counts': counts})}.")
 
 
 def _column(text: str) -> tuple[str, int | str]:

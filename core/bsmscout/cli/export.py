@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.cli.selecting import Where, all_of, split_columns, split_plane
+from bsmscout.cli.selecting import Where, all_of, split_columns
 from bsmscout.cli.terminal import Quiet, Sets, Workers, interruptible, say
 from bsmscout.errors import InputError
+from bsmscout.wording import counted
 
 
 def export(
@@ -30,7 +31,7 @@ def export(
     """Write the valid points as a table, as a chain for GetDist, or as one SLHA file each."""
     if file and len(file) > 1:
         raise InputError("--file is given more than once. Export each into a folder of its own")
-    plane = split_plane(outline) if outline is not None else None
+    plane = (split_columns(outline) or [outline]) if outline is not None else None
     names = [name for text in columns or () for name in split_columns(text)]
     with interruptible():
         from bsmscout import export as exporting
@@ -50,6 +51,6 @@ def export(
             workers=workers,
         )
     if not quiet:
-        say(f"Wrote {count:,} {'corner' if plane else 'valid point'}{'s' * (count != 1)} to {out}.")
+        say(f"Wrote {counted(count, 'corner' if plane else 'valid point')} to {out}.")
         if scan.weight_column and out.suffix.lower() in SUFFIXES and not (pick or plane):
             say(f"They are a fair sample only when weighted by the column '{scan.weight_column}'.")

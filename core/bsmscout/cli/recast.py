@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bsmscout.cli.terminal import Quiet, Sets, Workers, interruptible, say
+from bsmscout.closing import closing_summary
 
 Scans = Annotated[list[Path], typer.Argument(metavar="SCAN...", help="Scan folders. They are not changed.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")]
@@ -22,7 +23,6 @@ def recast(
     """Judge stored points under other bounds, likelihood terms or calculators, into a new scan."""
     with interruptible():
         from bsmscout import recasting
-        from bsmscout.closing import closing_summary
 
         result = recasting.recast(scans, out, manifest=manifest, set=settings or (), workers=workers, quiet=quiet)
     if not quiet:
@@ -33,7 +33,6 @@ def merge(scans: Scans, out: Out, quiet: Quiet = False) -> None:
     """Join scans of the same physics into one."""
     with interruptible():
         from bsmscout import recasting
-        from bsmscout.closing import closing_summary
 
         result = recasting.merge(scans, out, quiet=quiet)
     if not quiet:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.cli.selecting import Where, all_of, split_plane
+from bsmscout.cli.selecting import Where, all_of, split_columns
 from bsmscout.cli.terminal import interruptible, say
 
 
@@ -33,7 +33,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML page about the scans, and its figures as PDF files."""
-    planes = [split_plane(text) for text in plane or ()]
+    planes = [split_columns(text) for text in plane or ()]
     with interruptible():
         from bsmscout.report import write
 

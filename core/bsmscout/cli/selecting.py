@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.errors import InputError
-
 Where = Annotated[
     list[str] | None, typer.Option(metavar="EXPR", help='Only valid points where this holds: "mC1 < 150". Repeatable.')
 ]
@@ -32,9 +30,3 @@ def split_columns(text: str) -> list[str]:
         for piece, names in zip(pieces, plain, strict=True)
         for name in (piece.split() if names else [piece.strip()])
     ]
-
-
-def split_plane(text: str) -> tuple[str, str]:
-    if len(sides := split_columns(text)) != 2:
-        raise InputError(f"a plane is two columns or expressions, such as mC1,mC2; found '{text}'")
-    return sides[0], sides[1]

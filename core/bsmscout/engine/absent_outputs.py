@@ -12,6 +12,7 @@ from bsmscout.manifest.plan import Model
 from bsmscout.plugin import Bound
 from bsmscout.plugin.likelihood import CHI2_TOTAL
 from bsmscout.plugin.presence import Presence
+from bsmscout.wording import counted
 
 log = logging.getLogger("bsmscout")
 
@@ -81,10 +82,8 @@ class AbsentOutputs:
 
 
 def _sentence(name: str, counts: Presence) -> str:
-    points = counts.closed + counts.lacking
-    start = (
-        f"The output '{name}' has never occurred: {counts.entry} was absent at {points:,} point{'s' * (points > 1)}."
-    )
+    points = counted(counts.closed + counts.lacking, "point")
+    start = f"The output '{name}' has never occurred: {counts.entry} was absent at {points}."
     if not counts.lacking:
         return f"{start} The decay was closed at each of them."
     return f"{start} The nearest entry that does occur is {counts.nearest}." if counts.nearest else start

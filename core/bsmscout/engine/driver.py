@@ -15,14 +15,13 @@ from bsmscout.engine.open_points import Points
 from bsmscout.engine.recorder import Recorder
 from bsmscout.engine.search import Search
 from bsmscout.engine.stored import stored_batches
-from bsmscout.engine.tally import Tally
+from bsmscout.engine.tally import Tally, plan_summary
 from bsmscout.engine.unfinished import SAVE_EVERY
 from bsmscout.engine.verification import Irreproducible
 from bsmscout.errors import BsmscoutError
 from bsmscout.manifest.changes import is_new_version
 from bsmscout.manifest.planning import FEW_WORKERS
 from bsmscout.plugin import Findings, State, Status
-from bsmscout.store.folder import FORMAT
 from bsmscout.store.parquet import parts_in
 from bsmscout.store.watchlist import InputChanged
 from bsmscout.store.withdrawal import START, VERIFIED
@@ -218,18 +217,12 @@ class Driver:
     def summary(self, findings: Findings) -> dict[str, Any]:
         plan, checks, (workers, advice) = self.plan, self.evaluator.summary(), self._workers()
         return {
-            "format": FORMAT,
-            "sampler": plan.sampler.core.use,
-            "seed": plan.run.seed,
-            "order": plan.run.order,
-            "keep": plan.run.keep,
+            **plan_summary(plan),
             **self._derived,
             "unbiased": plan.sampler.plugin.unbiased and self._derived.get("unbiased", True),
-            "extendable": plan.sampler.plugin.extendable,
             "versions": self.evaluator.watchlist.packages | self.versions,
             "citations": plan.citations,
             "state": self.state,
-            "budget": plan.run.evaluations,
             **self.tally.summary(),
             "seconds": self.seconds,
             "stage_seconds": self.pipeline.seconds | self.own_seconds,

@@ -64,8 +64,7 @@ class Densities:
         return {"each": [each.state() for each in detectors], "versions": [each.state_version for each in detectors]}
 
     def restore(self, state: State) -> None:
-        versions = state.get("versions", [1] * len(self.each))  # release 0.1 wrote version 1, and did not say so
-        for density, saved, version in zip(self.each, state["each"], versions, strict=True):
+        for density, saved, version in zip(self.each, state["each"], state["versions"], strict=True):
             detector = density.detector
             if version != detector.state_version and (saved := detector.upgrade(saved, version)) is None:
                 cause = f"its saved state has version {version}, and it reads version {detector.state_version}"

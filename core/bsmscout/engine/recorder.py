@@ -47,7 +47,7 @@ class Recorder:
         self.points, self.history = Parts(self.commits, "points", kinds), Parts(self.commits, "history", HISTORY)
         self.outdated: list[Path] = []
         """Files that go with the next commit, unless that writes them anew."""
-        self._kept_files = [f"{stage.name}/{file}" for stage in model.stages for file in stage.table.core.keep_files]
+        self._kept_files = model.kept_files
 
     def restore(self, unfinished: Unfinished) -> State | None:
         """The driver's part of the checkpoint, if there is one."""

@@ -5,13 +5,13 @@ from collections.abc import Collection
 import numpy as np
 
 from bsmscout.engine.batch import Batch
-from bsmscout.engine.chi2 import add_term
 from bsmscout.engine.judge import BoundGroup, Judge
+from bsmscout.errors import ScanError
 from bsmscout.manifest.box import Formula
 from bsmscout.manifest.likelihood import TermStep
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.tables import LossTable
-from bsmscout.plugin import Columns, Floats, Ints, Status
+from bsmscout.plugin import Columns, Floats, Ints, Status, Term
 
 
 class Steps:
@@ -44,7 +44,7 @@ class Steps:
 
     def compute(self, step: Formula, batch: Batch) -> None:
         if isinstance(step, TermStep):
-            add_term(step.term, batch)
+            _add_term(step.term, batch)
         else:
             batch[step.name] = step.expression(batch)
 
@@ -67,3 +67,18 @@ class Steps:
         self._last.test(batch)
         self._judge.conclude(batch)
         return batch
+
+
+def _add_term(term: Term, batch: Batch) -> None:
+    """A live point without a finite chi2 is rejected. One that a gate has excluded keeps NaN, in the total too."""
+    chi2 = term.chi2(batch)
+    if chi2.shape != (batch.n,):
+        raise ScanError(f"the likelihood term '{term.name}' gave shape {chi2.shape} for {batch.n} points")
+    batch[term.column] = chi2
+    if (lacking := ~np.isfinite(chi2) & batch.live).any():
+        likelihood = term.likelihood
+        batch.reject(chi2 == np.inf, Status.UNPHYSICAL, f"{term.column}: the likelihood is zero")
+        for text, values in zip((*likelihood.on, *likelihood.needs), term.values(batch), strict=True):
+            batch.reject(np.isnan(values), Status.FAILED, f"{term.column}: {text} is NaN")
+            batch.reject(lacking & np.isinf(values), Status.FAILED, f"{term.column}: {text} is infinite")
+        batch.reject(lacking, Status.FAILED, f"{term.column}: {likelihood.undefined}")

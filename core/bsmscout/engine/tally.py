@@ -9,6 +9,7 @@ from bsmscout.engine.batch import Batch
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Bools, Ints, State, StateFields, Status
 from bsmscout.status import STATUS_NAMES, kind_of
+from bsmscout.store.folder import FORMAT
 
 MAX_KINDS, _OTHERS = 200, "other reasons"
 _FIELDS = StateFields("counts", "checks", "converged", "reasons", "closest")
@@ -37,6 +38,13 @@ def _by_run(batch: Batch, run: Ints) -> dict[str, Any]:
         "mean_loss": total / np.where(judged, judged, np.nan),
         "best_loss": np.minimum.reduceat(batch.loss, first),
     }
+
+
+def plan_summary(plan: Plan) -> dict[str, Any]:
+    """The keys of `summary.json` that are known before the first point."""
+    run, sampler = {key: getattr(plan.run, key) for key in ("seed", "order", "keep")}, plan.sampler
+    extendable, budget = sampler.plugin.extendable, plan.run.evaluations
+    return {"format": FORMAT, "sampler": sampler.core.use, **run, "extendable": extendable, "budget": budget}
 
 
 class Tally:

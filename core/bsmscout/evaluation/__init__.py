@@ -1,6 +1,5 @@
 """Running the calculators and constraints on given points."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -39,7 +38,7 @@ def evaluate(
     `columns` says where a parameter is in the table, by its place from 1 or by the table's own name.
     """
     with open_session(manifest, set, workers, quiet, plugins) as session:
-        return pd.concat(Evaluation(session, all_stages).run(points, sample, list, columns=columns), ignore_index=True)
+        return pd.concat(Evaluation(session, all_stages).run(points, sample, list, columns), ignore_index=True)
 
 
 def evaluate_to_file(
@@ -65,18 +64,18 @@ def evaluate_to_file(
 
         def guarded(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             for frame in frames:
-                protect_files(job.partial.watchlist.digests, "a calculator", out)
+                protect_files(job.work.watchlist.digests, "a calculator", out)
                 yield frame
 
-        with stop_requests() as job.stop_requested:
-            job.run(points, sample, lambda frames: write_table(guarded(frames), out), columns=columns)
-        job.partial.discard()
-        return job.counts
+        with stop_requests() as job.work.stop:
+            job.run(points, sample, lambda frames: write_table(guarded(frames), out), columns)
+        job.work.discard()
+        return job.work.counts
 
 
 def _protect_inputs(source: Source, plan: Plan, points: Sequence[Path], out: Path) -> None:
     """Those of the manifest, and of any scan that the manifest, the points or the seeds come from."""
-    inputs, seeds = Inputs(Path(os.devnull)), plan.seeds.sources if plan.seeds else []
+    inputs, seeds = Inputs(), plan.seeds.sources if plan.seeds else []
     resolve(source, plan, inputs)
     protect_files([*inputs.origins.values(), *seeds], source.name, out)
     for folder in (*points, Path(source.name).parent, *seeds):

@@ -1,18 +1,20 @@
 """The valid points of a scan as a table, a chain for GetDist or SLHA files, and the outlines of its regions."""
 
 import os
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from bsmscout.errors import InputError
+from bsmscout.manifest.planes import as_plane
 from bsmscout.manifest.reading import Settings
 from bsmscout.manifest.source import dotted
 from bsmscout.reader import Folders, Scan
 from bsmscout.reader.physics import differences
 from bsmscout.store.protection import protect_scan
 from bsmscout.tables import SUFFIXES, write_table
+from bsmscout.tables.writing import appearing_whole
 
 MAX_FILES = 100_000
 _TABLE, _LATEX, _GETDIST, _SLHA = "a table", "a LaTeX table", "a GetDist chain", "SLHA files"
@@ -66,9 +68,7 @@ def export(
     if outline:
         from bsmscout import figures
 
-        if isinstance(outline, str) or len(outline) != 2:
-            raise InputError(f"a plane is two columns or expressions, such as mC1,mC2; found {outline!r}")
-        return write_table([figures.outline(scan, *outline)], out)
+        return write_table([figures.outline(scan, *as_plane(outline))], out)
     if kind == _TABLE:
         return write_table(scan.tables([*(names or scan.columns), *weights], status="valid"), out)
     if kind == _LATEX:
@@ -92,7 +92,11 @@ def export(
         raise InputError(f"{count:,} points would make more than {MAX_FILES:,} files. Choose some with --where")
     from bsmscout.export.spectra import slha_files  # it loads the engine
 
-    return _write_folder(out, slha_files(scan, weights, file, settings, workers))
+    with appearing_whole(out.resolve()) as partial:
+        partial.mkdir()
+        for point, data in slha_files(scan, weights, file, settings, workers):
+            (partial / f"{point}.slha").write_bytes(data)
+    return count
 
 
 def _without_cluster(settings: Settings) -> Settings:
@@ -113,35 +117,9 @@ def _refuse_other_physics(saved: Mapping[str, Any], changed: Mapping[str, Any]) 
 
 def _write_files(scan: Scan, files: Mapping[Path, Iterable[bytes]]) -> None:
     """They appear only when all are complete."""
-    partial = {path: path.with_name(f".{path.name}.{os.getpid()}.partial") for path in files}
-    try:
+    with ExitStack() as stack:
         for path, pieces in files.items():
             for folder in scan.folders:
                 protect_scan(folder, path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with partial[path].open("wb") as file:
+            with stack.enter_context(appearing_whole(path)).open("wb") as file:
                 file.writelines(pieces)
-        for path in files:
-            partial[path].replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
-    finally:
-        for aside in filter(Path.exists, partial.values()):
-            aside.unlink()
-
-
-def _write_folder(out: Path, files: Iterable[tuple[int, bytes]]) -> int:
-    """The folder appears only when it is complete."""
-    out, count = out.resolve(), 0
-    partial = out.with_name(f".{out.name}.{os.getpid()}.partial")
-    try:
-        partial.mkdir(parents=True)
-        for point, data in files:
-            (partial / f"{point}.slha").write_bytes(data)
-            count += 1
-        partial.replace(out)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-    return count

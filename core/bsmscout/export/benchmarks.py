@@ -8,6 +8,7 @@ from bsmscout.errors import InputError
 from bsmscout.figures.study import Study
 from bsmscout.figures.survey import Survey
 from bsmscout.metrics.cells import names_of
+from bsmscout.metrics.spread import separation
 from bsmscout.plugin import CHI2_TOTAL, Floats, Interval
 from bsmscout.reader import Scan
 
@@ -75,13 +76,8 @@ def pick(scan: Scan, count: int) -> list[int]:
         places[name] = share if scale.periodic else share / (np.ptp(share) or 1)
 
     def distances(row: int) -> Floats:
-        squares = np.zeros(len(worth))
-        for name, share in places.items():
-            apart, scale = np.abs(share - share[row]), study.scale(name)
-            squares += (
-                np.sign(apart) if scale.choices else np.minimum(apart, 1 - apart) if scale.periodic else apart
-            ) ** 2
-        return np.sqrt(squares)
+        each = ((share, study.scale(name)) for name, share in places.items())
+        return np.sqrt(sum(separation(u, u[row], bool(scale.choices), scale.periodic) ** 2 for u, scale in each))
 
     rows = [int(survey.sample[CHI2_TOTAL].argmin() if best else (safety * worth).argmax())]
     nearest = distances(rows[0])

@@ -14,7 +14,7 @@ from bsmscout.figures.scale import choose, shape_of
 from bsmscout.figures.survey import Survey
 from bsmscout.plugin import CHI2_TOTAL, Axis
 from bsmscout.reader import Scan
-from bsmscout.reader.pool import TRACE
+from bsmscout.store.folder import TRACE
 from bsmscout.store.parquet import to_arrow
 
 _SIDE_FILES = (".paramnames", ".ranges", ".properties.ini")

@@ -9,7 +9,7 @@ import pandas as pd
 from bsmscout.errors import InputError, ScanError
 from bsmscout.evaluation import evaluate
 from bsmscout.export.benchmarks import MAX_PICKED
-from bsmscout.export.chain import TOLERANCE
+from bsmscout.export.rerun import SAME_PROGRAMS, refuse_other_results
 from bsmscout.expression import Expression
 from bsmscout.figures.labels import axis_label, escaped
 from bsmscout.metrics.cells import names_of
@@ -51,7 +51,10 @@ def _printable(scan: Scan, stored: pd.DataFrame, where: str | None, options: dic
         before = stored.set_index("point").loc[trials["point"]].reset_index()
         rows = rows.assign(**{name: before[name] for name in before if name not in rows})
         digits = np.repeat(group, len(left))
-        _refuse_other_results(scan, before[digits == 17], rows[digits == 17])
+        for _, row in rows[(digits == 17) & (rows["status"] != "valid")].iterrows():
+            change = f"is now {row['status']}: {row['reason']}"
+            raise ScanError(f"the valid point {row['point']} of {scan.name} {change}. {SAME_PROGRAMS}")
+        refuse_other_results(scan, before[digits == 17], rows[digits == 17], scan.axes)
         unit = scan.saved.space.box.to_unit({name: as_floats(rows[name]) for name in scan.parameters})
         good = (rows["status"] == "valid").to_numpy() & (np.abs(unit - 0.5) <= 0.5).all(axis=0)
         if where and set(Expression(where).names) <= set(rows):
@@ -63,23 +66,6 @@ def _printable(scan: Scan, stored: pd.DataFrame, where: str | None, options: dic
             break
     fewest = {point: row for point, _, row in sorted(found, key=lambda each: -each[1])}
     return pd.DataFrame([fewest[point] for point in stored["point"]]).reset_index(drop=True)
-
-
-def _refuse_other_results(scan: Scan, stored: pd.DataFrame, now: pd.DataFrame) -> None:
-    """The table would not be that of the scan if a stored point has other results now."""
-    changes = [
-        (row, f"is now {now['status'][row]}: {now['reason'][row]}") for row in now.index[now["status"] != "valid"]
-    ]
-    for name in () if scan.summary.get("noise") else scan.axes:
-        old, new = as_floats(stored[name]), as_floats(now[name])
-        slack = 0 if scan.axes[name].kind == "text" else TOLERANCE * np.nan_to_num(np.abs(old)).max(initial=0)
-        rows = now.index[~np.isclose(new, old, rtol=0, atol=slack, equal_nan=True)]
-        changes += [(row, f"had {name} = {stored[name][row]}, and now has {now[name][row]}") for row in rows]
-    for row, change in changes:
-        raise ScanError(
-            f"the valid point {stored['point'][row]} of {scan.name} {change}. "
-            "Use the programs and data that the scan used, or export a .csv file"
-        )
 
 
 def _number(value: float, digits: int) -> str:

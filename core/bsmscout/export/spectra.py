@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from bsmscout.errors import InputError
-from bsmscout.export.chain import Chain
+from bsmscout.export.rerun import Rerun
 from bsmscout.manifest.reading import Settings
 from bsmscout.reader import Block, Scan
 from bsmscout.slha import Document, write_card
@@ -38,14 +38,14 @@ def slha_files(scan: Scan, weights: Sequence[str], file: str | None, settings: S
     kept = {name: data for name in names if (data := scan.kept_file(name, int(first["point"][0]))) is not None}
     chosen = file or _spectrum_among(kept)
     with Pools(workers) as pools:
-        chain = Chain(scan, settings, pools)
+        rerun = Rerun(scan, settings, pools)
         if chosen not in kept:
-            chosen = _choose(chain, first, file)
+            chosen = _choose(rerun, first, file)
         for batch in _batches(scan, weights):
             points = batch["point"].astype(np.int64).tolist()
             found = [scan.kept_file(chosen, point) if chosen else b"" for point in points]
             if chosen and (lacking := [row for row, data in enumerate(found) if data is None]):
-                made = chain.run({name: values[lacking] for name, values in batch.items()}, chosen)[chosen]
+                made = rerun.run({name: values[lacking] for name, values in batch.items()}, chosen)[chosen]
                 for index, row in enumerate(lacking):
                     found[row] = made[index]
             is_slha = not chosen or _spectrum_among({chosen: found[0] or b""}, None)
@@ -56,13 +56,13 @@ def slha_files(scan: Scan, weights: Sequence[str], file: str | None, settings: S
                 yield point, data + b"\n" * (data[-1:] not in (b"", b"\n")) + blocks if is_slha else data
 
 
-def _choose(chain: Chain, point: Block, file: str | None) -> str | None:
+def _choose(rerun: Rerun, point: Block, file: str | None) -> str | None:
     """The file to export, by what the calculators write at one point."""
-    if file and file not in chain.files:
-        raise InputError(f"no calculator of this scan gives {file}. They give: {', '.join(chain.files) or 'no file'}")
-    if file or not chain.files:
+    if file and file not in rerun.files:
+        raise InputError(f"no calculator of this scan gives {file}. They give: {', '.join(rerun.files) or 'no file'}")
+    if file or not rerun.files:
         return file
-    files = {name: rows[0] for name, rows in chain.run(point, chain.files[-1]).items()}
+    files = {name: rows[0] for name, rows in rerun.run(point, rerun.files[-1]).items()}
     return _spectrum_among(files) or _spectrum_among(files, None)
 
 

@@ -80,6 +80,11 @@ class Model:
         return [step for step in self.steps if isinstance(step, Stage)]
 
     @property
+    def kept_files(self) -> list[str]:
+        """Each "calculator/file" that is kept for the valid points."""
+        return [f"{stage.name}/{file}" for stage in self.stages for file in stage.table.core.keep_files]
+
+    @property
     def flags(self) -> list[str]:
         return [f"pass_{bound.name}" for bound in self.noted]
 
@@ -134,12 +139,16 @@ class Model:
 
 @dataclass
 class Novelty:
+    """A novelty detector's table, and the columns that it looks at."""
+
     table: PluginTable[NoveltyTable]
     focus: list[str]
 
 
 @dataclass
 class Plan:
+    """A checked manifest, with every default filled in. It has the model, and says how to search it."""
+
     model: Model
     axes: dict[str, Axis]
     constraints: list[PluginTable[ConstraintTable]]
@@ -161,9 +170,8 @@ class Plan:
 
     @property
     def budgets(self) -> Ints:
-        """The evaluations of each run; the first runs take the remainder."""
-        share, remainder = divmod(self.run.evaluations, self.run.runs)
-        return share + (np.arange(self.run.runs) < remainder)
+        """The evaluations of each run."""
+        return shared_out(self.run.evaluations, self.run.runs)
 
     @property
     def citations(self) -> list[str]:
@@ -173,3 +181,8 @@ class Plan:
 
     def seed(self, *stream: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.run.seed, spawn_key=stream)
+
+
+def shared_out(evaluations: int, runs: int) -> Ints:
+    """Equal shares. The first runs take the remainder."""
+    return evaluations // runs + (np.arange(runs) < evaluations % runs)

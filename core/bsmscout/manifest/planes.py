@@ -3,12 +3,21 @@
 from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 
+from bsmscout.errors import InputError
+
 Plane = tuple[str, str]
 
 _ALL_PAIRS = 4
 """Up to this many parameters, every pair is a plane."""
 _MOST_DEFAULTS = 12
 """More planes than this would share a sampler's budget too thinly, and fill too long a page."""
+
+
+def as_plane(sides: Sequence[str]) -> Plane:
+    if isinstance(sides, str) or len(sides) != 2:
+        found = sides if isinstance(sides, str) else ",".join(map(str, sides))
+        raise InputError(f"a plane is two columns or expressions, such as mC1,mC2; found '{found}'")
+    return sides[0], sides[1]
 
 
 def choose_planes(

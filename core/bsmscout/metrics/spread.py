@@ -23,6 +23,12 @@ def scrambled(point: Ints | Floats) -> Floats:
     return (z >> np.uint64(11)).astype(np.int64) * 2.0**-53
 
 
+def separation(one: Floats, other: Floats, choice: bool, periodic: bool) -> Floats:
+    """Between coordinates from 0 to 1. Any two choices are 1 apart, and a periodic distance goes the shorter way."""
+    apart = np.abs(one - other)
+    return np.sign(apart) if choice else np.minimum(apart, 1 - apart) if periodic else apart
+
+
 class Wasserstein:
     """W1 = integral of |F(u) - u| du for each run and parameter, with F known at the edges of narrow bins.
 
@@ -94,10 +100,7 @@ class PairDistance:
         self.run = run[first]
         for axis, u in zip(axes, unit, strict=True):
             u = u[order]
-            apart = np.abs(u[first] - u[second])
-            self.squares += (
-                np.sign(apart) if axis.choices else np.minimum(apart, 1 - apart) if axis.periodic else apart
-            ) ** 2
+            self.squares += separation(u[first], u[second], bool(axis.choices), axis.periodic) ** 2
 
     def distances(self) -> Floats:
         """Shape (runs,); NaN for a run with fewer than two points."""

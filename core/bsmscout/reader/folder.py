@@ -23,6 +23,10 @@ def as_block(table: pa.Table) -> Block:
     return {name: to_numpy(table[name]) for name in table.column_names}
 
 
+def joined(blocks: Sequence[Block]) -> Block:
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
 class ScanFolder:
     """One scan on disk. A file that is missing or cut short is an `InputError` that names it."""
 

@@ -27,8 +27,8 @@ def _outputs(folder: ScanFolder, schema: pa.Schema) -> list[Variable]:
     texts = [field.name for field in schema if pa.types.is_string(field.type) and field.name not in BOOKKEEPING]
     outputs = [Variable(name, "text") for name in texts]
     with suppress(InputError):
-        recorded = (each for variables in Record.read(folder.path).variables.values() for each in variables)
-        outputs += [Variable(each["name"], each["kind"], tuple(each["shape"])) for each in recorded]
+        record = Record.read(folder.path)
+        outputs += [each for calculator in record.variables for each in record.variables_of(calculator)]
     return outputs
 
 

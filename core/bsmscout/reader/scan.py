@@ -15,7 +15,7 @@ from bsmscout.errors import InputError
 from bsmscout.manifest.planes import Plane
 from bsmscout.manifest.reading import Settings
 from bsmscout.plugin import Axis, Floats, Ints, as_floats
-from bsmscout.reader.folder import Block, ScanFolder, as_block
+from bsmscout.reader.folder import Block, ScanFolder, as_block, joined
 from bsmscout.reader.physics import common_box, is_narrower, refuse_other_physics
 from bsmscout.reader.pool import Member, pool
 from bsmscout.reader.saved_manifest import SavedManifest
@@ -229,8 +229,7 @@ class Scan:
         return (block for member in self.members for block in member.history(columns))
 
     def history_columns(self) -> Block:
-        blocks = list(self.history_blocks())
-        return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        return joined(list(self.history_blocks()))
 
     def history(self) -> "pd.DataFrame":
         """Counts, loss and step size for each run and generation."""
@@ -242,7 +241,7 @@ class Scan:
     def cells(self) -> Block | None:
         """The columns of `cells.parquet`, with the rows of all scans that have one."""
         blocks = [cells for member in self.members if (cells := member.cells())]
-        return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]} if blocks else None
+        return joined(blocks) if blocks else None
 
     @property
     def has_sample(self) -> bool:

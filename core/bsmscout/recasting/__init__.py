@@ -1,6 +1,6 @@
 """New scan folders from the points of others: `recast` judges them again, and `merge` joins them."""
 
 from bsmscout.recasting.merging import merge
-from bsmscout.recasting.recast import finish_recast, is_unfinished_recast, recast
+from bsmscout.recasting.recast import finish_recast, recast
 
-__all__ = ["finish_recast", "is_unfinished_recast", "merge", "recast"]
+__all__ = ["finish_recast", "merge", "recast"]

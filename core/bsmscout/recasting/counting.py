@@ -1,7 +1,7 @@
 """The counts and the history of a recast scan, and what each bound has changed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,14 @@ from bsmscout.engine.batch import Batch
 from bsmscout.engine.tally import Tally
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Status
-from bsmscout.reader.folder import Block
+from bsmscout.reader.folder import Block, joined
 from bsmscout.reader.pool import Member
 from bsmscout.recasting.judging import StoredRows
 from bsmscout.status import STATUS_NAMES, kind_of
 
 
 class Recount:
-    """Points that a scan did not store keep their old status."""
+    """Counts the points of a recast under their new status. Points that a scan did not store keep their old one."""
 
     def __init__(self, plan: Plan, members: Sequence[Member]) -> None:
         self.members, self.tally = members, Tally(plan)
@@ -26,8 +26,7 @@ class Recount:
         self.restored: Counter[str] = Counter()
         """The newly valid points, by their old reason."""
         self.lost = 0
-        blocks = [block for member in members for block in member.history(None)]
-        self.history = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        self.history = joined([block for member in members for block in member.history(None)])
         self._stored = np.zeros(len(self.history["run"]), dtype=np.int64)
         self._losses = np.zeros(len(self._stored)), np.full(len(self._stored), np.inf)
 
@@ -57,13 +56,12 @@ class Recount:
         total[owners] += np.add.reduceat(np.where(batch.loss < np.inf, batch.loss, 0.0), starts)
         best[owners] = np.minimum(best[owners], np.minimum.reduceat(batch.loss, starts))
 
-    def history_blocks(self) -> Iterator[Block]:
+    def new_history(self) -> Block:
         """The losses of a generation are not known unless all its points were stored."""
         history, (total, best) = self.history, self._losses
         whole, judged = self._stored == history["evaluations"], history["valid"] + history["excluded"]
-        history["mean_loss"] = np.where(whole & (judged > 0), total / np.maximum(judged, 1), np.nan)
-        history["best_loss"] = np.where(whole | (best == 0), best, np.nan)
-        yield history
+        mean = np.where(whole & (judged > 0), total / np.maximum(judged, 1), np.nan)
+        return history | {"mean_loss": mean, "best_loss": np.where(whole | (best == 0), best, np.nan)}
 
     def summary(self, same_bounds: Sequence[Collection[str]]) -> dict[str, Any]:
         """`same_bounds` has, for each member, the bounds whose old counts hold for its unstored points."""

@@ -23,6 +23,8 @@ from bsmscout.store.commits import saved_scan
 from bsmscout.store.folder import MANIFEST
 from bsmscout.store.parquet import rows_with, to_arrow
 from bsmscout.store.record import Record
+from bsmscout.store.watchlist import Watchlist
+from bsmscout.tables.writing import appearing_whole
 
 
 def merge(
@@ -38,16 +40,10 @@ def merge(
     if len(scan.folders) < 2:
         raise InputError("merge needs two scans or more")
     refuse_place(out, [member.folder for member in scan.members])
-    draft = out.resolve().with_name(f".{out.resolve().name}.merging")
-    shutil.rmtree(draft, ignore_errors=True)
-    try:
+    with appearing_whole(out.resolve()) as draft:
         (draft / "state").mkdir(parents=True)
         _write(scan, draft)
-        shutil.rmtree(out, ignore_errors=True)  # it holds no scan and nothing of the user's
-        draft.rename(out)
-    except BaseException:
-        shutil.rmtree(draft, ignore_errors=True)
-        raise
+        shutil.rmtree(out.resolve(), ignore_errors=True)  # it holds no scan and nothing of the user's
     return add_metrics(Result(out, plugins))
 
 
@@ -55,11 +51,7 @@ def _write(scan: Scan, folder: Path) -> None:
     sources = [member.folder for member in scan.members]
     run = {"evaluations": scan.summary["evaluations"], "seed": new_seed(sources), "keep": scan.summary["keep"]}
     record = _copy_manifest(scan, folder, run)
-    watchlists = [saved_scan(source.path).get("watchlist") for source in reversed(sources)]
-    watchlist = {
-        key: {name: each for used in watchlists if used for name, each in used[key].items()}
-        for key in ("reads", "listings", "packages")
-    }
+    watchlist = Watchlist.joined([saved["watchlist"] for each in sources[::-1] if (saved := saved_scan(each.path))])
     extendable = sources[0].summary["extendable"]
     summary = {**scan.summary, "seed": run["seed"], "budget": run["evaluations"], "extendable": extendable}
     with closing(FolderWriter(folder)) as writer:

@@ -16,11 +16,12 @@ import numpy as np
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.remedies import with_remedies
+from bsmscout.engine.saved_work import SavedWork, fingerprint
 from bsmscout.engine.signals import stop_requests
+from bsmscout.engine.tally import plan_summary
 from bsmscout.engine.verification import Irreproducible
 from bsmscout.engine.waiting import completed
 from bsmscout.errors import InputError, ScanError
-from bsmscout.evaluation.partial import PartialWork, fingerprint
 from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.planning import make_plan
 from bsmscout.manifest.reading import ManifestLike, Settings
@@ -43,10 +44,9 @@ from bsmscout.store import folder as folders
 from bsmscout.store.commits import replace_file
 from bsmscout.store.record import Record
 from bsmscout.store.watchlist import Watchlist
+from bsmscout.wording import command
 
 log = logging.getLogger("bsmscout")
-
-_SOURCES = f"{folders.RECAST}/sources.json"
 
 
 def recast(
@@ -66,7 +66,7 @@ def recast(
     sources, out = open_folders(scans), Path(out)
     if not any(source.rows for source in sources):
         raise InputError(f"{sources[0].name} has no stored points")
-    if not (is_unfinished_recast(out) and _sources_of_recast(out) == [str(source.path) for source in sources]):
+    if not (folders.is_unfinished_recast(out) and _sources_of_recast(out) == [str(source.path) for source in sources]):
         refuse_place(out, sources)
     with open_session(manifest or sources[0].path / folders.MANIFEST, set, workers, quiet, plugins) as session:
         if manifest is None:
@@ -74,12 +74,8 @@ def recast(
         return _Recast(session, sources, out).run()
 
 
-def is_unfinished_recast(folder: Path) -> bool:
-    return (folder / _SOURCES).exists() and not (folder / folders.SUMMARY).exists()
-
-
 def _sources_of_recast(folder: Path) -> list[str]:
-    return json.loads((folder / _SOURCES).read_bytes())
+    return json.loads((folder / folders.RECAST_SOURCES).read_bytes())
 
 
 def finish_recast(folder: Path, **options: Any) -> Result:
@@ -97,6 +93,8 @@ def _widen_box(source: Source, scans: Sequence[ScanFolder]) -> None:
 
 
 class _Recast:
+    """One recast, from the checks of its manifest to the finished folder."""
+
     def __init__(self, session: Session, sources: Sequence[ScanFolder], out: Path) -> None:
         self.session, self.sources, self.out, self.began = session, sources, out, time.monotonic()
         earlier = {source: EarlierScan(source) for source in sources}
@@ -127,11 +125,13 @@ class _Recast:
 
     def run(self) -> Result:
         out, work = self.out, self.out / folders.RECAST / "work"
-        with folders.locked(out), stop_requests() as self.stop:
+        with folders.locked(out), stop_requests() as stop:
             try:
                 self.record = self._start()
                 self.session.join_cluster(self.plan)
-                self.partial = PartialWork(work, fingerprint(self.session.source, self.plan, False))
+                physics, show = fingerprint(self.session.source, self.plan, False), self.session.display.update
+                self.work = SavedWork(work, physics, show, f"Stopped. To go on: {command('resume', out)}")
+                self.work.stop = stop
                 scans = zip(self.earlier, self.reused, strict=True)
                 self.changes = [changes(scan, self.plan, self.record, reused) for scan, reused in scans]
                 with_remedies(self._evaluator, self._attempt)
@@ -147,7 +147,7 @@ class _Recast:
         if Path(self.session.source.name) == self.out / folders.MANIFEST:
             return Record.read(self.out)
         (self.out / folders.RECAST).mkdir(exist_ok=True)
-        replace_file(self.out / _SOURCES, json.dumps([str(each.path) for each in self.sources]).encode())
+        replace_file(self.out / folders.RECAST_SOURCES, json.dumps([str(each.path) for each in self.sources]).encode())
         return self.session.start_folder(self.out, self.plan, None, self.origins)
 
     def _evaluator(self) -> Evaluator:
@@ -161,7 +161,7 @@ class _Recast:
         evaluator = Evaluator(
             self.plan,
             pools,
-            self.partial.watchlist,
+            self.work.watchlist,
             self.plan.run.fail_fast,
             reused=reused - neighbours if pools.isolation.serial else reused,
         )
@@ -175,14 +175,13 @@ class _Recast:
             with closing(FolderWriter(self.out)) as writer:
                 self._write(evaluator, writer)
         except Irreproducible as fault:
-            self.partial.discard()
+            self.work.discard()
             if all(fault.stage in each for each in self.reused) and self.session.pools.isolation.serial:
                 raise ScanError(f"{fault}\nIt does not give the stored scan's results any more.") from None
             raise
 
     def _write(self, evaluator: Evaluator, writer: FolderWriter) -> None:
-        job = Rewriting(self.plan, self.members, evaluator, writer, self.partial, self.inspector.obstacles)
-        job.stop, job.show = self.stop, self.session.display.update
+        job = Rewriting(self.plan, self.members, evaluator, writer, self.work, self.inspector.obstacles)
         weighted, lines = any(source.weighted for source in self.sources), list(self.notes)
         if weighted:
             alike = not any(physics_differences(self.sources[0], other) for other in self.sources[1:])
@@ -205,11 +204,8 @@ class _Recast:
         self.record.derived = {key: summary[key] for key in ("unbiased", "sources")}
         self.record.isolation = asdict(self.session.pools.isolation)
         self.record.write((self.out / folders.MANIFEST).read_text(encoding="utf-8"))
-        used = [*(scan.watchlist for scan in self.earlier), evaluator.watchlist.state()]
-        watchlist = {key: {name: it for each in used for name, it in each[key].items()} for key in Watchlist().state()}
-        writer.finish(
-            job.recount.history_blocks(), summary | findings.summary | estimate, self.plan.run.runs, watchlist
-        )
+        watchlist = Watchlist.joined([*(scan.watchlist for scan in self.earlier), evaluator.watchlist.state()])
+        writer.finish([job.recount.new_history()], summary | findings.summary | estimate, self.plan.run.runs, watchlist)
 
     def _teach(self, batch: Batch, run: Ints) -> None:
         if len(rows := np.flatnonzero(batch.live)):
@@ -228,17 +224,13 @@ class _Recast:
         checks, same_box = evaluator.summary(), not any(each.box for each in self.changes)
         versions = {name: version for each in reversed(old) for name, version in each["versions"].items()}
         return {
-            "format": folders.FORMAT,
-            "sampler": plan.sampler.core.use,
-            **{key: getattr(plan.run, key) for key in ("seed", "order", "keep")},
+            **plan_summary(plan),
             "unbiased": all(each["unbiased"] for each in old) and same_box and not warnings,
-            "extendable": plan.sampler.plugin.extendable,
             "versions": versions | evaluator.watchlist.packages | plan.model.versions,
             "citations": list(
                 dict.fromkeys([*(entry for each in old for entry in each["citations"]), *plan.citations])
             ),
             "state": "finished",
-            "budget": plan.run.evaluations,
             **job.recount.summary([each.same_bounds for each in self.changes]),
             "seconds": sum(each["seconds"] for each in old) + time.monotonic() - self.began,
             "stage_seconds": added([*(each["stage_seconds"] for each in old), evaluator.pipeline.seconds]),

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -47,7 +46,7 @@ class EarlierScan:
         """Whether it had this calculator, with the same options and files."""
         if (old := self.record.manifest.get("calculators", {}).get(table.key[-1])) is None:
             return False
-        inputs = Inputs(Path(os.devnull), MACHINE)
+        inputs = Inputs(machine_text=MACHINE)
         new = dump_table(table, inputs)
         keys = [key for key in {**old, **new} if key not in RUNNING_KEYS and (key in old or key in table.given)]
         keys = [key for key in keys if MACHINE not in (old.get(key), new.get(key))]

@@ -1,17 +1,14 @@
 """One pass over the stored rows: judge each part, run what it lacks, and write it."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.evaluator import Evaluator
 from bsmscout.engine.pipeline import in_order
-from bsmscout.engine.waiting import completed
-from bsmscout.errors import InputError, Interrupted
-from bsmscout.evaluation.partial import PartialWork
+from bsmscout.engine.saved_work import SavedWork
+from bsmscout.errors import InputError
 from bsmscout.manifest.plan import Plan
 from bsmscout.plugin import Ints, Status
 from bsmscout.plugin.likelihood import CHI2_TOTAL
@@ -25,14 +22,13 @@ from bsmscout.status import STATUS_NAMES
 from bsmscout.store.folder import TRACE
 from bsmscout.store.parquet import to_numpy
 from bsmscout.store.parts import typed_column
-from bsmscout.wording import command
 
 _AT_ONCE = 1 << 11
 """Points that go to the calculators together where those give files, which a batch holds in memory."""
 
 
 class Rewriting:
-    """`listen` hears of each judged part, with its runs and with `point` for its ids."""
+    """Judges the parts of stored scans again, and writes them into the new folder."""
 
     def __init__(
         self,
@@ -40,16 +36,16 @@ class Rewriting:
         members: Sequence[Member],
         evaluator: Evaluator,
         writer: FolderWriter,
-        partial: PartialWork,
+        work: SavedWork,
         obstacles: Mapping[str, InputError],
     ) -> None:
         self.plan, self.model, self.members = plan, plan.model, members
-        self.evaluator, self.writer, self.partial, self.obstacles = evaluator, writer, partial, obstacles
+        self.evaluator, self.writer, self.work, self.obstacles = evaluator, writer, work, obstacles
         self.recount = Recount(plan, members)
         self.reweighting: Reweighting | None = None
         self.listen: Callable[[Batch, Ints], None] = lambda batch, run: None
-        self.show: Callable[[Callable[[], dict[str, Any]]], None] = lambda progress: None
-        self.stop = threading.Event()
+        """It hears of each judged part, whose ids are the column `point`, and of its runs."""
+        work.total = sum(member.folder.rows for member in members)
         self._traced = len(members) > 1 or TRACE[0] in members[0].folder.schema.names
 
     def add_scan(self, member: Member, earlier: EarlierScan, reused: Sequence[str], new_box: bool) -> None:
@@ -64,7 +60,8 @@ class Rewriting:
             if stored.n:
                 self._take_note(stored, batch)
             self._write(stored, batch, member, reused)
-            self._attend()
+            self.work.counts = dict(zip(STATUS_NAMES, self.recount.tally.counts.tolist(), strict=True))
+            self.work.attend()
 
     def _refuse_outside(self, stored: StoredRows, member: Member) -> None:
         box, slack = self.model.box, 1e-9
@@ -84,39 +81,20 @@ class Rewriting:
         size = _AT_ONCE if any(stage.interface.provides_files for stage in stages) else len(pending)
         for rows in np.split(pending, range(size, len(pending), size)):
             parameters = result.batch.matrix[self.model.rows_of(self.model.box.names)][:, rows]
-            self.partial.begin(parameters, work := evaluator.pipeline.unfinished)
             whole, kept = set(), member.folder.summary["format"] > 1  # format 1 kept spectra without decay tables
             for name, piece in known_pieces(result, rows, stages, member, kept):
                 if name in evaluator.steps.reused:
-                    work.offer(name, piece)
+                    evaluator.pipeline.unfinished.offer(name, piece)
                     whole.update([name] if len(piece.ids) == len(rows) else [])
             for name in (name for name in self.obstacles if name not in whole):
                 raise InputError(
                     f"some points need the calculator '{name}' again, and it cannot run: {self.obstacles[name]}"
                 )
-            batch = evaluator.steps.from_parameters(dict(zip(self.model.box.names, parameters, strict=True)))
-            batch = completed(evaluator.evaluate(batch), self._attend)
-            self.partial.end()
+            batch = self.work.evaluate(evaluator, parameters)
             self._keep_files(batch, result.stored.point[rows])
             batch.ids, batch.files, batch.evidence = rows, {}, {}
             parts.append(batch)
         return in_order(parts)
-
-    def _attend(self) -> None:
-        if self.stop.is_set():
-            self.partial.save()
-            raise Interrupted(f"Stopped. To go on: {command('resume', self.writer.folder)}")
-        self.partial.save_if_due()
-        self.show(self._progress)
-
-    def _progress(self) -> dict[str, Any]:
-        tally, inside = self.recount.tally, self.evaluator.pipeline.inside
-        return {
-            "evaluations": tally.evaluations,
-            "under_way": self.partial.size - inside if inside else 0,
-            "budget": sum(member.folder.rows for member in self.members),
-            "counts": dict(zip(STATUS_NAMES, tally.counts.tolist(), strict=True)),
-        }
 
     def _take_note(self, stored: StoredRows, batch: Batch) -> None:
         self.recount.add(stored, batch)
@@ -127,17 +105,14 @@ class Rewriting:
         batch.ids = stored.point
         self.listen(batch, to_numpy(stored.table["run"]))
 
-    def _kept_names(self) -> list[str]:
-        return [f"{stage.name}/{file}" for stage in self.model.stages for file in stage.table.core.keep_files]
-
     def _keep_files(self, batch: Batch, point: Ints) -> None:
-        for name in self._kept_names():
+        for name in self.model.kept_files:
             for row, content in batch.files.get(name, {}).items():
                 if content and not batch.status[row]:
                     self.writer.add_file(name, point[row], content)
 
     def _write(self, stored: StoredRows, batch: Batch, member: Member, reused: Sequence[str]) -> None:
-        for name in (name for name in self._kept_names() if name.partition("/")[0] in reused):
+        for name in (name for name in self.model.kept_files if name.partition("/")[0] in reused):
             for point in stored.point[batch.live].tolist():
                 if (content := member.kept_file(name, point)) is not None:
                     self.writer.add_file(name, point, content)

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from bsmscout.errors import InputError
-from bsmscout.plugin import Floats, Ints, State
+from bsmscout.manifest.plan import shared_out
+from bsmscout.plugin import Floats, Ints, State, as_floats
 from bsmscout.reader.folder import CELLS, Block, ScanFolder
 from bsmscout.status import STATUS_NAMES
-from bsmscout.store.commits import CHECKPOINT, replace_file
-from bsmscout.store.folder import FORMAT, SAMPLE, SUMMARY, json_bytes, refuse_if_taken
-from bsmscout.store.packing import pack
+from bsmscout.store.commits import replace_file, write_checkpoint
+from bsmscout.store.folder import SAMPLE, SUMMARY, json_bytes, refuse_if_taken
 from bsmscout.store.parquet import part_name, write_parquet
+from bsmscout.store.parts import typed_column
 
 
 def refuse_place(out: Path, sources: Sequence[ScanFolder]) -> None:
@@ -33,15 +34,8 @@ def new_seed(sources: Sequence[ScanFolder]) -> int:
     return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
 
-def text_column(texts: Any) -> Any:
-    """An array of `str` and None, as `write_parquet` takes it."""
-    words: dict[str, int] = {}
-    codes = np.array([-1 if text is None else words.setdefault(text, len(words)) for text in texts], dtype=np.int32)
-    return np.ma.masked_array(codes, codes < 0), list(words)
-
-
 class FolderWriter:
-    """The summary comes last, so that no command reads the folder before it is whole."""
+    """Writes a whole scan folder. The summary comes last, so that no command reads the folder before it is whole."""
 
     def __init__(self, folder: Path) -> None:
         """What an earlier attempt has left is removed."""
@@ -78,8 +72,9 @@ class FolderWriter:
         if sample is not None:
             write_parquet(self.folder / SAMPLE, {"point": sample[0], "weight": sample[1]})
         if cells is not None:
-            texts = {name: text_column(each) for name, each in cells.items() if getattr(each, "dtype", 0) == object}  # noqa: E721
-            write_parquet(self.folder / CELLS, {**cells, **texts})
+            texts = [name for name, each in cells.items() if isinstance(each, np.ndarray) and each.dtype.kind == "O"]
+            coded = {name: typed_column(as_floats(cells[name]), str) for name in texts}
+            write_parquet(self.folder / CELLS, {**cells, **coded})
 
     def finish(self, history: Iterable[Block], summary: dict[str, Any], runs: int, watchlist: State) -> None:
         """The checkpoint has no sampler, so a resume makes one with that many runs and teaches it the rows."""
@@ -90,10 +85,9 @@ class FolderWriter:
             generations = max(generations, int(block["generation"].max(initial=-1)) + 1)
         self._wait()
         summary = {**summary, "runs_converged": int(converged.sum())}
-        share, remainder = divmod(summary["evaluations"], runs)
         search = {
             **dict.fromkeys(("sampler", "sampler_version", "densities")),
-            "used": share + (np.arange(runs) < remainder),
+            "used": shared_out(summary["evaluations"], runs),
             "generation": np.full(runs, generations),
             "step_size": np.full(runs, np.nan),
             "open": {"points": {}, "next_id": 0},
@@ -101,8 +95,7 @@ class FolderWriter:
         scan = {"watchlist": watchlist, "search": search, "evaluator": None, "tally": _tally(summary, converged, runs)}
         scan |= {name: summary[name] for name in ("stage_seconds", "seconds", "versions")}
         tables = {name: {"index": count, "filled": 0, "rewrites": 0} for name, count in self._parts.items()}
-        state: State = {"format": FORMAT, "scan": scan, **tables, "failures": {}, "unfinished": [], "withdrawn": None}
-        replace_file(self.folder / CHECKPOINT, pack({"state": state, "serial": 0, "moves": {}}))
+        write_checkpoint(self.folder, {"scan": scan, **tables})
         replace_file(self.folder / SUMMARY, json_bytes(summary))
 
 

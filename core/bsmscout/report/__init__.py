@@ -7,6 +7,7 @@ from pathlib import Path
 from bsmscout.errors import InputError
 from bsmscout.figures.colouring import colouring
 from bsmscout.figures.plot import PLANE_KINDS, check_kind
+from bsmscout.manifest.planes import as_plane
 from bsmscout.reader import Scan
 from bsmscout.report.contents import Contents
 from bsmscout.report.gallery import Gallery
@@ -47,12 +48,9 @@ def write(
         protect_scan(path, page)
     if joined and (colour is None or len(joined) != len(scans)):
         raise InputError("give one table for each scan, and a column to colour by, such as status")
-    for plane in planes:
-        if isinstance(plane, str) or len(plane) != 2:
-            raise InputError(f"a plane is two columns or expressions, such as mC1,mC2; found {plane!r}")
     check_kind(kind, PLANE_KINDS, colour is not None)
 
-    study = Contents(scans, [(x, y) for x, y in planes])
+    study = Contents(scans, list(map(as_plane, planes)))
     colours = None if colour is None else colouring(study, colour, joined)
     gallery = Gallery(page.with_name(f"{page.stem}-figures"))
     try:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from bsmscout.errors import InputError
 from bsmscout.plugin import State
+from bsmscout.store.folder import FORMAT
 from bsmscout.store.migrations import upgrade_checkpoint
 from bsmscout.store.packing import pack, read_state
 
@@ -57,6 +58,12 @@ def saved_scan(folder: Path) -> State:
     if (folder / "points").exists():
         raise InputError(f"{folder / CHECKPOINT} is missing, so the scan cannot go on. Its points can be read")
     return {}
+
+
+def write_checkpoint(folder: Path, state: State) -> None:
+    """Replace the checkpoint of a folder in which no scan is running. It then has no work on open points."""
+    state = {"format": FORMAT, "failures": {}, "withdrawn": None, **state, "unfinished": []}
+    replace_file(folder / CHECKPOINT, pack({"state": state, "serial": 0, "moves": {}}))
 
 
 class Commits:

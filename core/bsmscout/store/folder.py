@@ -23,6 +23,7 @@ SAMPLE = "sample.parquet"
 RECORD = "state/record.json"
 RECAST = "state/recast"
 """The sources and the finished work of a recast, until that is whole."""
+RECAST_SOURCES = f"{RECAST}/sources.json"
 TRACE = ("source_scan", "source_point")
 """The columns that name the scan which a merged point came from, and its `point` there."""
 _LOCK, _OWNER = "state/lock", "state/owner"
@@ -60,6 +61,10 @@ def read_json(folder: Path, name: str) -> dict[str, Any]:
             f"{folder} has format {data.get('format')}, and this bsmscout reads 1 to {FORMAT}. Upgrade bsmscout"
         )
     return data
+
+
+def is_unfinished_recast(folder: Path) -> bool:
+    return (folder / RECAST_SOURCES).exists() and not (folder / SUMMARY).exists()
 
 
 def is_weighted(summary: Mapping[str, Any]) -> bool:

@@ -21,9 +21,12 @@ def _copy(origin: Path, target: Path) -> None:
 
 
 class Inputs:
-    """A `Saver` that plans the copies; `copy` then makes them."""
+    """A `Saver` that plans the copies for a scan folder, and makes them in `copy`. With no folder it only lists them.
 
-    def __init__(self, folder: Path, machine_text: str | None = None) -> None:
+    `machine_text`, if given, stands for every path that belongs to the machine.
+    """
+
+    def __init__(self, folder: Path = Path(os.devnull), machine_text: str | None = None) -> None:
         self.folder, self.machine_text = folder.resolve(), machine_text
         self.origins: dict[str, Path] = {}
         """By each copy's path within the folder."""

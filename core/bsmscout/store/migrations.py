@@ -47,7 +47,8 @@ def _upgrade_search(old: State) -> State:
         flight = {**flight, "cut": cut, "id": np.arange(n), "proposal": np.zeros(n, dtype=np.int64)}
         used = used + np.bincount(flight["run"], minlength=len(used))
     return {
-        **{name: old[name] for name in ("sampler", "densities", "generation", "step_size")},
+        **{name: old[name] for name in ("sampler", "generation", "step_size")},
+        "densities": {**old["densities"], "versions": [1] * len(old["densities"]["each"])},
         "sampler_version": 1,
         "used": used,
         "open": {"points": flight, "next_id": n},

@@ -52,10 +52,11 @@ class Record:
 
     def discovery(self, calculator: str) -> Discovery:
         """The outputs that a calculator had when the scan started."""
-        special = (
-            Variable(each["name"], each["kind"], tuple(each["shape"])) for each in self.variables.get(calculator, ())
-        )
-        return Discovery(tuple(variables_of(self.outputs[calculator], special)))
+        return Discovery(tuple(variables_of(self.outputs[calculator], self.variables_of(calculator))))
+
+    def variables_of(self, calculator: str) -> list[Variable]:
+        """Its outputs that are not one real number."""
+        return [Variable(it["name"], it["kind"], tuple(it["shape"])) for it in self.variables.get(calculator, ())]
 
     def add_input(self, name: str, origin: str = "") -> None:
         self.inputs[name] = {"origin": origin, "sha256": digest(self.folder / name)}

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -121,6 +121,11 @@ class Watchlist:
 
     def state(self) -> State:
         return {"reads": self.digests, "listings": self.listings, "packages": self.packages}
+
+    @staticmethod
+    def joined(states: Sequence[State]) -> State:
+        """The state with all that these have seen. Where they differ, the last one holds."""
+        return {key: {name: it for each in states for name, it in each[key].items()} for key in Watchlist().state()}
 
     @classmethod
     def resumed(

@@ -7,10 +7,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from bsmscout.plugin import State
-from bsmscout.store.commits import CHECKPOINT, replace_file
-from bsmscout.store.folder import FORMAT
+from bsmscout.store.commits import replace_file, write_checkpoint
 from bsmscout.store.migrations import upgrade_checkpoint
-from bsmscout.store.packing import pack, read_state
+from bsmscout.store.packing import read_state
 from bsmscout.store.parquet import part_name, read_part
 
 VERIFIED = "state/verified.npz"
@@ -27,12 +26,11 @@ def withdraw(folder: Path, everything: bool) -> Path:
     """
     if everything:
         (folder / VERIFIED).unlink(missing_ok=True)
-    state: State = {"format": FORMAT, "scan": None, "points": _EMPTY, "history": _EMPTY, "failures": {}}
+    state: State = {"scan": None, "points": _EMPTY, "history": _EMPTY}
     if earlier := [folder / name for name in (VERIFIED, START) if (folder / name).exists()]:
         state = upgrade_checkpoint(read_state(earlier[0])["state"])
     place = next(name for number in itertools.count(1) if not (folder / (name := f"withdrawn/{number}")).exists())
-    state |= {"unfinished": [], "withdrawn": place}
-    replace_file(folder / CHECKPOINT, pack({"state": state, "serial": 0, "moves": {}}))
+    write_checkpoint(folder, state | {"withdrawn": place})
     return folder / place
 
 

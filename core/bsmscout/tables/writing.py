@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -32,19 +34,25 @@ def write_table(frames: Iterable[pd.DataFrame | pa.Table], path: str | Path) -> 
         raise InputError(f"{path}: the name must end in .csv or .parquet")
     if path.is_dir():
         raise InputError(f"{path}: this is a folder")
+    with appearing_whole(path) as partial, partial.open("wb") as file:
+        return write(_tables(frames), file)
+
+
+@contextmanager
+def appearing_whole(path: Path) -> Iterator[Path]:
+    """A place to write a file or a folder at. It moves to `path` if the block ends well, and is removed otherwise."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = partial.open("wb")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-    try:
-        with file:
-            rows = write(_tables(frames), file)
+        yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.filename and not {partial, *path.parents} & {Path(error.filename)}:
+            raise  # it is about another file
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:
-        partial.unlink(missing_ok=True)
-    return rows
+        with suppress(OSError):
+            shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
 
 
 def _tables(frames: Iterable[pd.DataFrame | pa.Table]) -> Iterator[pa.Table]:

@@ -1,6 +1,8 @@
 """Running a scan's calculators again, for the files that it did not keep."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +15,31 @@ from bsmscout.manifest.plan import Model
 from bsmscout.manifest.planning import make_plan
 from bsmscout.manifest.reading import Settings, read_source
 from bsmscout.manifest.tables import CalculatorTable, LossTable
+from bsmscout.plugin import as_floats
 from bsmscout.plugin.interface import Interface
 from bsmscout.reader import Block, Scan
 from bsmscout.store.folder import MANIFEST
 from bsmscout.store.record import Record
 from bsmscout.workers.pools import Pools
 
-TOLERANCE = 1e-6  # programs print 8 or 9 digits, and another machine may differ in the last
+TOLERANCE = 1e-6
+"""Of a column's largest value. Programs print 8 or 9 digits, and another machine may differ in the last."""
+SAME_PROGRAMS = "Use the programs and data that the scan used, export a .csv file, or scan with `keep_files`"
 
 
-class Chain(PoolInspector):
+def refuse_other_results(scan: Scan, stored: Any, now: Any, names: Iterable[str]) -> None:
+    """An export would not be that of the scan if its points have other values in these columns now."""
+    for name in () if scan.summary.get("noise") else names:
+        old, new, axis = as_floats(stored[name]), as_floats(now[name]), scan.axes[name]
+        slack = 0 if axis.kind == "text" else TOLERANCE * np.nan_to_num(np.abs(old), posinf=0).max(initial=0)
+        for row in np.flatnonzero(~np.isclose(new, old, rtol=0, atol=slack, equal_nan=True)):
+            raise ScanError(
+                f"the valid point {np.asarray(stored['point'])[row]:.0f} of {scan.name} had {name} = "
+                f"{axis.show(old[row])}, and now has {axis.show(new[row])}. {SAME_PROGRAMS}"
+            )
+
+
+class Rerun(PoolInspector):
     """The scan's calculators, started when first needed. Only those up to the wanted file must be installed."""
 
     def __init__(self, scan: Scan, settings: Settings, pools: Pools) -> None:
@@ -66,18 +83,5 @@ class Chain(PoolInspector):
         for row, point in enumerate(stored["point"].tolist()):
             if batch.reason(row) or row not in batch.files.get(file, ()):
                 raise ScanError(f"point {point:.0f} was valid, but now gives no {file}. {batch.reason(row)}")
-        for name in (name for stage in model.stages for name in stage.interface.provides):
-            same = np.isclose(
-                batch[name],
-                stored[name],
-                rtol=0 if self.scan.axes[name].kind == "text" else TOLERANCE,
-                atol=0,
-                equal_nan=True,
-            )
-            if not same.all():
-                row = int(same.argmin())
-                raise ScanError(
-                    f"point {stored['point'][row]:.0f} had {name} = {stored[name][row]:.9g}, and now has "
-                    f"{batch[name][row]:.9g}. Use the programs that the scan used, or scan with `keep_files`"
-                )
+        refuse_other_results(self.scan, stored, batch, [n for stage in model.stages for n in stage.interface.provides])
         return batch.files
