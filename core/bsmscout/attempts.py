@@ -25,7 +25,7 @@ from bsmscout.wording import command
 log = logging.getLogger("bsmscout")
 
 RESTART_WITHIN = 600.0
-"""Seconds. A longer scan whose rows are withdrawn stops, so that the user decides whether to spend that time again."""
+"""After a failed check, a scan starts again by itself only if it has run for fewer seconds than this."""
 
 
 @dataclass

@@ -19,7 +19,7 @@ Progress = dict[str, Any]
 
 
 class Display:
-    """Shows nothing."""
+    """The base of the displays of progress. It works out the rate and the time left, and itself shows nothing."""
 
     every = float("inf")
 
@@ -28,7 +28,7 @@ class Display:
         self.restart_clock()
 
     def restart_clock(self) -> None:
-        """Time spent so far says nothing of the rate."""
+        """Measure the rate from now on, as after a pause for compiling."""
         self._due = time.monotonic() + min(self.every, 2.0)
         self._marks: deque[tuple[float, int]] = deque()
         self._moving = False

@@ -26,7 +26,7 @@ class Result(Scan):
         return f'<strong>{first}</strong><pre style="white-space: pre-wrap">{rest}</pre>'
 
     def metrics(self) -> dict[str, Any]:
-        """Computed now, so also for a scan that is live or was killed."""
+        """The measures of how well the scan did. They are computed now, so a live or killed scan has them too."""
         return summarize(self)
 
     def plot(self, x: str, y: str | None = None, **options: Any) -> "Axes":
@@ -56,7 +56,7 @@ class Result(Scan):
 
 
 def add_metrics(result: Result) -> Result:
-    """Put them into the summary of a scan that has just ended."""
+    """Put the metrics into the summary of a scan that has just ended."""
     replace_file(result.folder / SUMMARY, json_bytes({**result.summary, "metrics": result.metrics()}))
     return Result(result.folder, result.saved.registry)
 

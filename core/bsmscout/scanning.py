@@ -125,8 +125,8 @@ def _check_stored_points(folder: Path, evaluator: Evaluator, state: State | None
         completed(evaluator.verifier.check_references())
     except Irreproducible as fault:
         cause = "A data file, a program or a package has changed. Restore it, or start a new scan."
-        if state is None:
-            cause = f"Either its results depend on more than the point, or this is so: {cause[0].lower()}{cause[1:]}"
+        if state is None:  # these rows have never been checked
+            cause += " If nothing has changed, the calculator's results depend on more than the point."
         raise InputError(f"the physics is not what this scan started with\n  {fault}\n  {cause}") from None
 
 
@@ -138,7 +138,7 @@ def _reporting_disk_errors(folder: Path) -> Iterator[None]:
         if not (folder / folders.MANIFEST).exists():
             raise InputError(f"cannot write the scan folder {folder}: {error}") from error
         cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "cannot write the scan"
-        raise ScanError(f"{cause} ({error}). Once that is mended: {command('resume', folder)}") from error
+        raise ScanError(f"{cause} ({error}). When it can be written again: {command('resume', folder)}") from error
 
 
 def _scan(

@@ -20,7 +20,7 @@ from bsmscout.status import STATUS_NAMES
 log = logging.getLogger("bsmscout")
 
 MAX_SEEDS = 200_000
-"""More are thinned evenly."""
+"""More seeds than this are thinned evenly."""
 _ROUNDING = 1e-9
 
 

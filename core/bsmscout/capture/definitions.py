@@ -50,7 +50,7 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
 
 
 def _fingerprint(code: CodeType) -> list[Any]:
-    """Changes with any edit of a number, a name or an operator."""
+    """A list that changes with any edit of a number, a name or an operator."""
     return [
         (each.co_names, [(step.opname, step.argrepr) for step in dis.get_instructions(each) if _tells(step)])
         for each in code_objects(code)
@@ -93,7 +93,7 @@ def methods(kind: type) -> list[FunctionType]:
 
 
 def class_definition(kind: type) -> Definition:
-    """A class does not know its file. Its methods do; without any, the latest cell that defines the name serves."""
+    """Find its source through its methods. If it has none, take the latest cell that defines its name."""
     places = [(method.__code__.co_filename, method.__code__.co_firstlineno) for method in methods(kind)]
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     cells = [name for name, entry in linecache.cache.items() if len(entry) == 4 and entry[1] is None]

@@ -48,11 +48,11 @@ def _is_plain_namedtuple(value: Any) -> bool:
 
 
 class _Unwritable(InputError):
-    """Names the global variable that cannot be written."""
+    """An error that already names the global variable which cannot be written."""
 
 
 class ModuleWriter(ValueWriter):
-    """Adds the functions and classes of one namespace, and the globals that they use, to what can be written."""
+    """A `ValueWriter` that can also write the functions and classes of one namespace, with the globals they use."""
 
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         super().__init__(namespace.get("__name__") or "__main__")
@@ -95,7 +95,7 @@ class ModuleWriter(ValueWriter):
         return super().other(value, wanted)
 
     def _made_by_call(self, value: Any) -> str:
-        """What is often made by a call, as in `fast = numba.njit(slow)`, and gives no recipe for a copy."""
+        """The call that makes a wrapper such as `numba.njit(slow)`, which cannot be copied. Empty for other values."""
         if _is_plain_namedtuple(value):
             defaults = list(value._field_defaults.values())
             return self.call(collections.namedtuple, value.__name__, value._fields, defaults=defaults)
@@ -164,7 +164,7 @@ class ModuleWriter(ValueWriter):
         return node.name
 
     def _in_own_scope(self, node: Any, variables: Mapping[str, Any], value: Any) -> str:
-        """For what has variables of its own, or a name that now means something else."""
+        """Define it inside a function, because it has variables of its own or its name now means something else."""
         expressions = {name: self.expression(each) for name, each in variables.items()}
         self._import_submodules(node, variables)
         name = self.name(value)

@@ -16,14 +16,14 @@ from bsmscout.capture.settings import module_settings
 from bsmscout.errors import InputError
 
 MAX_BYTES = 50_000_000
-"""Of the source. Python needs about ten times this to compile it, in each worker."""
+"""The largest size of the source. Python needs about ten times this to compile it, in each worker."""
 _MOST_LISTED = 1000
 """Entries of an array that is written as numbers. Larger ones are written as their bytes, which compile faster."""
 PLAIN = (type(None), bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict, np.ndarray)
 
 
 class ValueWriter:
-    """Gives an expression for a value, after adding the imports and statements that the expression needs."""
+    """Writes live values as expressions, and collects the imports and statements that these need."""
 
     def __init__(self, home: str) -> None:
         self.home = home

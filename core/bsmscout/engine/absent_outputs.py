@@ -31,7 +31,7 @@ def judging_columns(model: Model, bounds: Sequence[Bound] | None = None) -> set[
 
 
 class AbsentOutputs:
-    """Adds up `Outcome.presence` over all workers and resumes."""
+    """The counts of `Outcome.presence`, added up over all workers and resumes."""
 
     def __init__(self, model: Model, rare: Collection[str] = ()) -> None:
         self.counts: dict[str, Presence] = {}

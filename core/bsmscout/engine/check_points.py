@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from bsmscout.engine.batch import Batch
-from bsmscout.engine.comparison import Sample
+from bsmscout.engine.comparison import PointResult
 from bsmscout.manifest.plan import Model
 from bsmscout.plugin import State, Status
 
@@ -23,18 +23,21 @@ _KINDS = ("notable", "valid", "other")
 
 
 class CheckPoints:
-    """Candidates are an even sample of the points since the last check. References have passed a check."""
+    """The stored points that checks can use.
+
+    Candidates are an even sample of the points since the last check. References are points that have passed one.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.candidates: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
-        self.references: dict[str, list[Sample]] = {kind: [] for kind in _KINDS}
+        self.candidates: dict[str, list[PointResult]] = {kind: [] for kind in _KINDS}
+        self.references: dict[str, list[PointResult]] = {kind: [] for kind in _KINDS}
         self.in_bulk = True
         """False for code that writes files, whose logs would fill with repeated points."""
         self._bulk: list[Batch] = []
         self._room = self._bulk_size = min(BULK, BULK_CELLS // len(model.rows))
         self._batches = 0
-        self._worst: tuple[float, list[Sample]] = (0.0, [])
+        self._worst: tuple[float, list[PointResult]] = (0.0, [])
         """The largest loss: a calculator that gives up on a whole call often returns one huge number."""
         self._random = random.Random(0)
 
@@ -46,7 +49,7 @@ class CheckPoints:
 
     def restore(self, state: State) -> None:
         self.candidates, self.references = (
-            {kind: [Sample(**saved) for saved in state[name][kind]] for kind in _KINDS}
+            {kind: [PointResult(**saved) for saved in state[name][kind]] for kind in _KINDS}
             for name in ("candidates", "references")
         )
 
@@ -58,14 +61,14 @@ class CheckPoints:
         """`notable` has the ids of points that were the first to use some file."""
         for row in np.flatnonzero(np.isin(batch.ids, list(notable))).tolist() if notable else ():
             if len(self.candidates["notable"]) + len(self.references["notable"]) < NOTABLE:
-                self.candidates["notable"].append(Sample.of(batch, row, self.model))
+                self.candidates["notable"].append(PointResult.of(batch, row, self.model))
         self._batches += 1
         rare = len(self.candidates["valid"]) < FROM_A_BATCH and not batch.status.all()
         if rare or self._random.random() * self._batches < CANDIDATES:  # reservoir sampling of the batches
             self._choose(batch)
         losses = np.where(batch.loss < np.inf, batch.loss, 0.0) if batch.reasons else batch.loss
         if losses[row := int(losses.argmax())] > self._worst[0]:
-            self._worst = (losses[row], [Sample.of(batch, row, self.model)])
+            self._worst = (losses[row], [PointResult.of(batch, row, self.model)])
 
     def _choose(self, batch: Batch) -> None:
         # A small scan is kept whole. Of a large one, ever smaller pieces are kept.
@@ -78,7 +81,7 @@ class CheckPoints:
         for kind, rows in (("valid", np.flatnonzero(batch.live)), ("other", np.flatnonzero(others))):
             count = FROM_A_BATCH if len(self.candidates[kind]) < REFERENCES else 1
             for place in self._random.sample(range(len(rows)), min(count, len(rows))):
-                self._keep(self.candidates[kind], Sample.of(batch, int(rows[place]), self.model), CANDIDATES)
+                self._keep(self.candidates[kind], PointResult.of(batch, int(rows[place]), self.model), CANDIDATES)
 
     def take_bulk(self, most: int) -> Batch | None:
         """Up to that many of the kept points, shuffled."""
@@ -88,15 +91,15 @@ class CheckPoints:
         whole = Batch.join(parts)
         return whole.take(np.array(self._random.sample(range(whole.n), min(most, whole.n))))
 
-    def _keep(self, samples: list[Sample], sample: Sample, most: int) -> None:
+    def _keep(self, samples: list[PointResult], sample: PointResult, most: int) -> None:
         place = len(samples) if len(samples) < most else self._random.randrange(most)
         samples[place : place + 1] = [sample]
 
-    def all_references(self) -> list[Sample]:
+    def all_references(self) -> list[PointResult]:
         """The most telling first."""
         return [*self.references["notable"], *_in_turn(self.references["valid"], self.references["other"])]
 
-    def next_check(self) -> Iterator[tuple[Sample, str | None]]:
+    def next_check(self) -> Iterator[tuple[PointResult, str | None]]:
         """Points in the order of their worth, each with its kind, or with None if it is a reference."""
         valid, other = (self._random.sample(each := self.candidates[kind], len(each)) for kind in ("valid", "other"))
         references = self._random.sample(each := self.all_references(), len(each))
@@ -124,7 +127,7 @@ class CheckPoints:
         self.start_afresh()
         self.take_bulk(0)
 
-    def passed(self, sample: Sample, kind: str) -> None:
+    def passed(self, sample: PointResult, kind: str) -> None:
         if not sample.failed:
             self._keep(self.references[kind], sample, REFERENCES)
 

@@ -14,9 +14,9 @@ from bsmscout.status import STATUS_NAMES
 from bsmscout.wording import assignments
 
 TOLERANCE = 1e-5
-"""Relative. Another processor, or a solver that starts from its last solution, may change later digits."""
+"""It is relative. Another processor, or a solver that starts from its last solution, may change later digits."""
 FLOOR = 1e-9
-"""Of a column's typical size, the difference that cancellation may leave in a small value."""
+"""The difference that cancellation may leave in a small value, as a share of its column's typical size."""
 ENTRY = 1e-4
 """The least typical size of an entry, as a share of its array's largest. With `FLOOR`, that is 500 roundings."""
 NOISE_REACH = 8.0
@@ -29,7 +29,7 @@ STATUS = "status"
 
 
 @dataclass
-class Sample:
+class PointResult:
     """One evaluation of one point."""
 
     values: Floats
@@ -39,7 +39,7 @@ class Sample:
     reason: str
 
     @classmethod
-    def of(cls, batch: Batch, row: int, model: Model) -> "Sample":
+    def of(cls, batch: Batch, row: int, model: Model) -> "PointResult":
         values = batch.matrix[: len(model.columns), row].copy()
         return cls(values, int(batch.status[row]), int(batch.skipped[row]), batch.reason(row))
 
@@ -51,13 +51,13 @@ class Sample:
         return self.status == Status.FAILED
 
     @property
-    def fate(self) -> int:
-        """Whether it was judged, unphysical or failed. Valid and excluded follow from the values."""
+    def ending(self) -> int:
+        """Whether the point was judged, was unphysical or failed. Valid and excluded count as the same."""
         return max(self.status, Status.EXCLUDED)
 
 
 class Comparison:
-    """The calculators' outputs, each with its tolerance and the noise that it has shown."""
+    """Compares the calculators' outputs within their tolerances, and learns how noisy each is."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -70,13 +70,13 @@ class Comparison:
         self._tolerance[[model.stored[name] is str for name in self.names]] = 0.0
         phases = {name for output in model.outputs if output.kind == "complex" for name in output.columns[1::2]}
         self._phases = np.flatnonzero([name in phases for name in self.names])
-        """Each follows the size of its complex number."""
+        """The places of the phases. The size of each complex number is in the place before."""
         self._judging = np.isin(self.names, list(judging_columns(model)))
         self._floor = np.zeros(len(self.names))
         self.noise = np.zeros((3, len(self.names)))
         """For each noisy column: the number of estimates, and their sums of absolute and of relative variance."""
 
-    def set_scale(self, samples: Sequence[Sample]) -> None:
+    def set_scale(self, samples: Sequence[PointResult]) -> None:
         sizes = np.abs([sample.values[self._rows] for sample in samples])
         known = np.isfinite(sizes).sum(axis=0)
         middle = np.take_along_axis(np.sort(sizes, axis=0), np.maximum(known - 1, 0)[None] // 2, axis=0)[0]
@@ -98,9 +98,9 @@ class Comparison:
                 close[..., phases] = size * chord <= self._tolerance[phases] * size + self._floor[phases - 1]
         return ~((close & np.isfinite(second)) | (first == second) | (np.isnan(first) & np.isnan(second)))
 
-    def differing(self, first: Sample, second: Sample) -> list[str]:
+    def differing(self, first: PointResult, second: PointResult) -> list[str]:
         """The outputs that differ by more than their tolerance and their known noise, in the order of the stages."""
-        if first.fate != second.fate:
+        if first.ending != second.ending:
             return [STATUS]
         a, b = first.values[self._rows], second.values[self._rows]
         apart = self._apart(a, b)
@@ -119,9 +119,9 @@ class Comparison:
         a, b = first.matrix[self._rows].T, second.matrix[self._rows].T
         gated = ((first.skipped > 0) | (second.skipped > 0))[:, None] & (np.isnan(a) | np.isnan(b))
         apart = (self._apart(a, b) & ~gated & (self.noise[0] == 0)).any(axis=1)
-        fates = np.maximum([first.status, second.status], Status.EXCLUDED.value)
-        apart = np.where(fates[0] == fates[1], apart, not self.noise[0].any())
-        return np.flatnonzero(apart & (fates != Status.FAILED.value).all(axis=0))
+        endings = np.maximum([first.status, second.status], Status.EXCLUDED.value)
+        apart = np.where(endings[0] == endings[1], apart, not self.noise[0].any())
+        return np.flatnonzero(apart & (endings != Status.FAILED.value).all(axis=0))
 
     def _add_noise(self, columns: Bools, values: Floats) -> None:
         with np.errstate(all="ignore"):
@@ -129,11 +129,15 @@ class Comparison:
             estimate = np.array([np.ones_like(variance), variance, variance / (values**2).mean(axis=0)])
         self.noise += np.where(columns & np.isfinite(estimate).all(axis=0), estimate, 0.0)
 
-    def is_noisy(self, first: Sample, second: Sample) -> bool:
+    def is_noisy(self, first: PointResult, second: PointResult) -> bool:
         """Whether two evaluations in fresh processes differ."""
-        return first.fate != second.fate or bool(self._apart(first.values[self._rows], second.values[self._rows]).any())
+        return first.ending != second.ending or bool(
+            self._apart(first.values[self._rows], second.values[self._rows]).any()
+        )
 
-    def unexplained(self, suspect: Sample, fresh: Sequence[Sample], repeats: Sequence[Sample]) -> list[str]:
+    def unexplained(
+        self, suspect: PointResult, fresh: Sequence[PointResult], repeats: Sequence[PointResult]
+    ) -> list[str]:
         """Where the suspect differs from the first of `fresh` by more than noise, which is recorded.
 
         Each of `fresh` was alone in a new process. The `repeats` followed each other in one process, at parameters
@@ -144,9 +148,9 @@ class Comparison:
             return []
         if names == [STATUS]:
             varies = self.noise[0].any() or any(self.is_noisy(each, reference) for each in fresh)
-            return [] if varies or any(each.fate == suspect.fate for each in repeats) else names
+            return [] if varies or any(each.ending == suspect.ending for each in repeats) else names
         alone, series = (
-            np.array([each.values[self._rows] for each in group if each.fate == reference.fate]).reshape(
+            np.array([each.values[self._rows] for each in group if each.ending == reference.ending]).reshape(
                 -1, len(self.names)
             )
             for group in (fresh, repeats)
@@ -175,7 +179,9 @@ class Comparison:
         exact = np.isin(names, list(self.model.box.discrete))[:, None] | (values == np.round(values))
         return np.where(exact, values, values * _NUDGES[repeat])
 
-    def contrast(self, column: str, first: Sample, second: Sample, point: Mapping[str, float]) -> tuple[str, ...]:
+    def contrast(
+        self, column: str, first: PointResult, second: PointResult, point: Mapping[str, float]
+    ) -> tuple[str, ...]:
         """For a message: the calculator at fault, the words "At POINT, its output NAME", and the two values."""
         what = "the point" if column == STATUS else f"its output {column}"
         where = assignments({name: self._show(name, value) for name, value in point.items()})
@@ -187,7 +193,7 @@ class Comparison:
         )
         return self._stage_behind(column, first, second), f"At {where}, {what}", *shown
 
-    def _stage_behind(self, column: str, first: Sample, second: Sample) -> str:
+    def _stage_behind(self, column: str, first: PointResult, second: PointResult) -> str:
         if column != STATUS:
             return self.stage_of[column]
         named = (sample.reason.partition(":")[0] for sample in (first, second))

@@ -15,11 +15,14 @@ log = logging.getLogger("bsmscout")
 BOX_POINTS = 256
 """Points of the box that `check_box` tries. Half of them are corners, where most formulas have their extremes."""
 WARN_AFTER = 1000
-"""Points. A grid or a seeded search may reach the table later, so the refusal waits for the end."""
+"""Points that all miss a table give a warning.
+
+A grid or a seeded search may reach the table later, so the refusal waits for the end.
+"""
 
 
 class DomainWatch:
-    """Follows the first column of each constraint that has a `domain`, until its values span a part of that."""
+    """Follows the first column of each constraint that has a `domain`, until a value reaches that domain."""
 
     def __init__(self, model: Model) -> None:
         self._model = model

@@ -115,7 +115,7 @@ class Driver:
             self.evaluator.conclude()
 
     def _guarded(self, work: Callable[[], Any]) -> Any:
-        """When the evaluator stops the scan, the rows and the sampler are in step, so all is saved."""
+        """Do the work. If the evaluator stops the scan, save everything, unless the rows themselves are in doubt."""
         try:
             return work()
         except BsmscoutError as error:
@@ -197,7 +197,7 @@ class Driver:
         return {**self.summary(self.search.sampler.findings()), "under_way": self.search.open.finished}
 
     def _workers(self) -> tuple[dict[str, Any], list[str]]:
-        """How busy they have been since the start or the resume, and advice if they were not."""
+        """How busy the workers have been since the start or the resume, and advice if they were idle."""
         pools, dispatcher = self.evaluator.pools, self.pipeline.dispatcher
         count = pools.cluster.workers if pools.cluster else pools.width if dispatcher.spread else 1
         work = sum(self.pipeline.seconds.values()) - self._earlier_work

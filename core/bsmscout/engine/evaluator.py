@@ -22,11 +22,11 @@ from bsmscout.workers.messages import Reply
 from bsmscout.workers.pools import Pools
 
 _BESIDE_A_CHECK = 0.005
-"""Seconds for which to wait for the scan's workers while a check is waiting for its own."""
+"""The longest wait for the scan's workers, in seconds, while a check is running too."""
 
 
 class Evaluator:
-    """Takes batches, and gives back judged points that may be stored."""
+    """A pipeline with its checks. It takes batches, and gives back only points that may be stored."""
 
     def __init__(
         self,

@@ -12,9 +12,9 @@ from bsmscout.plugin.output_reader import WRONG_OUTPUT
 from bsmscout.status import kind_of
 
 ENOUGH = 200
-"""Failures that settle it. A model that fails on 95% of its box gets past them in all but one scan of 30,000."""
+"""This many failures stop a scan. A model that fails on 95% of its box is stopped in only one scan of 30,000."""
 SLOW_ENOUGH = (10, 10.0)
-"""Fewer failures, and the seconds that they must have taken."""
+"""This many failures stop a scan too, if they have taken this many seconds."""
 _WHOLE_SCAN = ""
 
 
@@ -44,7 +44,7 @@ class _Streak:
 
 
 class FailFast:
-    """Watches each stage, and the scan as a whole, until a point there ends in any other way."""
+    """Counts the failures of each stage, and of the whole model, until a point there ends in another way."""
 
     def __init__(self, cleared: Collection[str] = ()) -> None:
         self.cleared = set(cleared)
@@ -63,7 +63,7 @@ class FailFast:
         self._streaks.pop(place, None)
 
     def see_outcome(self, stage: str, outcome: Outcome) -> None:
-        """So that a gated stage counts, although other points are excluded before it."""
+        """Count the results of one stage. A gated stage needs this, as other points are excluded before it."""
         if stage not in self.cleared:
             rejected = outcome.rejected.items()
             reasons = {row: f"{stage}: {why}" for row, (status, why) in rejected if status == Status.FAILED}
@@ -80,7 +80,7 @@ class FailFast:
         self._judge(ENOUGH)
 
     def conclude(self) -> None:
-        """At the end, any number of points that all failed is too many."""
+        """At the end of the work, raise `AllFailed` if every point failed, however few there were."""
         if (streak := self._only_failures) and not self._others:
             raise AllFailed(streak.count, streak.reason, streak.evidence)
 

@@ -26,7 +26,7 @@ _SHORT_TRIAL_SECONDS = 5.0
 
 
 class PoolInspector:
-    """Starts each calculator's first worker, and asks that."""
+    """An `Inspector` that starts the first worker of each calculator, and asks the calculator there."""
 
     def __init__(self, pools: Pools, earlier: Record | None = None) -> None:
         self.pools, self.workers = pools, pools.width

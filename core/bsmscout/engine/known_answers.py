@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bsmscout.engine.comparison import REPEATS, Comparison, Sample
+from bsmscout.engine.comparison import REPEATS, Comparison, PointResult
 from bsmscout.engine.outages import MOST_TRIES
 from bsmscout.engine.waiting import Waiting
 from bsmscout.errors import ScanError
@@ -20,8 +20,11 @@ TRIES = 8
 """How often a point must fail on one machine, while it works on another, before that is no accident."""
 
 
-class Progression:
-    """How far the points of a reply came. Each ranks 2 for every stage that it ran, and 1 less if one rejected it."""
+class StagesReached:
+    """How far each point of a reply came, as a rank.
+
+    A point has 2 for every stage that it ran, and 1 less if the last of these rejected it.
+    """
 
     def __init__(self, task: Task, reply: Reply) -> None:
         rows = task.stop - task.start if reply.lost else reply.rows
@@ -46,9 +49,9 @@ class Progression:
         self.ranks[self.failed], self.rank, self.doubt = 0, self.success, 0
 
 
-def sample_of(model: Model, task: Task, reply: Reply, row: int = 0) -> Sample:
+def sample_of(model: Model, task: Task, reply: Reply, row: int = 0) -> PointResult:
     """One point of a reply. The columns of other segments are NaN."""
-    sample = Sample(np.full(len(model.columns), np.nan), Status.VALID, 0, "")
+    sample = PointResult(np.full(len(model.columns), np.nan), Status.VALID, 0, "")
     for call, outcome in zip(task.calls[reply.call :], reply.outcomes, strict=False):
         if verdict := outcome.rejected.get(0 if reply.lost else row):
             sample.status = Status.UNPHYSICAL if verdict[0] == Status.UNPHYSICAL else Status.FAILED
@@ -64,15 +67,15 @@ class Answer:
     """A task of one point, and its result."""
 
     task: Task
-    sample: Sample
+    sample: PointResult
     rank: int
-    fresh: list[Sample] = field(default_factory=list)
+    fresh: list[PointResult] = field(default_factory=list)
     """Once a worker has differed: more results, each from a new process."""
-    repeats: list[Sample] = field(default_factory=list)
+    repeats: list[PointResult] = field(default_factory=list)
 
 
 class KnownAnswers:
-    """Evaluates one point at a time, in a process of its own."""
+    """The known answers of one segment. The driver's machine computes them one at a time, in a separate process."""
 
     def __init__(self, model: Model, pools: Pools, task: Task) -> None:
         """`task` is any task of the segment."""
@@ -97,7 +100,7 @@ class KnownAnswers:
         if now or not self._busy:
             self._pool.close()
 
-    def evaluate(self, task: Task, fresh: bool = False) -> Waiting[Sample]:
+    def evaluate(self, task: Task, fresh: bool = False) -> Waiting[PointResult]:
         while self._busy:
             yield
         if fresh:
@@ -114,7 +117,7 @@ class KnownAnswers:
         self._seconds += time.monotonic() - began if reply.lost else sum(reply.seconds)
         return sample_of(self.model, task, reply)
 
-    def insist(self, task: Task) -> Waiting[Sample]:
+    def insist(self, task: Task) -> Waiting[PointResult]:
         """Evaluate a point that has worked before. A failure is given only if it is no accident."""
         sample = yield from self.evaluate(task)
         for _ in range(self.tries if sample.failed else 0):
@@ -123,23 +126,23 @@ class KnownAnswers:
                 break
         return sample
 
-    def learn(self, task: Task, reply: Reply, progression: Progression) -> Waiting[bool]:
+    def learn(self, task: Task, reply: Reply, reached: StagesReached) -> Waiting[bool]:
         """Try to make the best point of a worker's reply a known answer. False if it fails here as it did there."""
-        row = progression.best
+        row = reached.best
         point, sample = task.part(task.start + row, task.start + row + 1), sample_of(self.model, task, reply, row)
         if self.compares:
             sample = yield from (self.evaluate(point) if sample.failed else self.insist(point))
         if not sample.failed:
-            self.answers.append(Answer(point, sample, int(progression.ranks[row])))
+            self.answers.append(Answer(point, sample, int(reached.ranks[row])))
             self.rank = max(self.rank, self.answers[-1].rank)
-        elif not progression.failed[row]:
+        elif not reached.failed[row]:
             raise ScanError(
                 f"a point that works on the cluster fails on this machine, which checks its results: {sample.reason}"
                 f"\nIf this machine cannot run it, set calculators.{sample.reason.partition(':')[0]}.verify = false."
             )
         return not sample.failed
 
-    def difference(self, answer: Answer, sample: Sample) -> Waiting[tuple[str, str] | None]:
+    def difference(self, answer: Answer, sample: PointResult) -> Waiting[tuple[str, str] | None]:
         """The stage and a sentence, unless noise explains the sample, which is from a worker's new process."""
         while self._measuring:  # the noise that it finds may explain this sample too
             yield

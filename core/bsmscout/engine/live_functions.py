@@ -17,7 +17,7 @@ from types import ModuleType
 
 import numpy as np
 
-from bsmscout.engine.comparison import Comparison, Sample
+from bsmscout.engine.comparison import Comparison, PointResult
 from bsmscout.engine.segments import call_of
 from bsmscout.engine.waiting import Waiting
 from bsmscout.manifest.plan import Model, Stage
@@ -41,7 +41,7 @@ def _live_options(stage: Stage) -> list[str]:
     return [key for key, text in stage.table.given.items() if isinstance(text, str) and text in live_functions]
 
 
-def _evaluate(model: Model, stages: Sequence[Stage], samples: Sequence[Sample]) -> list[Sample]:
+def _evaluate(model: Model, stages: Sequence[Stage], samples: Sequence[PointResult]) -> list[PointResult]:
     """In the fork: the samples with the outputs of these stages computed again from their stored inputs."""
     host, module, found = Host(), sys.modules.setdefault(_MODULE, ModuleType(_MODULE)), []
     for stage in stages:
@@ -66,7 +66,7 @@ def _evaluate(model: Model, stages: Sequence[Stage], samples: Sequence[Sample]) 
 
 
 def live_difference(
-    comparison: Comparison, samples: Sequence[Sample], seconds: float, patience: float
+    comparison: Comparison, samples: Sequence[PointResult], seconds: float, patience: float
 ) -> Waiting[tuple[str, str] | None]:
     """A calculator and a sentence, if a live function does not give the results of these checked points.
 
@@ -88,7 +88,7 @@ def live_difference(
         finally:
             os._exit(0)
     writer.close()
-    end, found = time.monotonic() + LEAST_WAIT + 3 * seconds, list[Sample]()
+    end, found = time.monotonic() + LEAST_WAIT + 3 * seconds, list[PointResult]()
     try:
         while not (ready := reader.poll(patience)) and time.monotonic() < end:
             yield

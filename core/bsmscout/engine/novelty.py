@@ -20,7 +20,7 @@ def coordinates(axes: Sequence[Axis], columns: Columns, unit: Floats) -> Floats:
 
 
 class Density:
-    """One detector, with its focus."""
+    """One novelty detector, with the columns that it looks at."""
 
     def __init__(self, plan: Plan, index: int) -> None:
         novelty = plan.novelty[index]
@@ -32,7 +32,7 @@ class Density:
 
 
 class Densities:
-    """All detectors of a scan."""
+    """All novelty detectors of a scan."""
 
     def __init__(self, each: Sequence[Density]) -> None:
         self.each = each

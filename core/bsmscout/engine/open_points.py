@@ -30,7 +30,10 @@ def by_run(points: Points) -> Points:
 
 
 class OpenPoints:
-    """Each point has an `id`, in the order of proposal, and the id of the first point of its `proposal`."""
+    """The points that have been proposed and are not stored yet, with the results that have come back.
+
+    Each point has an `id`, in the order of proposal, and under `proposal` the id of the first point asked with it.
+    """
 
     def __init__(self, grouping: Grouping) -> None:
         self.grouping = grouping

@@ -51,7 +51,10 @@ class Progress:
 
 
 class Pipeline:
-    """Holds any number of batches at once. Their ids must rise. Points with negative ids are never saved."""
+    """Takes any number of batches at once through the segments of a model.
+
+    The ids of the points must rise. Points with negative ids belong to checks, and their work is never saved.
+    """
 
     def __init__(self, steps: Steps, pools: Pools, exact: bool = True) -> None:
         """With `exact`, vectorized calculators get the same blocks of points whatever the timing."""

@@ -18,7 +18,7 @@ MOST = 20
 
 
 class SlowPoints:
-    """Looks at the running tasks about once a second."""
+    """Warns of points that run unusually long. It looks at the running tasks about once a second."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pools = pipeline.pools

@@ -11,7 +11,7 @@ from bsmscout.plugin import Bools, Ints, Outcome, Status, encode_text
 from bsmscout.store.packing import pack, read_state
 
 SAVE_EVERY = 2.0
-"""Seconds: the most finished work that a kill should lose."""
+"""Seconds between two saves. A kill loses at most the work that ended in this time."""
 
 
 def _part(piece: Piece, chosen: Bools) -> Piece:
@@ -26,7 +26,7 @@ def _part(piece: Piece, chosen: Bools) -> Piece:
 
 
 def _worth_keeping(piece: Piece) -> Bools:
-    """Not a failure, nor a row without any value: a signal or an outage may have caused it. Those run again."""
+    """The rows to save. Failures and rows without any value run again: an outage may have caused them."""
     first = piece.outcomes[0].values
     keep = (~np.isnan(first)).sum(axis=0) >= min(len(first), 1)
     for outcome in piece.outcomes:
@@ -36,7 +36,7 @@ def _worth_keeping(piece: Piece) -> Bools:
 
 
 class Unfinished:
-    """The pieces of each segment, by the ids of their points."""
+    """The results that each segment has given for points that are not stored yet."""
 
     def __init__(self) -> None:
         self._unsaved: deque[tuple[str, Piece]] = deque()

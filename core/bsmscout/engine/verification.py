@@ -10,7 +10,7 @@ import numpy as np
 
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.check_points import CheckPoints
-from bsmscout.engine.comparison import REPEATS, STATUS, Comparison, Sample
+from bsmscout.engine.comparison import REPEATS, STATUS, Comparison, PointResult
 from bsmscout.engine.live_functions import LIVE_DIFFERS, live_difference
 from bsmscout.engine.outages import Outage
 from bsmscout.engine.pipeline import Pipeline, in_order
@@ -23,9 +23,9 @@ from bsmscout.store.watchlist import Watchlist
 from bsmscout.workers.dispatch import PATIENCE
 
 SHARE = 0.01
-"""Of the scan's time, what checks may take."""
+"""The share of the scan's time that checks may take."""
 LEAST_SECONDS = 0.05
-"""What a check spends in any case on single points, which is about a hundred cheap ones, and at most in bulk."""
+"""A check spends at least this long on single points, and at most this long on points in bulk."""
 _ONE_AT_A_TIME = 4e-4
 """The driver's seconds for a point that goes through the pipeline alone."""
 FIRST_AFTER, PAUSE = 0.5, 2.0
@@ -65,7 +65,7 @@ class Verifier:
         self._patience, self._began = PATIENCE, time.monotonic()
         self._due, self._least = self._began + FIRST_AFTER, 0.0
         self._spent = 0.0
-        self._chosen: list[Sample] = []
+        self._chosen: list[PointResult] = []
         self._earlier_work = sum(main.seconds.values())
 
     def state(self) -> State:
@@ -118,7 +118,7 @@ class Verifier:
         self.alone = False
 
     def check_references(self) -> Waiting[None]:
-        """Before a resume: at least one, and as many as time allows."""
+        """Before a resume, evaluate at least one checked point again, and as many as time allows."""
         self.alone, references = True, self.points.all_references()
         for place, sample in enumerate(references):
             if not place:
@@ -169,7 +169,9 @@ class Verifier:
             again = yield from self._compute(self._reference.steps.from_parameters(stored, np.arange(-stored.n, 0)))
             self.checked += stored.n
             for row in self.comparison.differing_rows(stored, again)[:2].tolist():
-                yield from self._examine(Sample.of(stored, row, self.model), "other", Sample.of(again, row, self.model))
+                yield from self._examine(
+                    PointResult.of(stored, row, self.model), "other", PointResult.of(again, row, self.model)
+                )
 
     def _compute(self, batch: Batch) -> Waiting[Batch]:
         began, reference, parts = time.monotonic(), self._reference, list[Batch]()
@@ -187,7 +189,7 @@ class Verifier:
         self._spent, self.seconds = self._spent + seconds, self.seconds + seconds
         return in_order(parts)
 
-    def _evaluate(self, sample: Sample, fresh: bool = False, repeat: int | None = None) -> Waiting[Sample]:
+    def _evaluate(self, sample: PointResult, fresh: bool = False, repeat: int | None = None) -> Waiting[PointResult]:
         while self.alone and self.main.inside:
             yield
         reference = self._reference
@@ -205,17 +207,17 @@ class Verifier:
         parameters = dict(zip(names, values, strict=True))
         batch = yield from self._compute(reference.steps.from_parameters(parameters, np.array([-1])))
         self._evidence = batch.evidence.get(0, {})
-        return Sample.of(batch, 0, self.model)
+        return PointResult.of(batch, 0, self.model)
 
-    def _fresh(self, sample: Sample, count: int) -> Waiting[list[Sample]]:
-        """That many evaluations that did not fail, each in a new process. The last failure if there is none."""
-        found, failures = list[Sample](), list[Sample]()
+    def _fresh(self, sample: PointResult, count: int) -> Waiting[list[PointResult]]:
+        """That many evaluations that did not fail, each in a new process. If all fail, the last failure."""
+        found, failures = list[PointResult](), list[PointResult]()
         while len(found) < count and len(failures) < self.tries():
             each = yield from self._evaluate(sample, fresh=True)
             (failures if each.failed else found).append(each)
         return found or failures[-1:]
 
-    def _examine(self, sample: Sample, kind: str | None, first: Sample | None = None) -> Waiting[bool]:
+    def _examine(self, sample: PointResult, kind: str | None, first: PointResult | None = None) -> Waiting[bool]:
         """Whether the point is fit to be a reference. `kind` is None if it is one already."""
         if first is None:
             first = yield from self._evaluate(sample)
@@ -231,28 +233,28 @@ class Verifier:
         self.alone = was_alone
         return not fresh[0].failed
 
-    def _explain_failure(self, sample: Sample, failure: Sample, is_reference: bool) -> Waiting[None]:
-        """A stored point fails in a new process. If others work there, it lived on what an earlier point left."""
+    def _explain_failure(self, sample: PointResult, failure: PointResult, is_reference: bool) -> Waiting[None]:
+        """A stored point fails in a new process. If others work there, it used what an earlier point left."""
         evidence = self._evidence
         others = [] if is_reference else [*self.points.all_references(), *self._chosen]
         others = [each for each in others if not (each.failed or np.array_equal(each.values, sample.values, True))]
-        for witness in sorted(others, key=lambda each: (each.fate, each.skipped))[:WITNESSES]:
+        for witness in sorted(others, key=lambda each: (each.ending, each.skipped))[:WITNESSES]:
             if not (yield from self._evaluate(witness, fresh=True)).failed:
                 break
         else:
             raise Outage(failure.reason, evidence)
         # A point may be close to its timeout, and a witness says nothing of a stage that it did not reach.
-        if isinstance(failure.reason, Timeout) or witness.skipped > sample.skipped or witness.fate > sample.fate:
+        if isinstance(failure.reason, Timeout) or witness.skipped > sample.skipped or witness.ending > sample.ending:
             return
         fresh = yield from self._fresh(sample, 2)
         if fresh[0].failed:
             raise self._fault(STATUS, sample, fresh[0], changed=False)
         yield from self._diagnose([sample], fresh, changed=False)  # a short outage, or the witness has left a file
 
-    def _diagnose(self, suspects: Sequence[Sample], fresh: list[Sample], changed: bool) -> Waiting[None]:
+    def _diagnose(self, suspects: Sequence[PointResult], fresh: list[PointResult], changed: bool) -> Waiting[None]:
         """Raise `Irreproducible` unless noise explains the suspects."""
         comparison, sample = self.comparison, suspects[0]
-        repeats: list[Sample] = []
+        repeats: list[PointResult] = []
         if not any(comparison.unexplained(suspect, fresh, repeats) for suspect in suspects):
             return
         if comparison.is_noisy(fresh[0], fresh[-1]):
@@ -265,7 +267,7 @@ class Verifier:
                     yield from self._examine(reference, None)  # if one of these differs too, the physics has changed
                 raise self._fault(columns[0], suspect, fresh[0], changed and suspect is sample)
 
-    def _fault(self, column: str, suspect: Sample, alone: Sample, changed: bool) -> Irreproducible:
+    def _fault(self, column: str, suspect: PointResult, alone: PointResult, changed: bool) -> Irreproducible:
         comparison = self.comparison
         stage, what, before, now = comparison.contrast(column, suspect, alone, suspect.parameters(self.model))
         finding = (
@@ -273,6 +275,6 @@ class Verifier:
             "that point alone in a new process."
         )
         # Glue code often calls a point unphysical when its program does not run, as in an outage.
-        if alone.fate > suspect.fate and not alone.failed:
+        if alone.ending > suspect.ending and not alone.failed:
             changed |= (comparison.stages[stage].interface.block or 1) == 1
         return Irreproducible(stage, finding, changed)

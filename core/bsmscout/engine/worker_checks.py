@@ -5,7 +5,7 @@ import weakref
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from bsmscout.engine.known_answers import Answer, KnownAnswers, Progression, sample_of
+from bsmscout.engine.known_answers import Answer, KnownAnswers, StagesReached, sample_of
 from bsmscout.engine.outages import MOST_TRIES, Outage
 from bsmscout.engine.verification import Irreproducible
 from bsmscout.engine.waiting import Waiting
@@ -34,15 +34,15 @@ _CHECK_OUTLASTS = (
 class _Held:
     task: Task
     reply: Reply
-    progression: Progression
+    reached: StagesReached
     since: float = field(default_factory=time.monotonic)
     known: bool = False
     """One of its points has become a known answer."""
 
 
 @dataclass(eq=False)
-class _Standing:
-    """One worker at one segment."""
+class _WorkerRecord:
+    """What is known of one worker at one segment, and its results that are held back."""
 
     held: list[_Held] = field(default_factory=list)
     passed: int = 0
@@ -53,37 +53,40 @@ class _Standing:
 
 
 class _SegmentChecks:
-    """A result counts once its worker has repeated all known answers. A failure also waits for a success there."""
+    """Holds back the results of one segment until their worker has repeated all known answers.
+
+    A failure is also held until a later point has succeeded on the same worker.
+    """
 
     def __init__(self, cluster: "CheckedCluster", known: KnownAnswers) -> None:
         self.cluster, self.known = cluster, known
-        self.standings: dict[RemoteWorker, _Standing] = defaultdict(_Standing)
+        self.records: dict[RemoteWorker, _WorkerRecord] = defaultdict(_WorkerRecord)
         self.active: set[RemoteWorker] = set()
         """The workers that may need attention."""
         self.running = 0
         self._learning: Waiting[None] | None = None
 
     def see(self, worker: RemoteWorker, task: Task, reply: Reply) -> None:
-        progression, held = Progression(task, reply), self.standings[worker].held
-        for earlier in (each.progression for each in held if each.progression.doubt <= progression.success):
+        reached, held = StagesReached(task, reply), self.records[worker].held
+        for earlier in (each.reached for each in held if each.reached.doubt <= reached.success):
             earlier.doubt = 0
-        held.append(_Held(task, reply, progression))
+        held.append(_Held(task, reply, reached))
         self.active.add(worker)
 
     def _unlearnt(self) -> _Held | None:
         """The held result that would best add to the known answers, if they need one."""
-        held, known = (each for worker in self.active for each in self.standings[worker].held), self.known
+        held, known = (each for worker in self.active for each in self.records[worker].held), self.known
         useful = (
             each for each in held
-            if each.progression.rank > known.rank or (each.progression.success and not (known.enough or each.known))
+            if each.reached.rank > known.rank or (each.reached.success and not (known.enough or each.known))
         )  # fmt: skip
-        return max(useful, key=lambda each: (each.progression.success, each.progression.rank), default=None)
+        return max(useful, key=lambda each: (each.reached.success, each.reached.rank), default=None)
 
     def _learn(self) -> Waiting[None]:
         while each := self._unlearnt():
-            each.known = yield from self.known.learn(each.task, each.reply, each.progression)
+            each.known = yield from self.known.learn(each.task, each.reply, each.reached)
             if not each.known:
-                each.progression.accept_failures()
+                each.reached.accept_failures()
         if self.known.enough:
             self.known.rest()
 
@@ -92,50 +95,50 @@ class _SegmentChecks:
         if self._learning and next(self._learning, True):
             self._learning = None
         for worker in list(self.active):
-            standing = self.standings[worker]
-            if standing.check and next(standing.check, True):
-                standing.check = None
-            self._attend(worker, standing)
+            record = self.records[worker]
+            if record.check and next(record.check, True):
+                record.check = None
+            self._attend(worker, record)
 
-    def _attend(self, worker: RemoteWorker, standing: _Standing) -> None:
+    def _attend(self, worker: RemoteWorker, record: _WorkerRecord) -> None:
         known, gone = self.known, worker.refused or worker.gone.is_set()
-        behind = known.compares and standing.passed < len(known.answers)
+        behind = known.compares and record.passed < len(known.answers)
         settled = known.enough or not (self.running or self._learning)
         rank = known.rank if settled and not behind else 0
-        held, standing.held = standing.held, []
+        held, record.held = record.held, []
         for each in held:
-            if each.progression.rank <= rank and not (each.progression.doubt or worker.refused):
-                if not (each.known and len(each.progression.ranks) == 1):
-                    standing.trusted = max(standing.trusted, each.progression.success)
+            if each.reached.rank <= rank and not (each.reached.doubt or worker.refused):
+                if not (each.known and len(each.reached.ranks) == 1):
+                    record.trusted = max(record.trusted, each.reached.success)
                 self.cluster.hand_on(worker, each.task, each.reply)
             elif gone:
-                self.cluster.run_again(worker, each.task, each.reply, checked=each.progression.rank <= rank)
+                self.cluster.run_again(worker, each.task, each.reply, checked=each.reached.rank <= rank)
             else:
-                standing.held.append(each)
-        failures = [each for each in standing.held if 0 < each.progression.doubt <= known.rank]
+                record.held.append(each)
+        failures = [each for each in record.held if 0 < each.reached.doubt <= known.rank]
         overdue = failures and (
             len(failures) >= OVERDUE[0] or time.monotonic() - failures[0].since > OVERDUE[1] or not self.running
         )
-        if (behind or overdue) and not (gone or standing.check):
-            standing.check = self._check(worker, standing, failures)
-        if not (standing.held or standing.check):
+        if (behind or overdue) and not (gone or record.check):
+            record.check = self._check(worker, record, failures)
+        if not (record.held or record.check):
             self.active.remove(worker)
             if gone:
-                del self.standings[worker]
+                del self.records[worker]
 
-    def _check(self, worker: RemoteWorker, standing: _Standing, failures: list[_Held]) -> Waiting[None]:
+    def _check(self, worker: RemoteWorker, record: _WorkerRecord, failures: list[_Held]) -> Waiting[None]:
         known = self.known
         answers, best = list(known.answers), max(known.answers, key=lambda each: each.rank)
-        todo = dict.fromkeys([*answers[standing.passed :] * known.compares, *[best] * bool(failures)])
-        checks = [self._repeat(worker, standing, answer) for answer in todo]
+        todo = dict.fromkeys([*answers[record.passed :] * known.compares, *[best] * bool(failures)])
+        checks = [self._repeat(worker, record, answer) for answer in todo]
         while checks := [check for check in checks if next(check, True) is None]:
             yield
         if not (worker.refused or worker.gone.is_set()):
-            standing.passed = len(answers)
+            record.passed = len(answers)
             for each in failures:
-                each.progression.doubt = 0
+                each.reached.doubt = 0
 
-    def _repeat(self, worker: RemoteWorker, standing: _Standing, answer: Answer) -> Waiting[None]:
+    def _repeat(self, worker: RemoteWorker, record: _WorkerRecord, answer: Answer) -> Waiting[None]:
         """Refuse the worker unless it gives the answer. A new process rules out what earlier points have left."""
         known, failed = self.known, False
         for attempt in range(known.tries):
@@ -154,7 +157,7 @@ class _SegmentChecks:
         elif difference := (yield from known.difference(answer, sample)):
             stage, finding = difference
             self.cluster.tasks.refuse(worker, finding)
-            if standing.trusted > 2 * [call.name for call in answer.task.calls].index(stage):
+            if record.trusted > 2 * [call.name for call in answer.task.calls].index(stage):
                 raise Irreproducible(stage, f"stored points come from the worker {worker.address}, but {finding}")
         known.rest()
 

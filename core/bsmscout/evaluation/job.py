@@ -25,7 +25,7 @@ log = logging.getLogger("bsmscout")
 T = TypeVar("T")
 _BATCH_CELLS = 1 << 21
 _BATCH_WITH_FILES = 1 << 11
-"""Points. A batch holds all their files in memory."""
+"""The most points of a batch whose calculators give files, since a batch holds these in memory."""
 
 
 class Evaluation:

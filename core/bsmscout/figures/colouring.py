@@ -26,8 +26,8 @@ _COUNTERS = ("run", "generation", "point", "loss")
 
 
 @dataclass(frozen=True)
-class Paint:
-    """One scan's values of the column."""
+class ColourColumn:
+    """The values by which one scan's points are coloured."""
 
     column: str
     table: tuple[Ints, Floats] | None = None
@@ -43,10 +43,10 @@ class Paint:
 
 @dataclass(frozen=True)
 class Colouring:
-    """A column on a colour scale, or in categories. With neither, it is a test that each point passes or fails."""
+    """How points are coloured: on a scale, or in categories. With neither, by a test that each passes or fails."""
 
     column: str
-    paints: list[Paint]
+    paints: list[ColourColumn]
     """For each scan."""
     scale: Scale | None = None
     statistic: str | None = None
@@ -69,7 +69,7 @@ def split_statistic(text: str) -> tuple[str | None, str]:
     return None, text.strip()
 
 
-def _joined(survey: Survey, path: Path, column: str) -> tuple[Paint | None, list[str]]:
+def _joined(survey: Survey, path: Path, column: str) -> tuple[ColourColumn | None, list[str]]:
     """None if the table has no such column; and the table's columns."""
     from bsmscout.tables import numbers, read_table
 
@@ -94,10 +94,10 @@ def _joined(survey: Survey, path: Path, column: str) -> tuple[Paint | None, list
                 raise InputError(f"{path} was not made from the scan {scan.name}: {cause}")
     if survey.valid and not matched:
         raise InputError(f"{path} has none of the valid points of {scan.name}")
-    return Paint(column, (point, values[rows])), list(table)
+    return ColourColumn(column, (point, values[rows])), list(table)
 
 
-def _paint(survey: Survey, column: str, table: Path | None) -> Paint:
+def _paint(survey: Survey, column: str, table: Path | None) -> ColourColumn:
     """A table's column comes before the scan's own."""
     paint, known = _joined(survey, table, column) if table else (None, [])
     scan = survey.scan
@@ -105,7 +105,7 @@ def _paint(survey: Survey, column: str, table: Path | None) -> Paint:
     if paint is None and column not in own and NAME.fullmatch(column):
         hint = "Give a table from `bsmscout eval` with --table." if column == "status" else suggest(column, known + own)
         raise InputError(f"{scan.name} has no column '{column}' to colour by. {hint}")
-    return paint or Paint(column)
+    return paint or ColourColumn(column)
 
 
 def colouring(study: Study, text: str, tables: Sequence[Path] = ()) -> Colouring:

@@ -20,7 +20,7 @@ _GAP = 8
 
 
 def bin_count(survey: Survey) -> int:
-    """As many as the sample can fill."""
+    """As many bins as the sample can fill."""
     size = survey.weights.sum() ** 2 / ((survey.weights**2).sum() or 1)
     return int(np.clip(2 * min(size, survey.summary.get("effective_sample") or size) ** (1 / 3), 10, 48))
 

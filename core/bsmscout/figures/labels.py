@@ -107,7 +107,7 @@ def span(low: float, high: float) -> tuple[str, str]:
 
 
 def with_error(value: float, error: float | None) -> str:
-    """Both up to the error's second digit."""
+    """The value and its error, both up to the error's second digit."""
     if not error:
         return number(value)
     places = max(0, 1 - math.floor(math.log10(error)))
@@ -115,7 +115,7 @@ def with_error(value: float, error: float | None) -> str:
 
 
 def percent(share: float) -> str:
-    """Never rounded to 100%, unless it is."""
+    """The share in percent. It is rounded to 100% only if it is exactly 1."""
     digits = next((n for n in range(3, 12) if number(100 * share, n) != "100"), 3)
     return f"{number(100 * share, digits)}%"
 

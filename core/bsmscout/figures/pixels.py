@@ -36,7 +36,10 @@ def cells_of(survey: Survey, x: str, y: str) -> Block | None:
 
 
 class Pixels:
-    """Grids have the shape (FINE, FINE), with x first. Every point is counted, so no outlier is thinned away."""
+    """One scan in one plane, on grids of shape (FINE, FINE) with x first.
+
+    Every valid point is counted, so no outlier is thinned away.
+    """
 
     def __init__(self, survey: Survey, plane: Plane, scales: Sequence[Scale]) -> None:
         self.survey, self.plane, self.scales = survey, plane, scales

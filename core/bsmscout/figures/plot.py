@@ -42,7 +42,7 @@ def check_kind(kind: str | None, kinds: tuple[str, ...], coloured: bool = False)
 
 
 def usual_kind(survey: Survey, plane: Plane) -> str:
-    """What says most about this scan."""
+    """The kind of figure that says most about this scan in this plane."""
     if survey.is_posterior or (survey.summary.get("fit") and survey.best):
         return "contours"
     return "points" if cells_of(survey, *plane) is None else "exclusion"

@@ -9,7 +9,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from bsmscout.figures.colouring import STATISTICS, Colouring, Paint
+from bsmscout.figures.colouring import STATISTICS, ColourColumn, Colouring
 from bsmscout.figures.labels import literal
 from bsmscout.figures.pixels import FINE, Pixels
 from bsmscout.figures.scale import Scale
@@ -26,7 +26,7 @@ class _Marks:
     """The points as dots or as cells. `chosen` and `values` have an entry for each of them."""
 
     def __init__(
-        self, axes: Axes, pixels: Pixels, style: dict[str, Any], paint: Paint | None = None, cells: bool = False
+        self, axes: Axes, pixels: Pixels, style: dict[str, Any], paint: ColourColumn | None = None, cells: bool = False
     ) -> None:
         self.axes, self.pixels, self.paint = axes, pixels, paint
         self.dots = (pixels.few or bool(style.keys() & {"marker", "s"})) and not cells

@@ -19,7 +19,7 @@ _RADII = (4, 32)
 _HOLE = 1.5
 """A hole must be this much wider than those gaps, or else it is taken for chance too."""
 _SMALL_HOLE = 30
-"""Cells."""
+"""A hole of fewer cells than this is shown as part of the region."""
 _CLEARANCE = 1.2
 """Pixels from the outermost points to their outline. It exceeds half a pixel's diagonal, so all points are inside."""
 _WIDTHS = 1.5 * 1.45 ** np.arange(9)
@@ -82,7 +82,7 @@ def without_gaps(pixels: Pixels, mask: Bools) -> Bools:
 
 
 def allowed_region(pixels: Pixels) -> tuple[Area, float]:
-    """It holds every valid point. Also gives the width of the gaps that it closes, as a share of an axis.
+    """An outline that holds every valid point, and the width of the gaps that it closes, as a share of an axis.
 
     This is a morphological closing: the region is all that a disc cannot reach without covering a point.
     """

@@ -15,7 +15,7 @@ _FILLED = 0.6
 
 
 class Study:
-    """The surveys of one figure or report. It gives each column one scale for all of them."""
+    """The scans of one figure or report, each as a `Survey`. It gives each column one scale for all of them."""
 
     def __init__(self, surveys: Sequence[Survey]) -> None:
         self.surveys = surveys

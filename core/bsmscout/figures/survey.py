@@ -24,7 +24,7 @@ _TAIL = 2e-4
 
 
 class Survey:
-    """Some columns or expressions of a scan's valid points, in brief. The sample has about `rows` of them at most."""
+    """The extremes and a sample of some columns of a scan's valid points. The sample has about `rows` at most."""
 
     def __init__(self, scan: Scan, columns: Iterable[str], name: str = "", rows: int = _SAMPLE_ROWS) -> None:
         self.scan, self.name = scan, name

@@ -44,7 +44,7 @@ class Free:
 
 
 class Box:
-    """Every column that needs no calculator. `steps` has each after those that it needs."""
+    """The parameters, and all columns that need no calculator. In `steps`, each follows those that it needs."""
 
     def __init__(self, steps: Sequence[Free | Formula], variables: Mapping[str, Variable] | None = None) -> None:
         self.steps = steps

@@ -21,7 +21,7 @@ from bsmscout.registry import Registry
 
 
 class Inspector(Protocol):
-    """Asks calculators about themselves, which can mean running the user's code."""
+    """The way in which planning asks calculators about themselves, which can mean running the user's code."""
 
     @property
     def workers(self) -> int:
@@ -58,7 +58,7 @@ class Ordering:
         self.steps: list[Formula | Stage] = []
 
     def read(self) -> list[Formula | Stage]:
-        """All that follows the box."""
+        """The calculators and the formulas that follow the box, in order."""
         each = (self._stage(name, table) for name, table in self.source.table("calculators").items())
         stages = [stage for stage in each if stage]
         whole = {file for stage in stages if stage.interface.needs_whole_files for file in stage.interface.needs_files}
@@ -133,7 +133,7 @@ class Ordering:
         return stage
 
     def _order(self, waiting: list[Formula | Stage]) -> None:
-        """Formulas as soon as they can be, and gated stages as late."""
+        """Place each formula as early as it can be computed, and each gated stage as late."""
         waiting.sort(key=lambda step: 1 + step.gated if isinstance(step, Stage) else 0)
         have = {step.name for step in self.space.box.steps}
         arrays = self.space.box.variables.keys()  # only a calculator can take a whole one

@@ -12,7 +12,7 @@ _ORDER = ("parameters", "calculators", "derived", "likelihood", "constraints")
 
 
 class Origins(dict[str, Key]):
-    """The key that defines each column, and each "calculator/file"."""
+    """The key of the manifest that defines each column, and each "calculator/file"."""
 
     def __init__(self, source: Source, keys: Mapping[str, Key], variables: Iterable[Variable] = ()) -> None:
         super().__init__(keys)
@@ -66,7 +66,9 @@ class Origins(dict[str, Key]):
             if whole := next((each for each in self.untried if is_entry(name, each)), None):
                 if reason := self.untried[whole]:
                     cause = f"there is no column '{name}', as no trial point gave a value of {whole} ({reason})"
-                    self.source.blame(key, cause, f"Mend that, or describe {whole} in the `outputs` of its calculator.")
+                    self.source.blame(
+                        key, cause, f"Correct that, or describe {whole} in the `outputs` of its calculator."
+                    )
                 continue
             kind = "file" if "/" in name else "column"
             alike = [known for known in self if ("/" in known) == ("/" in name)]

@@ -16,7 +16,7 @@ from bsmscout.plugin.variables import MAX_ENTRIES, Kind
 from bsmscout.registry import Registry
 
 MAX_STEPS = 10**9
-"""Values of an integer parameter. A float of the unit cube must tell them apart with a wide margin."""
+"""The most values of an integer parameter. A float of the unit cube must tell them apart with a wide margin."""
 _EXACT = 2**53
 """A float holds every whole number below this."""
 _COMPANIONS = {
@@ -67,13 +67,13 @@ def check_range(low: float, high: float, box_map: BoxMap) -> None:
 
 
 def plain_parameter(name: str, value: Any) -> Parameter:
-    """One that is just a number or an expression."""
+    """A parameter that is written as a number or an expression."""
     step = Formula(name, read_expression(value))
     return Parameter(Variable(name), [(step, Axis(name))]) if isinstance(value, str) else _constant(name, value)
 
 
 def table_parameter(name: str, table: ParameterTable, registry: Registry, in_fit: bool) -> Parameter:
-    """One that is a table. Raises `OptionError`. The steps have no dimensions yet."""
+    """A parameter that is written as a table. Its steps have no dimensions yet. Raises `OptionError`."""
     _check_keys(table)
     if table.value is not None:
         parameter = _constant(name, table.value)
@@ -181,7 +181,7 @@ def _ranged(name: str, table: ParameterTable, registry: Registry) -> Parameter:
 
 
 def phase_axis(column: str) -> Axis:
-    """That of the `_arg` column of a complex number."""
+    """The axis of the `_arg` column of a complex number."""
     return Axis(column, (-math.pi, math.pi), "linear", Periodic(), periodic=True)
 
 

@@ -61,7 +61,7 @@ class Stage:
 
 @dataclass
 class Model:
-    """All that decides a point's columns and status."""
+    """The box, the calculators, the formulas and the bounds: all that decides a point's columns and status."""
 
     box: Box
     columns: list[str]

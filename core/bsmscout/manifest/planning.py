@@ -23,7 +23,7 @@ from bsmscout.manifest.tables import (
     SeedsTable,
 )
 from bsmscout.manifest.text_use import check_text_use
-from bsmscout.manifest.unused import mind_unused
+from bsmscout.manifest.unused import warn_of_unused
 from bsmscout.plugin import Axis
 from bsmscout.registry import Registry
 
@@ -42,7 +42,7 @@ def make_plan(source: Source, registry: Registry, inspector: Inspector) -> Plan:
     axes = read_axes(source, registry, space, model.columns if origins.complete else None, model.outputs)
     columns = axes if origins.complete else None
     if origins.complete:
-        mind_unused(source, model)
+        warn_of_unused(source, model)
         check_text_use(source, model, origins, axes)
 
     def own(name: str, kind: Any) -> Any:

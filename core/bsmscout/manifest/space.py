@@ -25,7 +25,7 @@ from bsmscout.plugin.variables import MAX_ENTRIES, is_entry
 from bsmscout.registry import Registry
 
 MAX_COLUMNS = 2 * MAX_ENTRIES
-"""Of all parameters together."""
+"""The most columns that all parameters together may have."""
 _DEFINING = {"range", "choices", "normal", "value"}
 
 

@@ -76,22 +76,22 @@ class ParameterTable(Options):
     value: Any = None
     """In place of a range: a constant number, text or array."""
     label: Label = ""
-    """For plots; LaTeX between dollar signs."""
+    """Its name in plots and tables. LaTeX goes between dollar signs."""
     unit: Label = ""
-    """For plots."""
+    """Its unit in plots and tables, such as "GeV"."""
 
 
 class AxisTable(Options):
     """How novelty, samplers, metrics and plots see a column."""
 
     range: Annotated[tuple[Number, Number], BeforeValidator(_pair)] | None = None
-    """The part of interest."""
+    """The range to show, to cover and to measure."""
     map: str | None = None
     """The scale, such as linear or log."""
     label: Label = ""
-    """For plots; LaTeX between dollar signs."""
+    """Its name in plots and tables. LaTeX goes between dollar signs."""
     unit: Label = ""
-    """For plots."""
+    """Its unit in plots and tables, such as "GeV"."""
 
 
 class CalculatorTable(Options):
@@ -179,11 +179,11 @@ class RunTable(Options):
     """The size of the scan."""
 
     runs: Count = Field(default=1, ge=1, le=MAX_RUNS)
-    """Independent searches, advanced together."""
+    """How many independent searches there are. They advance together."""
     evaluations: Count = Field(default=10_000, ge=1, lt=2**62)
-    """For the whole scan, shared by the runs."""
+    """How many points the whole scan may evaluate. The runs share them equally."""
     seed: Count | None = Field(default=None, ge=0, lt=2**63)
-    """Drawn and recorded if absent."""
+    """The seed of all random numbers. If there is none, one is drawn and saved with the scan."""
     keep: Literal["all", "valid"] = "all"
     """Which points are stored."""
     batch: Count | None = Field(default=None, ge=1, le=MAX_BATCH)
@@ -197,14 +197,14 @@ class RunTable(Options):
     fail_fast: bool = True
     """Stop if the first points all fail in the same way."""
     rare_outputs: list[Column] = Field(default=[])
-    """Outputs whose entry is right although it may never occur, so that `absent` may stand in for it at every point."""
+    """Outputs whose entry is spelt right but may never occur. `absent` may then give their value at every point."""
 
 
 class ReportTable(Options):
     """What the report and the metrics show."""
 
     planes: list[Annotated[tuple[Column, Column], BeforeValidator(_pair)]] = Field(default=[])
-    """Pairs of columns."""
+    """The pairs of columns to draw and to measure coverage on."""
 
 
 class ClusterTable(Options):

@@ -10,8 +10,8 @@ from bsmscout.manifest.source import Source
 log = logging.getLogger("bsmscout")
 
 
-def mind_unused(source: Source, model: Model) -> None:
-    """Warns. One that `--set` has added beside a similar name is surely a mistake."""
+def warn_of_unused(source: Source, model: Model) -> None:
+    """Warn of unused parameters. One that `--set` has added beside a similar name is refused as a misspelling."""
     named = {name for bound in (*model.bounds, *model.noted) for name in bound.on}
     named.update(name for stage in model.stages for name in stage.named)
     named.update(name for step in model.box.steps for name in step.needs)

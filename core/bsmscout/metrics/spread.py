@@ -10,7 +10,7 @@ _COUNTS, _FEWEST_BINS = 2_000_000, 64
 
 
 def portions(parameters: Sequence[str], runs: int) -> list[Sequence[str]]:
-    """The parameters, so few at a time that the memory of the measures does not grow with their number."""
+    """The parameters in groups that are small enough to bound the memory of the measures."""
     size = max(_COUNTS // (runs * _FEWEST_BINS), 1)
     return [parameters[start : start + size] for start in range(0, len(parameters), size)]
 

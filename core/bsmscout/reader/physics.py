@@ -104,7 +104,7 @@ def refuse_other_physics(folders: Sequence[ScanFolder]) -> None:
 
 
 def common_box(folders: Sequence[ScanFolder]) -> tuple[dict[str, list[Any]], str]:
-    """The ranges that the first scan needs in order to hold the others, and a parameter whose box differs, or ""."""
+    """The ranges that the first scan needs to hold the others, and the name of a parameter whose box differs."""
     first, *others = (Record.read(folder.path).manifest["parameters"] for folder in folders)
     ranges, differing = {}, ""
     for name, table in first.items():

@@ -15,7 +15,7 @@ Names = str | Sequence[str] | None
 
 
 def listed(names: Names, everything: Sequence[str]) -> list[str]:
-    """Each name once. None stands for everything."""
+    """The names as a list without repeats. None stands for `everything`."""
     given = list(everything if names is None else [names] if isinstance(names, str) else names)
     for name in given:
         if not isinstance(name, str):

@@ -20,7 +20,7 @@ from bsmscout.wording import counted
 
 @dataclass
 class Weighting:
-    """What several scans are a sample of."""
+    """The weights of a pool of scans, or the reason why it has none."""
 
     unbiased: bool = False
     """True if the valid points follow the box's own measure with no weights."""

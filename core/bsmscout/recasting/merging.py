@@ -66,7 +66,7 @@ def _write(scan: Scan, folder: Path) -> None:
 
 
 def _tables(scan: Scan) -> Iterator[pa.Table]:
-    """At least one. If a scan kept only its valid points, so does the whole."""
+    """The parts of the merged table, at least one. If one scan kept only its valid points, so does the whole."""
     first = True
     for table in (table for member in scan.members for table in member.tables(scan.columns)):
         if scan.summary["keep"] == "valid":
@@ -77,7 +77,7 @@ def _tables(scan: Scan) -> Iterator[pa.Table]:
 
 
 def _copy_manifest(scan: Scan, folder: Path, run: dict[str, Any]) -> Record:
-    """That of the first scan, with its input files, and with a box and a budget that hold all points."""
+    """Write the first scan's manifest and input files, with a box and a budget that hold all points."""
     sources = [member.folder for member in scan.members]
     record = Record.read(sources[0].path)
     record.follow_move()

@@ -84,7 +84,7 @@ def finish_recast(folder: Path, **options: Any) -> Result:
 
 
 def _widen_box(source: Source, scans: Sequence[ScanFolder]) -> None:
-    """To hold the points of all scans, where the user has given no range. If that fails, they are refused later."""
+    """Widen the ranges that the user has not changed, to hold all scans. Points still outside are refused later."""
     saved = Record.read(scans[0].path).manifest["parameters"]
     with suppress(InputError, KeyError):
         for name, ends in common_box(scans)[0].items():
@@ -241,7 +241,7 @@ class _Recast:
 
 
 def _refuse_other_parameters(earlier: EarlierScan, plan: Plan) -> None:
-    """The stored points are their free parameters."""
+    """Refuse a manifest with other free parameters than the scan, since these define its points."""
     folder, free = earlier.folder, plan.model.box.names
     for name in (name for name in free if name not in folder.schema.names):
         raise InputError(

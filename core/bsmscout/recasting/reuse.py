@@ -84,7 +84,7 @@ class EarlierScan:
 
 
 class RecastInspector(PoolInspector):
-    """A calculator that is the same as before is not tried, and its program need not be installed."""
+    """An inspector that does not try a calculator which is unchanged. Its program then need not be installed."""
 
     def __init__(self, pools: Pools, earlier: Sequence[EarlierScan], origins: dict[Path, Path]) -> None:
         super().__init__(pools)

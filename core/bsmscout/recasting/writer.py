@@ -29,7 +29,7 @@ def refuse_place(out: Path, sources: Sequence[ScanFolder]) -> None:
 
 
 def new_seed(sources: Sequence[ScanFolder]) -> int:
-    """For a resume, which must not draw the same points again."""
+    """A seed for the new folder, so that a resume does not draw the same points again."""
     entropy = [source.summary[key] or 0 for source in sources for key in ("seed", "evaluations")]
     return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 

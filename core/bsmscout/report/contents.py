@@ -29,7 +29,7 @@ def _needs(text: str) -> set[str]:
 
 
 class Contents(Study):
-    """`planes` replace those of the manifests. Their sides may be expressions."""
+    """The scans, planes and columns of one report. `planes` may have expressions, and replace the manifests' own."""
 
     def __init__(self, scans: Sequence[Scan], planes: Sequence[Plane] = ()) -> None:
         if not 1 <= len(scans) <= MAX_SCANS or len(planes) > MAX_PLANES:

@@ -77,7 +77,7 @@ def intervals(survey: Survey, name: str, level: str) -> list[Stretch]:
 
 
 def best_value(survey: Survey, name: str) -> str:
-    """With as many digits as its interval needs."""
+    """The value at the best fit, with as many digits as its interval needs."""
     value, axis = survey.summary["fit"]["values"][name], survey.axes[name]
     pieces = survey.summary["fit"]["intervals"].get(name, {}).get("68")
     return shown(axis, value, digits_for(pieces[0][0], pieces[-1][1]) if pieces and axis.kind == "real" else 6)

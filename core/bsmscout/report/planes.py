@@ -15,7 +15,7 @@ from bsmscout.report.contents import Contents
 from bsmscout.report.gallery import Gallery, Picture, canvas, grid
 
 _LEGEND_ROW = 0.17
-"""Inches."""
+"""The height of one row of a legend, in inches."""
 
 
 def _alone(study: Contents, plane: Plane, kind: str, colouring: Colouring | None) -> tuple[Figure, list[str]]:

@@ -67,7 +67,7 @@ def write_checkpoint(folder: Path, state: State) -> None:
 
 
 class Commits:
-    """The changes to one scan folder."""
+    """Writes all changes to one scan folder, in a thread of its own."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._aside = folder, folder / "state" / "staged"
@@ -137,7 +137,7 @@ class Commits:
             self._jobs.popleft().result()
 
     def wait(self) -> None:
-        """Until all is written."""
+        """Wait until everything is written."""
         while self._jobs:
             self._jobs.popleft().result()
 

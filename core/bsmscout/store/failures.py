@@ -15,6 +15,8 @@ MAX_BYTES = 1_000_000
 
 
 class Failures:
+    """The folder `failures/`, with the first few points of each kind of failure."""
+
     def __init__(self, commits: Commits) -> None:
         self.commits = commits
         self.kept: dict[str, int] = {}

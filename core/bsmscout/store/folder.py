@@ -16,7 +16,7 @@ from typing import Any
 from bsmscout.errors import InputError
 
 FORMAT = 2
-"""Of the folders that this release writes. It reads all earlier ones."""
+"""The format of the folders that this release writes. It reads all earlier ones."""
 MANIFEST = "manifest.toml"
 SUMMARY = "summary.json"
 SAMPLE = "sample.parquet"

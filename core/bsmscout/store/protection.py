@@ -15,7 +15,7 @@ _OWN = ("points", "history", "inputs", "state", "files", SAMPLE, "cells.parquet"
 
 
 def protect_files(inputs: Iterable[str | os.PathLike[str]], whose: str, out: Path) -> None:
-    """Under any of their names. `whose` ends the words "an input of"."""
+    """Refuse an output that is one of these files, under any name. The message says "an input of" `whose`."""
     if out.is_file() and any(Path(path).is_file() and out.samefile(path) for path in inputs):
         raise InputError(f"{out} is an input of {whose}, and would be replaced. Choose another --out")
 
@@ -30,7 +30,7 @@ def protect_scan(folder: Path, out: Path) -> None:
 
 
 def _inputs(folder: Path, suspect: Path) -> Iterator[str | Path]:
-    """The originals of its copies, and what calculators read. One that has moved is known by its contents."""
+    """The files that a scan has copied or read. If `suspect` has the contents of a copy, it counts as one."""
     with suppress(InputError, ScanError):  # the points can be read without state/
         for copy, origin in Record.read(folder).origins.items():
             yield suspect if copy.is_file() and filecmp.cmp(copy, suspect, shallow=False) else origin

@@ -18,7 +18,7 @@ from bsmscout.store.migrations import upgrade_record
 
 @dataclass
 class Record:
-    """The file `state/record.json`."""
+    """The file `state/record.json`, which says with which physics a scan started."""
 
     folder: Path
     manifest: dict[str, Any] = field(default_factory=dict)

@@ -20,7 +20,7 @@ log = logging.getLogger("bsmscout")
 ON_PATH = "$PATH/"
 """Begins the name of a program that was found through the PATH."""
 QUICK_DIGEST = 32 << 20
-"""Bytes. Every worker takes the checksum of a smaller file. That of a larger one is taken once, by the driver."""
+"""Up to this many bytes, every worker takes a file's checksum. For a larger file the driver takes it, once."""
 
 FileVersion = tuple[int, int, str | None]
 """A file's size, modification time and checksum."""
@@ -66,7 +66,7 @@ class InputChanged(InputError):
 
 
 def _refusal(changes: dict[str, str]) -> InputChanged:
-    """From what has become of each name. A file with several names is given once."""
+    """The error for these changes, which say what became of each name. A file with several names is given once."""
     named = {os.path.realpath(_file(name)): f"{_file(name).absolute()} {how}" for name, how in changes.items()}
     return InputChanged(list(named.values()))
 
@@ -114,7 +114,7 @@ class Watchlist:
         self.listings: dict[str, list[str]] = dict(state["listings"]) if state else {}
         self.packages: dict[str, str] = dict(state["packages"]) if state else {}
         self._stamps: dict[str, tuple[int, ...] | None] = {}
-        """Of the files read since the last start or resume."""
+        """The inode, size and times of each file that was read since the last start or resume."""
         self._outputs: set[str] = set()
         self._accepted: list[str] = []
         self._real = functools.cache(os.path.realpath)
@@ -185,7 +185,7 @@ class Watchlist:
         return {name: _CHANGED for name in there if digest(_file(name)) != self.digests[name]}
 
     def refuse_changes(self) -> None:
-        """Called before results are saved, so that none from a changed file ever are."""
+        """Raise `InputChanged` if a file has changed. It is called before any result is saved."""
         touched = {name: now for name, before in self._stamps.items() if (now := _stamp(name)) != before}
         if changes := self.changed(touched):
             raise _refusal(changes)

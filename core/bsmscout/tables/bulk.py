@@ -18,11 +18,11 @@ from bsmscout.tables.layout import Layout
 from bsmscout.tables.lines import Lines, Numbered
 
 CHUNK = 1 << 21
-"""Characters. The text is never in memory as a whole."""
+"""This many characters are read at a time, so the text is never in memory as a whole."""
 
 
 class Columns:
-    """Columns that grow. Those that begin with fractions are kept as floats, and the others as text until the end."""
+    """The columns of a table while it is read. Those that begin with fractions are floats, and the others text."""
 
     def __init__(self, head: Block, texts: Collection[str]) -> None:
         if twice := [name for name, count in Counter(head.names).items() if count > 1]:

@@ -13,11 +13,11 @@ from bsmscout.tables.layout import Layout
 from bsmscout.tables.lines import Lines, reading
 
 MAX_DEPTH = 30
-"""Of nested YAML. HEPData's own has 8 levels."""
+"""The most levels of nesting in YAML. HEPData's own files have 8."""
 MAX_YAML = 20_000_000
-"""Characters. The nodes of a YAML file take about a hundred times its size in memory."""
+"""The most characters of a YAML file. Its nodes take about a hundred times its size in memory."""
 MAX_CELLS = 10**7
-"""In a YAML file, where an alias can repeat a long column many times."""
+"""The most values in a YAML file. An alias can repeat a long column many times."""
 
 
 def is_hepdata(name: str, start: bytes) -> bool:

@@ -162,7 +162,7 @@ def _without_digits(cell: str) -> str:
 
 
 def _body(rows: list[list[str]]) -> list[list[str]]:
-    """Typical rows: those of the lower half, below any title, that have numbers and the usual number of cells."""
+    """The typical rows. They are in the lower half, below any title, and have numbers and the usual width."""
     lower = rows[len(rows) // 2 :]
     rows = next(filter(None, ([row for row in part if any(map(is_number, row))] for part in (lower, rows))), lower)
     width = Counter(sorted(map(len, rows), reverse=True)).most_common(1)[0][0]
@@ -170,7 +170,7 @@ def _body(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _fit(sample: Numbered, remarks: Numbered, separator: str) -> tuple[int, ...]:
-    """The most rows of numbers; then the least text in them, a line that can be their header, and the fewest gaps."""
+    """How well a separator fits. First count its rows of numbers, then little text, a possible header and few gaps."""
     records = sample.values()
     body = _body([split(record, separator) for record in records])
     kinds, width = Counter(_kind(cell) for row in body for cell in row), len(body[0])

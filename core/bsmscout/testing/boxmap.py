@@ -9,7 +9,7 @@ from bsmscout.testing.common import leaving_alone
 
 
 class BoxMapSuite:
-    """Set `plugin`."""
+    """The tests that every box map must pass. Set `plugin`."""
 
     plugin: type[BoxMap]
     ranges: Sequence[tuple[float, float]] = ((0.1, 0.7), (3, 1e4), (1e-50, 1e-42), (0, 1), (-0.3, 0.1), (-9, -0.7))

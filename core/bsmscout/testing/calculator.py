@@ -21,7 +21,7 @@ from bsmscout.testing.common import OptionsSuite, leaving_alone
 
 
 class CalculatorSuite(OptionsSuite):
-    """Set `manifest`. The class and its options come from there."""
+    """The tests that every calculator must pass. Set `manifest`, from which its class and its options come."""
 
     table = "calculators"
     manifest: ManifestLike

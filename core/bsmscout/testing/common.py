@@ -44,7 +44,7 @@ def leaving_alone(*arrays: NDArray[Any]) -> Iterator[None]:
 
 
 class OptionsSuite:
-    """For every kind of plugin that has a table in the manifest."""
+    """The tests of options and documentation, for every kind of plugin that has a table in the manifest."""
 
     table: ClassVar[str]
     plugin: Any

@@ -14,7 +14,10 @@ from bsmscout.testing.common import UNDER_TEST, OptionsSuite, leaving_alone, off
 
 
 class ConstraintSuite(OptionsSuite):
-    """Set `plugin`, `options`, and points that pass and fail: numbers, or tuples where it is on several columns."""
+    """The tests that every constraint must pass.
+
+    Set `plugin`, `options`, and points that pass and fail: numbers, or tuples where it is on several columns.
+    """
 
     table = "constraints"
     passing: Sequence[Any]

@@ -27,7 +27,7 @@ def _penalty(detector: Detector, x: Floats, run: int = 0) -> Floats:
 
 
 class DetectorSuite(OptionsSuite):
-    """Set `plugin`."""
+    """The tests that every novelty detector must pass. Set `plugin`."""
 
     table = "novelty"
 

@@ -20,6 +20,8 @@ SHAPES = ("bowl", "flat", "all-valid", "rough", "mostly-unphysical", "all-unphys
 
 
 class LandscapeOptions(Options):
+    """Which of the `SHAPES` the landscape has, over how many parameters, and the name of its height."""
+
     shape: str = "bowl"
     dimension: int = 3
     output: str = "height"

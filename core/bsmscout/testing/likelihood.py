@@ -14,7 +14,10 @@ from bsmscout.testing.common import UNDER_TEST, OptionsSuite, leaving_alone, off
 
 
 class LikelihoodSuite(OptionsSuite):
-    """Set `plugin`, `options`, some `points` (numbers, or tuples for several columns), and the `chi2` of each."""
+    """The tests that every term of the likelihood must pass.
+
+    Set `plugin`, `options`, some `points` (numbers, or tuples for several columns), and the `chi2` of each.
+    """
 
     table = "likelihood"
     points: Sequence[Any]

@@ -27,7 +27,10 @@ EVERY_KIND = DISCRETE | {
 
 
 class SamplerSuite(OptionsSuite):
-    """Set `plugin`. The core itself refuses a proposal of the wrong shape or outside the unit cube."""
+    """The tests that every sampler must pass. Set `plugin`.
+
+    The core itself refuses a proposal of the wrong shape or outside the unit cube.
+    """
 
     table = "sampler"
     evaluations = 400
