@@ -15,6 +15,7 @@ from bsmscout.report import write
 from bsmscout.report.contents import Contents
 from harness import command
 from report import known
+from matplotlib.figure import Figure
 
 DISC = {"constraints": {"disc": {"on": "hypot(x, y)", "max": 0.8}}}
 
@@ -178,6 +179,14 @@ def test_a_pooled_fit_is_converged_only_if_no_scan_contradicts_it(tmp_path):
 def test_too_many_scans_are_refused_before_any_is_read():
     with pytest.raises(InputError, match="at most 2,000 scans"):
         bsmscout.load(["absent"] * 2001)
+
+
+def test_a_parameter_with_very_many_choices_can_be_drawn(tmp_path):
+    names = [f"m{index}" for index in range(600)]
+    result = known.scan(tmp_path, 300, parameters={"c": {"choices": names}, "x": {"range": [0, 1]}})
+    axes = result.plot("c", "x", ax=Figure().add_subplot())
+    assert axes.collections[0].get_offsets()[:, 0].tolist() == list(map(names.index, result.points().c))
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["m0", "m150", "m300", "m450"]
 
 
 def test_a_nuisance_parameter_does_not_end_at_the_box(tmp_path):

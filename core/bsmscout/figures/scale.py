@@ -9,6 +9,7 @@ import numpy as np
 from bsmscout.figures.labels import axis_label, number
 from bsmscout.metrics.cells import bin_of, spans_decades
 from bsmscout.plugin import Axis, Floats, Ints
+from bsmscout.reader.selection import look_up
 
 Ends = tuple[float, float]
 NOTHING: Ends = (np.inf, -np.inf)
@@ -20,7 +21,7 @@ _MARGIN = 0.04
 _LARGEST = 1e300
 """No axis reaches beyond this size. Near the largest float, matplotlib's own arithmetic overflows."""
 MOST_STEPS = 100
-"""An integer with more values than this is drawn as a real number."""
+"""An integer or a choice with more values than this is drawn as a real number is, without a band for each."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ class Scale:
     def place(self, values: Floats) -> Floats:
         if not self.choices:
             return values
-        return np.select([values == code for code, _ in self.choices], range(len(self.choices)), np.nan)
-
+        codes = np.array([code for code, _ in self.choices])
+        order = np.argsort(codes)
+        return look_up(values, codes[order], order.astype(float))
     def share(self, places: Floats) -> Floats:
         """0 to 1 from `low` to `high`."""
         start, end = self.forward(np.array([self.low, self.high]))
@@ -104,8 +106,8 @@ def _discrete(axis: Axis, texts: Sequence[float]) -> Scale | None:
             codes = axis.map.from_unit(centres, *map(np.asarray, axis.range)).tolist()
         shown = (axis.show(code) for code in codes)
         names = [each if isinstance(each, str) else number(each, 6) for each in shown]
-        count = max(len(codes), 1)
-        return Scale(axis_label(axis), -0.5, count - 0.5, steps=count, choices=tuple(zip(codes, names, strict=True)))
+        count, choices = max(len(codes), 1), tuple(zip(codes, names, strict=True))
+        return Scale(axis_label(axis), -0.5, count - 0.5, steps=count if count <= MOST_STEPS else 0, choices=choices)
     if axis.range and 0 < axis.steps <= MOST_STEPS:
         return Scale(axis_label(axis), axis.range[0] - 0.5, axis.range[1] + 0.5, steps=axis.steps)
     return None

@@ -36,7 +36,7 @@ class Study:
         likely, of_cells = kind in ("contours", "profile"), kind in ("contours", "profile", "exclusion")
         if (key := (name, likely, of_cells)) not in self._scales:
             surveys = [survey for _, survey in self.having(name)]
-            if len(texts := self.texts(name)) > MOST_STEPS:
+            if len(texts := self.texts(name)) > MOST_STEPS and not self.axes[name].choices:
                 raise InputError(f"{name} has more than {MOST_STEPS} different texts, which is too many for an axis")
             each = [s.likely(name) if likely else (s.ends[name], s.sample[name]) for s in surveys]
             ends = min(low for (low, _), _ in each), max(high for (_, high), _ in each)

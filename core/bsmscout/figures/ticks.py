@@ -98,7 +98,8 @@ def _of_pi(turns: float) -> str:
 def set_ticks(side: Side, scale: Scale) -> None:
     halves = np.array([scale.low, scale.high]) / (math.pi / 2)
     if scale.choices:
-        side.set_ticks(range(scale.steps), [literal(name) for _, name in scale.choices])
+        named = range(0, len(scale.choices), 1 if scale.steps else len(scale.choices) // 4)
+        side.set_ticks(named, [literal(scale.choices[place][1]) for place in named])
     elif scale.periodic and np.allclose(halves, halves.round(), atol=1e-4) and 1 <= halves[1] - halves[0] < 8.5:
         places = np.linspace(scale.low, scale.high, 5 if side.get_tick_space() >= 5 else 3)
         side.set_ticks(places, [_of_pi(place / math.pi) for place in places])
