@@ -56,7 +56,7 @@ def _gather(plan: Plan, path: Path, required: list[str]) -> dict[str, Floats]:
             raise InputError(f"{path}: {name} is empty in {empty:,} of its {n:,} valid rows. Fill or remove them")
     for formula in formulas:
         if formula.name in wanted and all(need in columns for need in formula.needs):
-            columns[formula.name] = np.broadcast_to(formula.expression(columns), n).astype(float)
+            columns[formula.name] = np.broadcast_to(formula.values(columns), n).astype(float)
     if missing := [name for name in required if name not in columns]:
         raise InputError(f"{path} lacks the focus columns {', '.join(missing)}. `bsmscout eval` can add them")
     return columns

@@ -42,6 +42,12 @@ def test_the_most_outlying_fraction_is_chosen(tmp_path):
     assert list(pd.read_parquet(result.folder / "inputs" / "seeds.parquet").a) == [6.1, 7.5, 7.9]
 
 
+def test_a_seed_has_its_own_chi2_and_not_the_prediction(tmp_path):
+    settings = {"likelihood.a": {"value": 7, "error": 0.5}, "novelty.n.focus": "chi2_total", "run.evaluations": 5}
+    result = seeded(tmp_path, pd.DataFrame({"a": [7.5, 6], "b": 7, "c": 2, "d": 2}), **settings)
+    assert list(pd.read_parquet(result.folder / "inputs" / "seeds.parquet").chi2_total) == [1, 4]
+
+
 def test_seeds_outside_the_box_are_left_out_with_a_word(tmp_path, capsys):
     seeded(tmp_path, pd.DataFrame({"a": [7, 7, 7], "b": [7, 11, 12], "c": 2, "d": 2}))
     assert "2 of 3 seeds are outside the box, most often in b" in capsys.readouterr().err

@@ -9,7 +9,7 @@ def _parsed(source: bytes) -> ast.Module | None:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return None
-    for node in ast.walk(tree):
+    for node in () if b"__doc__" in source else ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     return tree

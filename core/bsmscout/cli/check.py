@@ -1,12 +1,12 @@
 """`bsmscout check`."""
 
-from bsmscout.cli.terminal import Manifest, Sets, Workers, interruptible, say
+from bsmscout.cli.terminal import Manifest, Sets, Workers, calculating, say
 from bsmscout.wording import counted, duration, reason_lines, state_lines
 
 
 def check(manifest: Manifest, settings: Sets = None, workers: Workers = None) -> None:
     """Report every mistake, find the programs, try a few points, and estimate time and disk."""
-    with interruptible():
+    with calculating():
         from bsmscout import trial
 
         found = trial.check(manifest, set=settings or (), workers=workers)

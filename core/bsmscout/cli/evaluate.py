@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, interruptible, say
+from bsmscout.cli.terminal import Manifest, Quiet, Sets, Workers, calculating, say
 from bsmscout.errors import InputError
 from bsmscout.wording import counted, status_counts
 
@@ -27,7 +27,7 @@ def evaluate(
     quiet: Quiet = False,
 ) -> None:
     """Run the calculators and constraints on given points: one output row for each, in order."""
-    with interruptible():
+    with calculating():
         from bsmscout.evaluation import evaluate_to_file
 
         counts = evaluate_to_file(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bsmscout.cli.terminal import Quiet, Sets, Workers, interruptible, say
+from bsmscout.cli.terminal import Quiet, Sets, Workers, calculating, interruptible, say
 from bsmscout.closing import closing_summary
 
 Scans = Annotated[list[Path], typer.Argument(metavar="SCAN...", help="Scan folders. They are not changed.")]
@@ -21,7 +21,7 @@ def recast(
     quiet: Quiet = False,
 ) -> None:
     """Judge stored points under other bounds, likelihood terms or calculators, into a new scan."""
-    with interruptible():
+    with calculating():
         from bsmscout import recasting
 
         result = recasting.recast(scans, out, manifest=manifest, set=settings or (), workers=workers, quiet=quiet)

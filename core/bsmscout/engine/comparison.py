@@ -176,7 +176,7 @@ class Comparison:
 
     def nudged(self, names: Sequence[str], values: Floats, repeat: int) -> Floats:
         """The inputs of one of the `REPEATS`, with shape (len(names), 1). Choices, constants and whole numbers stay."""
-        exact = np.isin(names, list(self.model.box.discrete))[:, None] | (values == np.round(values))
+        exact = np.array([[name in self.model.box.discrete] for name in names]) | (values == np.round(values))
         return np.where(exact, values, values * _NUDGES[repeat])
 
     def contrast(

@@ -39,9 +39,10 @@ class DomainWatch:
         columns: dict[str, Any] = {}
         with np.errstate(all="ignore"):
             list(self._model.box.fill(columns, unit))
+            columns = {name: np.broadcast_to(values, BOX_POINTS) for name, values in columns.items()}
             for step in self._model.steps:
                 if isinstance(step, Formula) and all(need in columns for need in step.needs):
-                    columns[step.name] = step.expression(columns)
+                    columns[step.name] = np.broadcast_to(step.values(columns), BOX_POINTS)
         self.see(columns)
         self.conclude()
 

@@ -22,6 +22,9 @@ class Formula:
     def needs(self) -> Sequence[str]:
         return self.expression.names
 
+    def values(self, columns: Columns) -> Any:
+        return self.expression(columns)
+
 
 @dataclass(frozen=True)
 class Free:

@@ -15,7 +15,7 @@ from bsmscout.manifest.checking import PluginTable, blaming, plugin_table
 from bsmscout.manifest.source import Key, Source
 from bsmscout.manifest.space import Space
 from bsmscout.manifest.tables import LikelihoodTable
-from bsmscout.plugin import CHI2_TOTAL, Floats, Likelihood, Term
+from bsmscout.plugin import CHI2_TOTAL, Columns, Floats, Likelihood, Term
 from bsmscout.registry import Registry
 
 NUISANCE_WIDTH = 10
@@ -31,6 +31,9 @@ class TermStep(Formula):
     @property
     def needs(self) -> Sequence[str]:
         return list(dict.fromkeys(name for each in self.term.inputs for name in each.names))
+
+    def values(self, columns: Columns) -> Floats:
+        return self.term.chi2(columns)
 
 
 class _Total(Likelihood):
