@@ -1,9 +1,23 @@
 """Settings for every test."""
 
+import contextlib
 import os
+import sys
 
+import pytest
 from hypothesis import settings
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_servers():
+    """A new interpreter would be most of the cost of a small scan. Only Linux sends a whole environment at once."""
+    from warm_servers import Template
+
+    with contextlib.closing(Template()) as template, pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":
+            patch.setattr("bsmscout.workers.fork_server._start_interpreter", template.start_server)
+        yield

@@ -70,7 +70,9 @@ def check(
             lambda: Evaluator(plan, pools, Watchlist(), plan.run.fail_fast), functools.partial(_try_points, plan)
         )
     cost = sum(costs[name] * shares[name] for name in costs)
-    step = len(search.ask(plan.run.batch or 1).get("run", [0]))
+    step = plan.run.batch or 1
+    if not search.sampler.streams:  # it may have a population of its own
+        step = len(search.ask(step).get("run", [0]))
     if not plan.sampler.plugin.adaptive or (search.sampler.streams and plan.run.order == "arrival"):
         step = max(step, 8 * width)  # no batch waits for another
     advice = [*search.sampler.advice(cost), *_advice(plan, costs, step, width)]

@@ -1,11 +1,13 @@
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bsmscout
+from bsmscout.evaluation import evaluate_to_file
 from harness import DISC, command, start, wait_for, write_scan
 
 
@@ -52,7 +54,8 @@ def test_the_header_is_the_comment_that_names_the_parameters(tmp_path):
     assert (out.x[0], out.y[0]) == (0.25, 0.5)
 
 
-def test_no_input_of_the_manifest_or_of_a_scan_is_replaced(tmp_path):
+def test_no_input_of_the_manifest_or_of_a_scan_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     table = "x,y\n-1,0.1\n1,0.1\n"
     for name in ("limit", "seeds", "data", "in"):
         (tmp_path / f"{name}.csv").write_text(f"# {name}\n{table}")
@@ -64,12 +67,13 @@ def test_no_input_of_the_manifest_or_of_a_scan_is_replaced(tmp_path):
     for source, points, out, *more in [
         (manifest, "in.csv", "limit.csv"),
         (manifest, "in.csv", "data.csv"),
-        (manifest, "in.csv", "seeds.csv", "--set", "seeds.from=seeds.csv", "--set", "sampler.use=cmaes"),
+        (manifest, "in.csv", "seeds.csv", "seeds.from=seeds.csv", "sampler.use=cmaes"),
         (other, "scan", "limit.csv"),
         (other, "scan", "data.csv"),
         ("scan/manifest.toml", "in.csv", "limit.csv"),
     ]:
-        assert "is an input of" in command("eval", source, points, "--out", out, *more, cwd=tmp_path, status=2)
+        with pytest.raises(bsmscout.InputError, match="is an input of"):
+            evaluate_to_file(source, [Path(points)], Path(out), set=more, quiet=True)
         assert (tmp_path / out).read_text().endswith(table)
     command("eval", manifest, "scan", "--out", "seeds.csv", cwd=tmp_path)  # now it is nobody's input
     assert len(pd.read_csv(tmp_path / "seeds.csv")) == 600

@@ -248,11 +248,11 @@ def write_factor(path, factor):
 def scan_with_factor(tmp_path, monkeypatch, reading, *settings):
     """Of a function that gives r = K x, with K read like this from the working directory."""
     monkeypatch.chdir(tmp_path)
-    model = f"import pyarrow.parquet as pq\nK = {reading}\ndef f(x, y): return {{'r': K * x}}"
+    model = "import pyarrow.parquet as pq\n" * ("pq." in reading) + f"K = {reading}\ndef f(x, y): return {{'r': K * x}}"
     return bsmscout.run(write_scan(tmp_path, model), tmp_path / "out", set=settings, quiet=True).folder
 
 
-READINGS = {"k.txt": "float(open('k.txt').read())", "k.parquet": "pq.read_table('k.parquet')['k'][0].as_py()"}
+READINGS = {"k.txt": "float(open('k.txt').read())", "k.parquet": "pq.ParquetFile('k.parquet').read()['k'][0].as_py()"}
 
 
 @pytest.mark.parametrize(("name", "reading"), [*READINGS.items(), ("k.txt", "float(open('k.txt', 'r+').read())")])

@@ -46,6 +46,7 @@ class SlowPoints:
         values = zip(task.names, task.inputs[:, max(row, 0)], strict=True)
         point = assignments({each: f"{value:.9g}" for each, value in values}, 8)
         what = f"the point {point}" if row >= 0 or task.stop - task.start == 1 else f"a call that starts at {point}"
+        what = what if point else "one point"  # it takes only the files of other calculators
         timeout = self.pools.specs[name].timeout
         end = f" It fails after {duration(timeout)}; calculators.{name}.timeout changes that." if timeout else ""
         log.warning("%s has been at %s for %s, far longer than usual.%s", name, what, duration(seconds), end)

@@ -175,9 +175,9 @@ class Plan:
 
     @property
     def citations(self) -> list[str]:
-        tables: list[PluginTable[Any]] = [self.sampler, *(novelty.table for novelty in self.novelty)]
-        tables += [*(stage.table for stage in self.model.stages), *self.likelihood]
-        return list(dict.fromkeys(entry for table in tables for entry in table.plugin.citations))
+        tables: list[PluginTable[Any]] = [self.sampler, *(novelty.table for novelty in self.novelty), *self.likelihood]
+        sources = [*(table.plugin for table in tables), *(stage.interface for stage in self.model.stages)]
+        return list(dict.fromkeys(entry for source in sources for entry in source.citations))
 
     def seed(self, *stream: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.run.seed, spawn_key=stream)
