@@ -163,3 +163,11 @@ def test_a_setting_on_an_installed_package_is_noticed(tmp_path, monkeypatch):
     with pytest.raises(bsmscout.ScanError, match=r"(?s)'model' depends on this session.*inside the function"):
         bsmscout.run(manifest, tmp_path / "out", set=["sampler.use=random"], quiet=True)
     assert bsmscout.load(tmp_path / "out").stored() == 0
+
+
+def test_two_functions_that_share_a_global_of_the_notebook_give_no_wrong_row():
+    cells = "S = [0.0]\ndef f(x):\n    S[0] = x\n    return {'a': x}\ndef g(a):\n    return {'b': S[0]}"
+    calculators = {name: {"use": "python", "function": each} for name, each in notebook(cells).items() if name in "fg"}
+    manifest = {"parameters": {"x": {"range": [0, 1]}}, "calculators": calculators}
+    with pytest.raises(bsmscout.ScanError, match="'g' depends on this session"):
+        bsmscout.evaluate(manifest, {"x": [0.3, 0.6]}, quiet=True)

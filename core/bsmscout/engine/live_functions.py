@@ -8,11 +8,13 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -41,15 +43,20 @@ def _live_options(stage: Stage) -> list[str]:
     return [key for key, text in stage.table.given.items() if isinstance(text, str) and text in live_functions]
 
 
-def _evaluate(model: Model, stages: Sequence[Stage], samples: Sequence[PointResult]) -> list[PointResult]:
-    """In the fork: the samples with the outputs of these stages computed again from their stored inputs."""
+def _evaluate(
+    model: Model, stages: Sequence[Stage], samples: Sequence[PointResult], scratch: Path
+) -> list[PointResult]:
+    """In the fork: the samples with the outputs of the live functions computed again from their stored inputs.
+
+    Functions from files are called too, because they may leave a global variable for a live one.
+    """
     host, module, found = Host(), sys.modules.setdefault(_MODULE, ModuleType(_MODULE)), []
     for stage in stages:
         options = dict(stage.table.given)
         for key in _live_options(stage):
             setattr(module, name := f"function_{len(vars(module))}", live_functions[options[key]])
             options[key] = f"{_MODULE}:{name}"
-        host.load(Spec(stage.name, stage.table.plugin, options), CalculatorContext(stage.name))
+        host.load(Spec(stage.name, stage.table.plugin, options), CalculatorContext(stage.name, scratch))
     end = time.monotonic() + ENOUGH_SECONDS
     for sample in samples:
         found.append(again := replace(sample, values=sample.values.copy()))
@@ -58,7 +65,7 @@ def _evaluate(model: Model, stages: Sequence[Stage], samples: Sequence[PointResu
             if np.isnan(sample.values[outputs]).all():  # the point did not get so far
                 break
             reply = host.run(Task((call_of(stage),), needs, sample.values[model.rows_of(needs), None], {}))
-            if not (reply.lost or reply.outcomes[0].rejected):
+            if _live_options(stage) and not (reply.lost or reply.outcomes[0].rejected):
                 again.values[outputs] = reply.outcomes[0].values[:, 0]
         if time.monotonic() > end:
             break
@@ -78,13 +85,13 @@ def live_difference(
     samples = [sample for sample in samples if sample.status <= Status.EXCLUDED][:MOST_POINTS]
     if not (samples and any(map(_live_options, stages))) or comparison.noise[0].any():
         return None
-    reader, writer = multiprocessing.Pipe(duplex=False)
+    (reader, writer), scratch = multiprocessing.Pipe(duplex=False), tempfile.TemporaryDirectory(prefix="bsmscout-")
     with warnings.catch_warnings(action="ignore"):  # Python warns of a fork beside other threads
         child = os.fork()
     if not child:
         try:
             sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
-            writer.send(_evaluate(model, stages, samples))
+            writer.send(_evaluate(model, stages, samples, Path(scratch.name)))
         finally:
             os._exit(0)
     writer.close()
@@ -99,6 +106,7 @@ def live_difference(
         with suppress(ProcessLookupError, ChildProcessError):
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
+        scratch.cleanup()
     for stored, live in zip(samples, found, strict=False):
         for column in comparison.differing(stored, live):
             stage, what, there, here = comparison.contrast(column, stored, live, stored.parameters(model))

@@ -47,7 +47,7 @@ def appearing_whole(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     except OSError as error:
-        if error.filename and not {partial, *path.parents} & {Path(error.filename)}:
+        if error.filename and Path(str(error.filename)) not in (partial, *path.parents):
             raise  # it is about another file
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:
