@@ -17,6 +17,7 @@ import threading
 
 from bsmscout.workers import fork_server
 from bsmscout.workers.cores import worker_environment
+from bsmscout.workers.fork_server import _start_interpreter
 
 _LONGEST_MESSAGE = 1 << 17
 
@@ -28,7 +29,10 @@ class Template:
         self._environment, self._lock, self._process = worker_environment(), threading.Lock(), None
 
     def start_server(self):
-        """In place of `fork_server._start_interpreter`."""
+        """In place of `fork_server._start_interpreter`, which is still used if a test sets what only a start reads."""
+        changed = {name for name, _ in self._environment.items() ^ worker_environment().items()}
+        if any(name.startswith(("PYTHON", "LD_", "LC_", "LANG")) or name.endswith("_THREADS") for name in changed):
+            return _start_interpreter()
         ours, theirs = socket.socketpair()
         ended, alive = os.pipe()  # the server holds `alive` until it ends
         request = json.dumps([os.getcwd(), worker_environment(), list(map(str, sys.path))]).encode()  # noqa: PTH109
