@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from matplotlib.figure import Figure
 
 import bsmscout
 from bsmscout.errors import InputError
@@ -15,7 +16,6 @@ from bsmscout.report import write
 from bsmscout.report.contents import Contents
 from harness import command
 from report import known
-from matplotlib.figure import Figure
 
 DISC = {"constraints": {"disc": {"on": "hypot(x, y)", "max": 0.8}}}
 

@@ -64,6 +64,7 @@ class Scale:
         codes = np.array([code for code, _ in self.choices])
         order = np.argsort(codes)
         return look_up(values, codes[order], order.astype(float))
+
     def share(self, places: Floats) -> Floats:
         """0 to 1 from `low` to `high`."""
         start, end = self.forward(np.array([self.low, self.high]))
