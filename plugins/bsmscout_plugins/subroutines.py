@@ -67,9 +67,10 @@ def subroutine(function: F, **options: Any) -> F:
 
     @functools.cache
     def translated(arguments: tuple[types.Type, ...]) -> Any:
-        flags, target = compiler.Flags(), cpu_target.target_context
+        flags: Any = compiler.Flags()
         cpu_target.options.parse_as_flags(flags, {"nopython": True, "error_model": "numpy", "_nrt": False, **options})
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        target = cpu_target.target_context
         library = _Unfinished(target.codegen(), function.__qualname__)
         return _Translator(_typing_context(), target, library, arguments, None, flags, {}).compile_extra(function)
 

@@ -52,11 +52,12 @@ def _temporary_cache(function: Any) -> _SharedCache:
     folder.mkdir(0o700, exist_ok=True)
     if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
         raise PermissionError(folder)
-    chosen, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    settings: Any = config
+    chosen, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
     try:
         return _SharedCache(function)
     finally:
-        config.CACHE_DIR = chosen
+        settings.CACHE_DIR = chosen
 
 
 def cache_on_disk(kernel: Any) -> None:

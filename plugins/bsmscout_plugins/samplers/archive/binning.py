@@ -57,8 +57,12 @@ class Binning:
 
     def coordinates(self, plain: Floats, axes: np.ndarray | slice = slice(None)) -> Floats:
         knee = self.knee[axes, None]
+        if not len(bent := np.flatnonzero(knee)):
+            return plain
+        coordinates = plain.copy()
         with np.errstate(all="ignore"):
-            return np.where(knee > 0, np.arcsinh(plain / knee), plain) if knee.any() else plain
+            coordinates[bent] = np.arcsinh(plain[bent] / knee[bent])
+        return coordinates
 
     def positions(self, plain: Floats, axes: np.ndarray | slice = slice(None)) -> Floats:
         """From 0 to the number of cells."""

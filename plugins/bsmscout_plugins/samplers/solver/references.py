@@ -4,6 +4,7 @@ numba passes a tuple by value, which for thirty arrays makes hundreds of argumen
 compile and slow to run. A kernel reads the fields of a `Reference` just as it reads those of the tuple.
 """
 
+import operator
 import zlib
 from typing import Any
 
@@ -25,12 +26,15 @@ class Reference:
 
     def __init__(self, fields: Any) -> None:
         self.fields, self._table = fields, np.zeros((len(fields), WORDS), dtype=np.int64)
-        for row, value in zip(self._table, fields, strict=True):
-            assert np.isscalar(value) or value.flags.c_contiguous
-            words = [value] if np.isscalar(value) else [value.ctypes.data, *value.shape]
-            row[: len(words)] = words
+        kinds: dict[str, Any] = dict.fromkeys(fields._fields, types.int64)
+        for row, name, value in zip(self._table, kinds, fields, strict=True):
+            if isinstance(value, np.ndarray):
+                assert value.flags.c_contiguous
+                row[: 1 + value.ndim], kinds[name] = (value.ctypes.data, *value.shape), typeof(value)
+            else:
+                row[0] = operator.index(value)
         self.address = self._table.ctypes.data
-        self._numba_type_ = ReferenceType(dict(zip(fields._fields, map(typeof, fields), strict=True)))
+        self._numba_type_ = ReferenceType(kinds)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy must have the addresses of its own arrays."""
@@ -63,7 +67,7 @@ def _unbox(kind: ReferenceType, reference: Any, unboxing: Any) -> NativeValue:
 class _FieldTypes(AttributeTemplate):
     key = ReferenceType
 
-    def generic_resolve(self, kind: ReferenceType, name: str) -> types.Type | None:
+    def generic_resolve(self, kind: ReferenceType, name: str) -> types.Type | None:  # type: ignore[override]
         return kind.fields.get(name)
 
 
