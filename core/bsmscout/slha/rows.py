@@ -1,5 +1,6 @@
 """The lines under one SLHA heading: which words are indices, and which are values."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -28,6 +29,11 @@ def number(word: str) -> float | None:
 
 
 def integers(words: list[str]) -> Key | None:
+    return _integers(*words)
+
+
+@functools.lru_cache(maxsize=1 << 14)  # the spectra of one scan repeat the same few thousand keys
+def _integers(*words: str) -> Key | None:
     return tuple(map(int, words)) if all(map(_is_integer, words)) else None
 
 
@@ -57,8 +63,8 @@ def block_rows(block: str, body: str) -> Iterator[Row]:
         yield from _coupling_rows(body, values=2 if block.endswith("FERMIONS") else 1)
         return
     for words in lines(body):
-        if len(words) == 2 and _is_integer(words[0]):  # nearly every line
-            yield (int(words[0]),), words[1:]
+        if len(words) == 2 and (index := _integers(words[0])):  # nearly every line
+            yield index, words[1:]
             continue
         count = count_indices(words)
         key = tuple(map(int, words[:count]))
