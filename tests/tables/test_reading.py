@@ -175,6 +175,12 @@ def test_a_title_as_wide_as_the_table_changes_nothing(title, table):
     pd.testing.assert_frame_equal(parse_table(f"{title}\n{table}".encode(), "t"), parse_table(table.encode(), "t"))
 
 
+def test_missing_values_in_the_last_rows_hide_neither_the_header_nor_the_separator():
+    assert parse_block(b"name,x1,2HDM\nBP0,NA,300\n", "t").names == ["name", "x1", "2HDM"]
+    block = parse_block(b"a;3\nb;-2,5\nc;-2,5\nd;-2,5\ne;NA\nf;1\ng;NA\nh;1\n", "t")
+    np.testing.assert_equal(block.numbers(1), [3, -2.5, -2.5, -2.5, np.nan, 1, np.nan, 1])
+
+
 def test_a_header_that_reads_as_prose_stays_above_a_row_without_numbers():
     assert parse_table(b"Name mass\nBP1 tbd\nBP2 1\n", "t").to_dict("list") == {
         "Name": ["BP1", "BP2"],

@@ -92,6 +92,8 @@ class Layout:
     def _is_row(self, row: list[str]) -> bool:
         """Whether it has amounts, and nothing else, in the columns of numbers."""
         cells = [row[place] for place in self.numeric if row[place] not in MISSING] if len(row) == self.width else []
+        if not any(map(is_number, cells)) and len(cells) + len(self.worded) < sum(cell not in MISSING for cell in row):
+            return False  # a header with names such as 2HDM, which also names a column that is empty in typical rows
         return bool(cells) and all(map(self._is_amount, cells))
 
     def _is_amount(self, cell: str) -> bool:
@@ -180,7 +182,9 @@ def _fit(sample: Numbered, remarks: Numbered, separator: str) -> tuple[int, ...]
     if width == 1 and (separator != " " or commas):  # x,y over 1,5 is two columns
         return (0, 0, separator == " ")
     numbers = bool(kinds["number"])
-    return numbers, len(body) * (width > 1 or numbers), -kinds["text"] * numbers, headed, kinds["number"], -kinds["gap"]
+    reaches_end = any(len(split(record, separator)) == width for record in list(records)[len(records) // 2 :])
+    rows = len(body) * (reaches_end and (width > 1 or numbers))
+    return numbers, rows, -kinds["text"] * numbers, headed, kinds["number"], -kinds["gap"]
 
 
 def _filled(cells: list[str]) -> int:
