@@ -10,7 +10,7 @@ Heard_contra = TypeVar("Heard_contra", contravariant=True)
 PAYOFF_FIELDS = StateFields("gains", "costs")
 
 
-class Search(Protocol, Generic[Heard_contra]):
+class SearchMethod(Protocol, Generic[Heard_contra]):
     """Proposes points and hears their results, as a stream: any subset of its open points, in any order."""
 
     def ask(self, count: int) -> tuple[Floats, Ints]:

@@ -37,9 +37,13 @@ class Climbers:
 
     def positions(self, ids: Ints) -> Floats:
         """Shape (len(ids), axes), in cells."""
-        observed, coordinates = self.rows >= 0, np.empty((len(ids), len(self.rows)))
-        coordinates[:, observed] = self.solver.instances.values[ids[:, None], self.rows[observed]]
-        coordinates[:, ~observed] = self.solver.best(ids)[:, ~self.rows[~observed]]
+        observables = self.solver.instances.values[ids[:, None], self.rows[self.rows >= 0]]
+        return self.place(self.solver.best(ids), observables)
+
+    def place(self, unit: Floats, observables: Floats) -> Floats:
+        """The same for any points, with the coordinates of the axes that are no parameters."""
+        coordinates = unit[:, self.binning.dimensions]
+        coordinates[:, self.rows >= 0] = observables
         return (coordinates - self.binning.start) / self.binning.width
 
     def _aim(self, ids: Ints, axes: Ints, low: Floats, high: Floats, **info: Any) -> None:

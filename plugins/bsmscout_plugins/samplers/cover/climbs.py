@@ -16,7 +16,9 @@ from bsmscout_plugins.samplers.searches import draw
 from bsmscout_plugins.samplers.solver import Ending, Quantities
 from bsmscout_plugins.samplers.solver.instances import FIRST_SLOT, STEPPING
 
-FIELDS = StateFields("climbers", "started", "descents", "arrived", "aimed", "owed", "proofs", "knees", "refits")
+FIELDS = StateFields(
+    "climbers", "started", "descents", "arrived", "aimed", "owed", "proofs", "knees", "refits", "dips", "dip_cells"
+)
 
 
 class Climbs:
@@ -36,6 +38,8 @@ class Climbs:
         self.owed, self.proofs = np.zeros((2, len(TASKS)))
         """For each task: the evaluations that it lags behind its share, and the evidence not yet credited to it."""
         self.knees, self.refits = self.archive.binning.knee.copy(), self.archive.refits.copy()
+        self.dips, self.dip_cells = np.zeros((0, context.dimension)), np.zeros(0, dtype=np.int64)
+        """Points that sweeps have found and that wait for a climb, and the goal of each."""
         self.shares, self.rate = np.zeros(len(TASKS)), 0.0
         """Set before each `ask`: the share of each task, and the scan's recent gain per evaluation."""
 
@@ -43,7 +47,10 @@ class Climbs:
         self._review()
         if (lack := count - self.solver.ready()) > 0:
             # Each new climb soon has a whole set of probes to give, so a few are enough.
-            self._start(self.solver.free()[: min(lack, 1 + int(count / (2 + 0.25 * self.solver.movable)))])
+            free = self.solver.free()[: min(lack, 1 + int(count / (2 + 0.25 * self.solver.movable)))]
+            dips = min(len(self.dips), len(free))
+            self._start_in_dips(free[:dips])
+            self._start(free[dips:])
         unit, tags = self.solver.ask(count)
         if 2 * len(tags) < count and len(self.solver.ended()):
             self._review()
@@ -57,7 +64,7 @@ class Climbs:
     @property
     def _challenging(self) -> bool:
         """Whether a verdict waits for aimed descents, so that it is their number that counts."""
-        return bool(self.shares[AIM] >= settings.AIMED_SHARE)
+        return bool(self.aimed < settings.AIMED and self.edges.closed_share > settings.MOSTLY)
 
     def tasks_of(self, tags: Ints) -> Ints:
         return self.climbers.task[tags // self.solver.slots]
@@ -69,6 +76,25 @@ class Climbs:
         """Which of them stand on a valid point, between two steps."""
         info = self.solver.info
         return (info["phase"][ids] == STEPPING) & (info["corrections"][ids] == 0) & (info["valid"][ids] > 0)
+
+    def queue_dips(self, unit: Floats, cells: Ints) -> None:
+        self.dips, self.dip_cells = np.concatenate([self.dips, unit]), np.concatenate([self.dip_cells, cells])
+
+    def _enrol(self, ids: Ints, task: Ints | int, end: Ints | int, patience: int) -> None:
+        climbers = self.climbers
+        climbers.task[ids], climbers.end[ids], climbers.goal[ids] = task, end, -1
+        climbers.serial[ids], self.started = (self.started + 1 + np.arange(len(ids))) % 2**31, self.started + len(ids)
+        climbers.gain[ids], climbers.earned[ids] = 0.0, 0.0
+        climbers.patience[ids], climbers.obstacle[ids] = patience, BOX
+
+    def _start_in_dips(self, ids: Ints) -> None:
+        """Their first steps are short enough to stay in the dip."""
+        if count := len(ids):
+            self._enrol(ids, AIM, 0, patience=1)
+            unit = self.dips[:count] + settings.JITTER * (0.5 - self.dips[:count])
+            self.solver.start(ids, unit, 0.25 / settings.SWEEP_POINTS, settings.DIP_TURNS * self.turn)
+            self.climbers.aim_at_cells(ids, self.dip_cells[:count], hard=0)
+            self.dips, self.dip_cells = self.dips[count:], self.dip_cells[count:]
 
     def _start(self, ids: Ints) -> None:
         rng, climbers, count = self.rng, self.climbers, len(ids)
@@ -82,11 +108,8 @@ class Climbs:
         end = draw(rng, end_odds + 1e-300, count)
         unit, cells, known = starts(rng, self.edges, self.ends, task, end)
 
-        climbers.task[ids], climbers.end[ids], climbers.goal[ids] = task, np.where((task == AIM) & ~known, -1, end), -1
-        climbers.serial[ids], self.started = (self.started + 1 + np.arange(count)) % 2**31, self.started + count
+        self._enrol(ids, task, np.where((task == AIM) & ~known, -1, end), settings.PATIENCE)
         climbers.layer[ids] = np.where(cells >= 0, cells // CELLS**2, draw(rng, self.archive.weights, count))
-        climbers.gain[ids], climbers.earned[ids] = 0.0, 0.0
-        climbers.patience[ids], climbers.obstacle[ids] = settings.PATIENCE, BOX
         radius = np.where(known, settings.LOCAL_RADIUS, settings.FIRST_RADIUS)
         turns = np.where(known & (task != AIM), 1, settings.DESCENT_TURNS)
         if self._challenging:  # most will fail, and need not converge to show it

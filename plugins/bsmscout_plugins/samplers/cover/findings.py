@@ -8,8 +8,10 @@ import numpy as np
 
 from bsmscout.plugin import Findings
 from bsmscout_plugins.samplers.archive import CELLS, PlaneCells, cell_table
+from bsmscout_plugins.samplers.basins import smallest_basin
 from bsmscout_plugins.samplers.cover import settings
 from bsmscout_plugins.samplers.cover.causes import BOX, NOTHING, names_of
+from bsmscout_plugins.samplers.cover.challenge import Attempts, Challenge
 from bsmscout_plugins.samplers.cover.verdict import BLOCKED, BOXED, OPEN, Verdict, judge, spread
 
 if TYPE_CHECKING:
@@ -25,14 +27,16 @@ def findings(runs: Sequence["Cover"]) -> Findings:
         )
     main = max(runs, key=lambda run: (run.found, int(run.archive.filled.sum())))
     others = [run.archive for run in runs if run is not main]
-    verdicts = [judge(main.edges, main.growth, layer, others, main.challenged) for layer in range(main.edges.judged)]
+    verdicts = [
+        judge(main.edges, main.growth, layer, others, main.challenge.edges_may_hold)
+        for layer in range(main.edges.judged)
+    ]
     descents, arrived = (sum(getattr(run.climbs, name) for run in runs) for name in ("descents", "arrived"))
-    tried_enough = main.climbs.aimed >= main.needed_aimed or not len(main.edges.rim)
-    searched = descents >= main.needed_descents and tried_enough
-    # With no hit in n tries, a share above 3 / n is excluded at 95% confidence.
-    basin = min(3 / max(descents, 1), 1.0)
-    islands = {"descents": descents, "arrived": arrived, "needed": main.needed_descents, "smallest_basin": basin}
-    islands["aimed"] = main.climbs.aimed
+    made, needed = main.challenge.made._replace(descents=descents), main.challenge.to_settle
+    lacking = main.challenge.lacking(needed)._replace(descents=max(needed.descents - descents, 0))
+    searched = not any(lacking)
+    islands = made._asdict() | {"arrived": arrived, "needed": needed.descents}
+    islands["smallest_basin"] = smallest_basin(descents) if descents else 1.0
     # A climb on one plane can open a branch that shows on another, so the planes are settled together.
     settled = searched and all(verdict.held for verdict in verdicts)
     planes = [_plane(main, layer, verdicts[layer], settled) for layer in range(len(main.context.planes))]
@@ -45,13 +49,7 @@ def findings(runs: Sequence["Cover"]) -> Findings:
     lines = [f"Cells filled, of {CELLS} x {CELLS} on each plane, and what holds their edge:"] * bool(planes)
     lines += [_plane_line(plane) for plane in planes]
     lines += [_end_line(name, side, end) for name, ends in extremes.items() for side, end in ends.items()]
-    lines.append(_islands_line(islands))
-    if len(main.edges.rim):
-        share = 300 / max(main.climbs.aimed, 1)
-        tried = f"{main.climbs.aimed:,} more were held in empty cells, and failed."
-        missed = f"They could have missed a resonance or blind spot that under {share:.2g}% of starts lead to."
-        missed = missed if main.challenged else f"No edge is called held before {settings.AIMED}."
-        lines.append(f"{tried} {missed}" + f" A settled map needs {main.needed_aimed:,}." * (not tried_enough))
+    lines += _attempt_lines(made, arrived, lacking, main.challenge)
     lines.append(
         "The map is settled: every edge is held, unless a region or a way in is narrower than stated above."
         if settled and not open_ends
@@ -96,7 +94,7 @@ def _plane_line(plane: dict[str, Any]) -> str:
 def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
     """For each column, the best ends among the runs. A run that has closed one within the tolerance closes it."""
     ranges: dict[str, dict[str, Any]] = {}
-    limits = [run.ends.limits() * (run.challenged | run.ends.at_box()[:, None]) for run in runs]
+    limits = [run.ends.limits() * (run.challenge.edges_may_hold | run.ends.at_box()[:, None]) for run in runs]
     for end in np.flatnonzero(runs[0].ends.shown).tolist():
         best = max(runs, key=lambda run: run.ends.value[end]).ends
         if best.point[end] < 0:
@@ -118,12 +116,27 @@ def _end_line(name: str, side: str, end: dict[str, Any]) -> str:
     return f"{'Lowest' if side == 'low' else 'Highest'} {name}: {end['value']:.5g} at point {end['point']}; {why}"
 
 
-def _islands_line(islands: dict[str, Any]) -> str:
-    done = f"{islands['descents']:,} descents from random starts looked for separate regions"
-    done += f", and {islands['arrived']:,} became valid."
-    limit = f" They could have missed one whose slopes cover under {100 * islands['smallest_basin']:.2g}% of the box."
-    more = f" A settled map needs {islands['needed']:,}."
-    return done + limit * (islands["smallest_basin"] < 1) + more * (islands["descents"] < islands["needed"])
+def _attempt_lines(made: Attempts, arrived: int, lacking: Attempts, challenge: Challenge) -> list[str]:
+    """How hard the scan looked for what its climbs cannot see, and what it could have missed."""
+    lines = [
+        f"{made.descents:,} descents from random starts looked for separate regions, and {arrived:,} became valid."
+    ]
+    if made.descents:
+        lines[0] += f" They could have missed one whose slopes cover under {_percent(made.descents)} of the box."
+    if len(challenge.climbs.edges.rim) and challenge.edges_may_hold:
+        lines.append(f"{made.aimed:,} more descents were kept inside empty cells, and failed.")
+        if made.sweeps:
+            lines[1] += f" {made.sweeps:,} sweeps along single parameters looked for resonances and blind spots."
+            lines[1] += f" They could have missed one that under {_percent(made.sweeps)} of such sweeps meet."
+    for goal, more in (("call an edge held", challenge.lacking(challenge.to_hold)), ("settle the map", lacking)):
+        kinds = zip(more, ("descents", "descents inside empty cells", "sweeps for resonances"), strict=True)
+        if words := " and ".join(f"{count:,} more {kind}" for count, kind in kinds if count):
+            return [*lines, f"To {goal}, the scan needs at least {words}."]
+    return lines
+
+
+def _percent(attempts: int) -> str:
+    return f"{100 * smallest_basin(attempts):.2g}%"
 
 
 def _table(run: "Cover", verdicts: Sequence[Verdict], reach: int) -> dict[str, Any]:

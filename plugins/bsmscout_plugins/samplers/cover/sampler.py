@@ -1,6 +1,5 @@
 """The sampler: shares the evaluations among its searches, by what each has lately added to the map."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -22,6 +21,7 @@ from bsmscout.plugin import (
     StreamSampler,
 )
 from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.challenge import Challenge
 from bsmscout_plugins.samplers.cover.climbs import Climbs
 from bsmscout_plugins.samplers.cover.edges import Edges
 from bsmscout_plugins.samplers.cover.ends import Ends
@@ -32,18 +32,18 @@ from bsmscout_plugins.samplers.cover.moves import BlindMoves
 from bsmscout_plugins.samplers.cover.planes import make_archive
 from bsmscout_plugins.samplers.cover.population import SlopeFreeSearch
 from bsmscout_plugins.samplers.cover.seeding import spread_seeds
-from bsmscout_plugins.samplers.cover.tasks import AIM, DESCEND, END, TASKS
-from bsmscout_plugins.samplers.searches import Allocator, Search
+from bsmscout_plugins.samplers.cover.shares import CHOICES, least_shares, shares
+from bsmscout_plugins.samplers.cover.sweeps import Sweeps
+from bsmscout_plugins.samplers.cover.tasks import TASKS
+from bsmscout_plugins.samplers.searches import Allocator, SearchMethod
 from bsmscout_plugins.samplers.solver import Quantities
 
 if TYPE_CHECKING:
     from bsmscout_plugins.samplers.cover.guide import Guide
 
-CLIMBS, MOVES, POPULATION, GUIDE, SEEDS = range(5)
+SOURCES = 6
+CLIMBS, MOVES, POPULATION, SWEEPS, GUIDE, SEEDS = range(SOURCES)
 """The source of a point is its tag modulo SOURCES."""
-SOURCES = 5
-CHOICES = (*TASKS, "moves", "population", "guide")
-"""What the allocator chooses among: each task of the climbs, and the other searches."""
 FIELDS = StateFields(
     "rng",
     "archive",
@@ -53,6 +53,7 @@ FIELDS = StateFields(
     "climbs",
     "moves",
     "population",
+    "sweeps",
     "allocator",
     "seeds",
     "open",
@@ -78,7 +79,7 @@ class Cover(StreamSampler):
 
     options_model = CoverOptions
     takes_seeds = True
-    state_version = 2
+    state_version = 3
 
     def __init__(self, options: CoverOptions, context: SamplerContext) -> None:
         super().__init__(options, context)
@@ -91,7 +92,9 @@ class Cover(StreamSampler):
         self.growth = Growth(len(self.archive.layers))
         self.climbs = Climbs(rng, context, self.quantities, self.edges, self.ends)
         self.moves, self.population = BlindMoves(rng, context, self.edges), SlopeFreeSearch(rng, context)
-        self.searches: list[Search[Heard]] = [self.climbs, self.moves, self.population]
+        self.sweeps = Sweeps(rng, context, self.climbs)
+        self.challenge = Challenge(self.climbs, self.sweeps)
+        self.searches: list[SearchMethod[Heard]] = [self.climbs, self.moves, self.population, self.sweeps]
         self.guide: Guide | None = None
         if budget <= settings.SMALL_BUDGET if options.surrogate is None else options.surrogate:
             from bsmscout_plugins.samplers.cover import guide
@@ -105,13 +108,6 @@ class Cover(StreamSampler):
         """Points that have not come back, and evaluations since the edge was surveyed."""
         self.owed = np.zeros(GUIDE + 1)
         """The points that each search should have had by its share, less those that it was asked for."""
-        ball = math.exp(
-            dimension * math.log(settings.BASIN_RADIUS * math.sqrt(math.pi)) - math.lgamma(dimension / 2 + 1)
-        )
-        self.needed_descents = int(
-            max(settings.BASIN_HITS / max(ball, settings.BASIN_HITS / settings.DESCENTS_MOST), settings.DESCENTS_LEAST)
-        )
-        self.needed_aimed = settings.AIMED if dimension <= 3 else settings.AIMED_TO_SETTLE
         if context.seed.spawn_key[-1:] >= (most := settings.MEMORY // (3 * self.archive.nbytes),):  # the run's number
             cause = (
                 f"cover keeps a map of {3 * self.archive.nbytes / 1e6:.1f} MB for each run, and at most {most:,} maps"
@@ -128,35 +124,11 @@ class Cover(StreamSampler):
     def found(self) -> bool:
         return bool(self.archive.filled.any() or (self.ends.point >= 0).any())
 
-    @property
-    def challenged(self) -> bool:
-        """Whether enough fresh starts have tried the empty cells. Climbs alone can all end at one local limit."""
-        return self.climbs.aimed >= settings.AIMED or not len(self.edges.rim)
-
     def _shares(self) -> Floats:
-        least = np.array([settings.LEAST_SHARES[choice][self.found] for choice in CHOICES])
-        least[-1] *= self.guide is not None
+        least = least_shares(self.found, self.guide is not None, len(self.sweeps.swept) > 0)
         if not self.found:
             return least / least.sum()
-        ample = min(self.context.budgets[0] / (settings.AMPLE_TURNS * self.climbs.turn), 1.0) ** 0.5
-        least[: MOVES + len(TASKS)] *= ample
-        if self.ends.untried().any():
-            least[END] += settings.OUTLINE_SHARE * (1 - ample)
-        if (self.ends.asked & ~self.ends.closed() & (self.ends.odds() > 0)).any():
-            least[END] = settings.EXTREMES_SHARE
-        # Separate regions are sought once the edge is closed or has stopped moving; less so when that was done enough.
-        recent = self.growth.recent(self.archive.opened, 0.25).sum()
-        still = settings.ISLANDS_STILL * np.exp(-recent / (3 * settings.STILL * self.archive.filled.sum() + 8))
-        islands = max(settings.ISLANDS_CLOSED * self.edges.closed_share**4, still)
-        islands *= 1.0 if self.climbs.descents < self.needed_descents else 0.3
-        shares = (1 - islands) * self.allocator.shares(least, settings.POWER)
-        shares[[DESCEND, END]] += islands * np.array([0.8, 0.2] if self.ends.pending().any() else [1.0, 0.0])
-        extremes = self.ends.asked.any() and self.ends.closed()[self.ends.asked].all()
-        waiting = not self.challenged and (extremes or self.edges.closed_share > 0.5)
-        if waiting or (self.edges.closed_share > 0.9 and self.climbs.aimed < self.needed_aimed):
-            shares *= 1 - settings.AIMED_SHARE
-            shares[AIM] += settings.AIMED_SHARE
-        return shares
+        return shares(least, int(self.context.budgets[0]), self.allocator, self.challenge, self.growth)
 
     def ask(self, count: int) -> tuple[Floats, Ints]:
         if len(self.seeds):
@@ -166,10 +138,9 @@ class Cover(StreamSampler):
         if not (self.open or self.found):
             # No worker is known to be free, and a few descents that get all evaluations arrive first.
             count = min(count, max(settings.FIRST_BATCH, self.growth.evaluations // settings.RAMP))
-        shares = self._shares()
-        self.climbs.shares = shares[: len(TASKS)]
+        self.climbs.shares, others = np.split(self._shares(), [len(TASKS)])
         self.climbs.rate = self.allocator.gains.sum() / (self.allocator.costs.sum() + 1)
-        self.owed += count * np.append(self.climbs.shares.sum(), shares[len(TASKS) :])
+        self.owed += count * np.append(self.climbs.shares.sum(), others)
         asked: list[tuple[Floats, Ints]] = []
 
         def take(source: int, wanted: int) -> int:
@@ -247,4 +218,4 @@ class Cover(StreamSampler):
             self.guide.restore(guide)
 
     def upgrade(self, state: State, version: int) -> None:
-        """Version 1 belonged to another method, so the map is rebuilt from the stored rows."""
+        """Earlier versions belong to other searches, so the map is rebuilt from the stored rows."""

@@ -12,6 +12,7 @@ LEAST_SHARES = {
     "branch": (0.0, 0.15),
     "moves": (0.0, 0.08),
     "population": (0.1, 0.005),
+    "sweeps": (0.0, 0.005),
     "guide": (0.4, 0.2),
 }
 AMPLE_TURNS = 1000  # With a budget of fewer turns the least shares of the climbs shrink, as each needs several turns.
@@ -21,7 +22,11 @@ MEMORY_SHARE = 0.05  # "Recent" is this share of the budget, and 200 evaluations
 DOUBT = 10  # Each search is credited with so many average evaluations, so that a short run of bad luck is forgiven.
 PROOF_WORTH = 0.5  # Evidence against an open cell of the edge counts as this gain.
 EXTREMES_SHARE = 0.5  # The least share of "end" while an end of `extremes` is open.
-ISLANDS_CLOSED, ISLANDS_STILL = 0.9, 0.5  # The share of "descend" once the edge is closed, or has merely stopped.
+FRESH_CLOSED, FRESH_STILL = 0.9, 0.5  # The share of fresh starts once the edge is closed, or has merely stopped.
+STILL_SOON, STILL_CELLS = 0.003, 8  # It counts as stopped below this share of recent cells, and so many more.
+MOSTLY, FRESH_WAITING = 0.5, 0.6  # With this share of the edge closed, a verdict waits for them, and they get this.
+FRESH_AFTERWARDS = 0.4  # Their share falls by this factor once there are enough to settle the map.
+FRESH_SPARE, FRESH_ENDS = 0.1, 0.25  # The odds of a kind of which there are enough, and of climbs to open ends.
 SMALL_BUDGET = 20_000  # Up to so many evaluations per run the calculators are taken to be slow, and the guide is on.
 FIRST_BATCH, RAMP = 8, 64  # Until a point is valid, a batch has so many points, or one for each RAMP spent.
 
@@ -51,6 +56,14 @@ NEAR_REACH, FAR_REACH, FAR_SHARE = 8.0, 60.0, 0.7  # Their distance; and the sha
 END_FROM_RANDOM, END_FROM_BEST = 0.25, 0.4  # Where climbs towards an end start; the others start on the edge.
 AIM_FROM_NEAREST = 0.25  # This share of aimed descents start from the nearest miss, if there is one.
 
+# Sweeps
+SWEEP_POINTS = 50  # With more, few sweeps would pass a dip that depends on two parameters.
+SWEEPS_OPEN = 32  # At one time: enough for CLIMBERS workers.
+SWEEP_FROM_EDGE = 0.3  # This share of them keep the other parameters of a valid point. The rest draw them at random.
+SWEEP_SHOWN = 0.15  # The odds of a parameter that the plane shows, since its cells already test it.
+DIP_CONTRAST, DIP_DEPTH = 4.0, 0.01  # A dip bends so much more than its background, and closes this share of the gap.
+DIPS_FOLLOWED, DIP_TURNS = 2, 3  # The most climbs that one sweep starts, and what each may cost.
+
 # Evidence
 TOLERANCE = 0.3  # A climb is held if its slopes promise fewer cells than this, and less than half the way.
 POLISH = 0.003  # The same for the last climb to an end, whose value is quoted.
@@ -61,13 +74,15 @@ END_TRIES = 8  # Climbs that must fail to move an end before it is closed.
 ROUGH = 3e-3  # Where noise has made the probes longer than this, the slopes prove nothing, and a hold is a stall.
 NAMED_SHARE = 0.1  # A bound is named if its multiplier is this share of the largest.
 WEAK_SHARE = 0.05  # An edge counts as judged by slopes if stalls close at most this share of it.
-GROWING = 0.01  # A plane is still growing if this share of its cells came in the last quarter of the evaluations.
+RECENT = 0.25  # Growth is judged over this last share of the evaluations.
+GROWING = 0.01  # A plane is still growing if this share of its cells came in that time.
 STILL = 0.001  # It is never settled above this share; without slopes, above a quarter of it in the last half.
 BASIN_RADIUS, BASIN_HITS = 0.25, 5  # Enough descents must be made to start so often within any ball of this radius,
 DESCENTS_LEAST, DESCENTS_MOST = 500, 15_000  # but their number stays between these.
-AIMED = 400  # Nothing is called held until so many descents from random starts have failed to fill empty cells.
-AIMED_TO_SETTLE = 4000  # To settle a map whose planes hide two or more parameters, where a way in can be far smaller.
-AIMED_SHARE = 0.5  # What "aim" gets when a verdict waits only for those.
+AIMED = 200  # Nothing is called held until so many descents from random starts have failed to fill empty cells,
+SWEEPS_TO_HOLD = 15  # and so many sweeps have been made for each parameter.
+SWEEPS_TO_SETTLE = 250  # More for each parameter that a plane hides, and twice that where a dip can depend on two.
+SWEEPS_MOST = 4000  # About as costly as DESCENTS_MOST in few parameters.
 PAINTED = 10  # Without enough of both kinds, the verdict on the edge is drawn only so many cells beyond it.
 
 # The guide

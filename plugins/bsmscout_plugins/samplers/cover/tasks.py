@@ -25,17 +25,17 @@ def starts(rng: np.random.Generator, edges: Edges, ends: Ends, task: Ints, end: 
         best = (task == END) & (origin > 1 - settings.END_FROM_BEST / (1 + 3 * ends.holds[end]))
         unit[best] = ends.unit[end[best]]
     if archive.binning.discrete.any() and len(rows := np.flatnonzero(task == FILL)):
-        unit[rows] = _placed(rng, archive, unit[rows], cells[rows], archive.binning.discrete)
+        unit[rows] = placed(rng, archive, unit[rows], cells[rows], archive.binning.discrete)
     if len(rows := np.flatnonzero(task == AIM)):
         cells[rows] = anywhere(rng, edges, len(rows))
         blocks = archive.block(cells[rows])
         tried = np.isfinite(archive.distance[blocks]) & (origin[rows] < settings.AIM_FROM_NEAREST)
         unit[rows[tried]], known[rows[tried]] = archive.kept[blocks[tried]], True
-        unit[rows] = _placed(rng, archive, unit[rows], cells[rows], archive.binning.dimensions >= 0)
+        unit[rows] = placed(rng, archive, unit[rows], cells[rows], archive.binning.dimensions >= 0)
     return unit + settings.JITTER * (0.5 - unit) * rng.random(unit.shape), cells, known
 
 
-def _placed(rng: np.random.Generator, archive: Archive, unit: Floats, cells: Ints, axes: Bools) -> Floats:
+def placed(rng: np.random.Generator, archive: Archive, unit: Floats, cells: Ints, axes: Bools) -> Floats:
     """The points, each moved into its cell along these axes, which are parameters."""
     layers = cells // CELLS**2
     dimension, value, values = archive.choices[layers].T

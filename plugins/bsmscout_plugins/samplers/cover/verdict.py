@@ -48,12 +48,13 @@ def judge(edges: Edges, growth: Growth, layer: int, others: list[Archive], chall
     closed, by_slopes = edges.closed(layer * CELLS**2 + rim)
     strong = bool((closed & ~by_slopes).sum() <= settings.WEAK_SHARE * len(rim))
     # While a plane grows, a branch that was just found may still pass the cells that stopped the others.
-    growing = growth.recent(archive.opened, 0.25)[layer] > settings.GROWING * archive.filled[layer]
+    growing = growth.recent(archive.opened, settings.RECENT)[layer] > settings.GROWING * archive.filled[layer]
     closed &= challenged and not growing
     causes = edges.causes[layer * CELLS**2 + rim].astype(np.int64) * closed[:, None]
     states = np.where(closed, np.where((causes > BOX).any(axis=1), BLOCKED, BOXED), OPEN)
     quarter, half = (
-        growth.recent(archive.opened, share)[layer] / max(archive.filled[layer], 1) for share in (0.25, 0.5)
+        growth.recent(archive.opened, share)[layer] / max(archive.filled[layer], 1)
+        for share in (settings.RECENT, 2 * settings.RECENT)
     )
     still = quarter <= settings.STILL if strong else half <= settings.STILL / 4
     return Verdict(points, rim, states, causes, strong, min(float(quarter), 1.0), bool(closed.all() and still))

@@ -1,0 +1,51 @@
+"""The attempts from fresh starts that a verdict needs. Climbs alone can all end at one local limit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.climbs import Climbs
+from bsmscout_plugins.samplers.cover.sweeps import Sweeps
+
+
+class Attempts(NamedTuple):
+    descents: int
+    """From random points to the region, which look for separate parts of it."""
+    aimed: int
+    """Descents from random points that were kept inside an empty cell, and failed."""
+    sweeps: int
+
+
+class Challenge:
+    """Compares the attempts made with those needed to call an edge held, and to call the map settled."""
+
+    def __init__(self, climbs: Climbs, sweeps: Sweeps) -> None:
+        self.climbs, self.sweeps, archive = climbs, sweeps, climbs.archive
+        dimension, swept = archive.kept.shape[1], sweeps.swept
+        self.to_hold = Attempts(0, settings.AIMED, min(settings.SWEEPS_TO_HOLD * len(swept), settings.SWEEPS_MOST))
+
+        # The volume of a ball in this many dimensions.
+        radius = settings.BASIN_RADIUS * math.sqrt(math.pi)
+        ball = math.exp(dimension * math.log(radius) - math.lgamma(dimension / 2 + 1))
+        descents = settings.BASIN_HITS / max(ball, settings.BASIN_HITS / settings.DESCENTS_MOST)
+        planes = archive.binning.dimensions[archive.axes[: climbs.edges.judged]]
+        hidden = max(len(np.setdiff1d(swept, shown)) for shown in planes)
+        sweeps_needed = self.to_hold.sweeps + settings.SWEEPS_TO_SETTLE * hidden * min(hidden, 2)
+        self.to_settle = Attempts(
+            int(max(descents, settings.DESCENTS_LEAST)), settings.AIMED, min(sweeps_needed, settings.SWEEPS_MOST)
+        )
+
+    @property
+    def made(self) -> Attempts:
+        return Attempts(self.climbs.descents, self.climbs.aimed, self.sweeps.finished)
+
+    def lacking(self, needed: Attempts) -> Attempts:
+        """How many more of each kind are needed. Where every cell is filled, none can be aimed at."""
+        descents, aimed, sweeps = (max(wanted - made, 0) for wanted, made in zip(needed, self.made, strict=True))
+        return Attempts(descents, aimed, sweeps) if len(self.climbs.edges.rim) else Attempts(descents, 0, 0)
+
+    @property
+    def edges_may_hold(self) -> bool:
+        return not any(self.lacking(self.to_hold))
