@@ -49,3 +49,11 @@ class Challenge:
     @property
     def edges_may_hold(self) -> bool:
         return not any(self.lacking(self.to_hold))
+
+    @property
+    def awaited(self) -> bool:
+        """Whether only these attempts keep the edge, or the ends that were asked for, from being called held."""
+        ends = self.climbs.ends
+        inner = ends.asked & ~ends.at_box()
+        closed = self.climbs.edges.closed_share > settings.MOSTLY or (inner.any() and ends.closed()[inner].all())
+        return bool(closed) and not self.edges_may_hold

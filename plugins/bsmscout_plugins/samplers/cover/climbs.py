@@ -11,13 +11,14 @@ from bsmscout_plugins.samplers.cover.edges import Edges
 from bsmscout_plugins.samplers.cover.ends import Ends
 from bsmscout_plugins.samplers.cover.goals import next_goals
 from bsmscout_plugins.samplers.cover.heard import Heard
+from bsmscout_plugins.samplers.cover.physical import PhysicalSide
 from bsmscout_plugins.samplers.cover.tasks import AIM, BRANCH, DESCEND, END, EXPLORE, FILL, TASKS, starts
 from bsmscout_plugins.samplers.searches import draw
 from bsmscout_plugins.samplers.solver import Ending, Quantities
-from bsmscout_plugins.samplers.solver.instances import FIRST_SLOT, STEPPING
+from bsmscout_plugins.samplers.solver.instances import FIRST_SLOT, FREE, STEPPING
 
 FIELDS = StateFields(
-    "climbers", "started", "descents", "arrived", "aimed", "owed", "proofs", "knees", "refits", "dips", "dip_cells"
+    "climbers", "started", "descents", "arrived", "aimed", "owed", "proofs", "knees", "refits", "dips", "dip_cells", "side"
 )
 
 
@@ -29,8 +30,10 @@ class Climbs:
     ) -> None:
         self.rng, self.quantities, self.edges, self.ends, self.archive = rng, quantities, edges, ends, edges.archive
         self.climbers = Climbers(context, quantities, self.archive)
-        self.solver = self.climbers.solver
+        self.solver, self.side = self.climbers.solver, PhysicalSide(context.dimension)
         self.turn = int(settings.TURN * (self.solver.movable + settings.TURN_STEPS))
+        self.ample = min(int(context.budgets[0]) / (settings.AMPLE_TURNS * self.turn), 1.0) ** 0.5
+        """Below 1 if the budget pays for few turns."""
         self.started = self.descents = self.arrived = 0
         """Climbs begun, descents from random points that have ended, and those of them that became valid."""
         self.aimed = 0
@@ -40,10 +43,14 @@ class Climbs:
         self.knees, self.refits = self.archive.binning.knee.copy(), self.archive.refits.copy()
         self.dips, self.dip_cells = np.zeros((0, context.dimension)), np.zeros(0, dtype=np.int64)
         """Points that sweeps have found and that wait for a climb, and the goal of each."""
-        self.shares, self.rate = np.zeros(len(TASKS)), 0.0
-        """Set before each `ask`: the share of each task, and the scan's recent gain per evaluation."""
+        self.shares, self.rate, self.counting = np.zeros(len(TASKS)), 0.0, False
+        """Set before each `ask`: the share of each task, the scan's recent gain per evaluation, and whether a verdict
+        waits for aimed descents, so that it is their number that counts."""
 
     def ask(self, count: int) -> tuple[Floats, Ints]:
+        if self.ample < 1 and self.archive.filled.any():  # a descent that is lost would take much of a small budget
+            turns = max(settings.DESCENT_TURNS * self.ample, settings.LEAST_DESCENT)
+            self.solver.info["allowance"] = self.solver.info["allowance"].clip(max=int(turns * self.turn))
         self._review()
         if (lack := count - self.solver.ready()) > 0:
             # Each new climb soon has a whole set of probes to give, so a few are enough.
@@ -60,11 +67,6 @@ class Climbs:
         most = settings.OWED_TURNS * self.turn + settings.OWED_TURNS * count
         self.owed = (self.owed - self.owed @ self.shares / self.shares.sum()).clip(-10 * most, most)
         return unit, tags
-
-    @property
-    def _challenging(self) -> bool:
-        """Whether a verdict waits for aimed descents, so that it is their number that counts."""
-        return bool(self.aimed < settings.AIMED and self.edges.closed_share > settings.MOSTLY)
 
     def tasks_of(self, tags: Ints) -> Ints:
         return self.climbers.task[tags // self.solver.slots]
@@ -105,14 +107,15 @@ class Climbs:
         shares[[BRANCH, END]] *= np.array([len(models) > 0, end_odds.any()])
         lag = np.where(shares > 0, self.owed / (self.turn * (count + 2)), -np.inf)
         task = draw(rng, shares * np.exp(lag - lag.max()), count)
-        end = draw(rng, end_odds + 1e-300, count)
-        unit, cells, known = starts(rng, self.edges, self.ends, task, end)
+        under_way = climbers.end[(climbers.task == END) & (self.solver.info["phase"] != FREE)]
+        end = draw(rng, end_odds / (1 + settings.CROWDED * np.bincount(under_way, minlength=len(end_odds))) + 1e-300, count)
+        unit, cells, known = starts(rng, self.edges, self.ends, task, end, self.ample)
 
         self._enrol(ids, task, np.where((task == AIM) & ~known, -1, end), settings.PATIENCE)
         climbers.layer[ids] = np.where(cells >= 0, cells // CELLS**2, draw(rng, self.archive.weights, count))
         radius = np.where(known, settings.LOCAL_RADIUS, settings.FIRST_RADIUS)
         turns = np.where(known & (task != AIM), 1, settings.DESCENT_TURNS)
-        if self._challenging:  # most will fail, and need not converge to show it
+        if self.counting:  # most will fail, and need not converge to show it
             turns[task == AIM] = min(max(self.solver.movable // 3, 1), settings.DESCENT_TURNS)
         self.solver.start(ids, unit, radius, turns * self.turn)
         aimed = (task == FILL) | (task == AIM)
@@ -135,11 +138,16 @@ class Climbs:
         where, stopped = (climbers.positions(ids), solver.best(ids)), solver.info["ending"][ids] != Ending.REACHED
         cells = next_goals(rng, self.edges, *where, climbers.layer[ids], far, stopped)
         solver.release(ids[cells < 0])
-        ids, cells, dimension = ids[cells >= 0], cells[cells >= 0], solver.instances.unit.shape[1]
+        ids, cells = ids[cells >= 0], cells[cells >= 0]
         radius = np.maximum(solver.info["radius"][ids], max(3 * solver.probe, settings.LEAST_RADIUS))
         climbers.aim_at_cells(ids, cells, hard=0, allowance=self.turn, radius=radius)
-        wander = settings.WANDER * rng.random((len(ids), 1)) ** 2 * np.sqrt(12 / dimension)
-        solver.instances.drift[ids] = wander * (rng.random((len(ids), dimension)) - 0.5)
+        self._wander(ids, settings.WANDER)
+
+    def _wander(self, ids: Ints, most: float) -> None:
+        """Let each climb drift in a random direction, as far as its goal and the bounds leave it free."""
+        drift = self.solver.instances.drift
+        size = most * self.rng.random((len(ids), 1)) ** 2 * np.sqrt(12 / drift.shape[1])
+        drift[ids] = size * (self.rng.random((len(ids), drift.shape[1])) - 0.5)
 
     def _review(self) -> None:
         """Take the evidence of the climbs that have ended, and let each go on or free it."""
@@ -150,7 +158,8 @@ class Climbs:
         valid, hard, gap = info["valid"] > 0, info["hard"] > 0, np.sqrt(info["score"])
         reached, spent = info["ending"] == Ending.REACHED, info["ending"] == Ending.SPENT
         descent = usable & (task <= EXPLORE) & (info["tolerance"] == 0)  # it has never had a goal
-        self.descents, self.arrived = self.descents + int(descent.sum()), self.arrived + int((descent & valid).sum())
+        self.descents += int((descent & (valid | ~spent)).sum())
+        self.arrived += int((descent & valid).sum())
 
         # Cells travelled count as gain, and the last cell before the goal counts as many.
         with np.errstate(all="ignore"):
@@ -173,7 +182,7 @@ class Climbs:
 
         # An aimed descent that cannot become valid in its cell lets go of the cell, and then climbs back towards it.
         loosened = failed & hard & (climbers.goal[ids] >= 0) & (info["ending"] != Ending.STALLED)
-        loosened &= not self._challenging
+        loosened &= not self.counting
         self.aimed += int((failed & hard & (climbers.end[ids] < 0)).sum())
         again = {"hard": 0, "allowance": settings.DESCENT_TURNS * self.turn // 2, "radius": settings.FIRST_RADIUS}
         climbers.aim_at_cells(ids[loosened], climbers.goal[ids[loosened]], **again)
@@ -225,6 +234,8 @@ class Climbs:
             shortfalls = self.quantities.shortfalls(results.values[rows])
             worst = FIRST_BOUND + shortfalls.argmax(axis=1) if shortfalls.size else UNPHYSICAL
             climbers.obstacle[tags[rows] // self.solver.slots] = np.where(results.skipped[rows] < 0, UNPHYSICAL, worst)
+        if len(rows := steps[(results.skipped[steps] < 0) & (self.solver.info["age"][ids] >= 0)][: settings.TURNED]):
+            self._turn_aside(tags[rows] // self.solver.slots)
 
         if (self.knees != self.archive.binning.knee).any():  # all slopes are those of another scale
             self.knees, climbers.patience[:], self.solver.info["allowance"] = self.archive.binning.knee.copy(), 0, 0
@@ -232,6 +243,14 @@ class Climbs:
             self.refits, climbers.goal[changed[climbers.layer]] = self.archive.refits.copy(), -1
         goal = climbers.goal[ids]
         self.solver.stop(ids[self._stepping(ids) & (goal >= 0) & (self.archive.points[goal] >= 0)])
+
+    def _turn_aside(self, ids: Ints) -> None:
+        """Let climbs whose step was unphysical drift across its direction, towards the physical side."""
+        state = self.solver.instances
+        if state.basis.size:  # in more parameters, the fit would need too many points
+            aside, step = np.einsum("nj,njk->nk", self.side.directions(self.solver.best(ids)), state.basis[ids]), state.last_step[ids]
+            aside -= step * ((aside * step).sum(axis=1) / ((step**2).sum(axis=1) + 1e-300))[:, None]
+            state.drift[ids] += settings.ASIDE * aside / (np.linalg.norm(aside, axis=1, keepdims=True) + 1e-300)
 
     def state(self) -> State:
         return FIELDS.write(self)

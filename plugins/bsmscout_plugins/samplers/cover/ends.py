@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bsmscout.plugin import Bools, Feedback, Floats, Ints, State, StateFields
-from bsmscout_plugins.samplers.archive import Binning
+from bsmscout_plugins.samplers.archive import CELLS, Binning
 from bsmscout_plugins.samplers.cover import settings
 from bsmscout_plugins.samplers.cover.causes import BOX, NAMED
 
@@ -32,23 +32,29 @@ class Ends:
     def positions(self, plain: Floats) -> Floats:
         return self.binning.positions(plain[:, None], self.axis)[:, 0]
 
-    def record(self, feedback: Feedback, valid: Ints, plain: Floats) -> Ints:
-        """Hear of points, of which these rows are valid. Returns the rows that moved an end noticeably."""
+    def record(self, feedback: Feedback, valid: Ints, plain: Floats) -> Floats:
+        """Hear of points, of which these rows are valid. Returns the cells by which each point has moved the ends."""
         if not len(valid):
-            return valid
+            return np.zeros(plain.shape[1])
         columns = [feedback.columns[axis.name or self.binning.axes[0].name] for axis in self.binning.axes]
         values = np.array(columns, dtype=float)[:, valid][self.axis] * self.sign[:, None]
         values[~np.isfinite(values)] = -np.inf
         best = values.argmax(axis=1)
         values, rows = values[np.arange(len(best)), best], valid[best]
         if not (better := values > self.value).any():
-            return valid[:0]
+            return np.zeros(plain.shape[1])
         self.value[better], self.point[better] = values[better], feedback.point[rows[better]]
         self.plain[better], self.unit[better] = plain[self.axis[better], rows[better]], feedback.unit[rows[better]]
-        moved = better & ~(np.abs(self.positions(self.plain) - self.positions(self.tested)) <= 2 * settings.TOLERANCE)
+        cells = np.abs(self.positions(self.plain) - self.positions(self.tested))
+        moved = better & ~(cells <= 2 * settings.TOLERANCE)
         self.tested[moved] = self.plain[moved]
         self.holds[moved] = self.stalls[moved] = self.tries[moved] = 0
-        return rows[moved]
+        return np.bincount(rows[moved], np.nan_to_num(cells[moved]).clip(max=CELLS), plain.shape[1])
+
+    def beyond(self, positions: Floats) -> Floats:
+        """The cells by which valid points at these positions, of shape (axes, n), would move the ends."""
+        cells = (positions[self.axis] - self.positions(self.plain)[:, None]) * self.sign[:, None]
+        return np.nan_to_num(cells[self._followed()]).clip(0, CELLS).sum(axis=0)
 
     def note_failures(self, ends: Ints, positions: Floats, held: Bools, stalled: Bools, causes: Ints) -> Bools:
         """Hear of climbs that ended at these positions. Returns which of them are at the best point known."""

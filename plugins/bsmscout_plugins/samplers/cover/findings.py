@@ -10,7 +10,7 @@ from bsmscout.plugin import Findings
 from bsmscout_plugins.samplers.archive import CELLS, PlaneCells, cell_table
 from bsmscout_plugins.samplers.basins import smallest_basin
 from bsmscout_plugins.samplers.cover import settings
-from bsmscout_plugins.samplers.cover.causes import BOX, NOTHING, names_of
+from bsmscout_plugins.samplers.cover.causes import BOX, NAMED, NOTHING, names_of
 from bsmscout_plugins.samplers.cover.challenge import Attempts, Challenge
 from bsmscout_plugins.samplers.cover.verdict import BLOCKED, BOXED, OPEN, Verdict, judge, spread
 
@@ -112,7 +112,9 @@ def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
 
 def _end_line(name: str, side: str, end: dict[str, Any]) -> str:
     holders = ", ".join("the box" if each == "box" else each for each in end["limited_by"])
-    why = (f"held by {holders}" if holders else "still open") + f"; {WEAK}" * (end["evidence"] == "trials")
+    why = f"held by {holders}" if holders else "still open"
+    why = "no constraint holds it: the model gives no more within the box" if end["limited_by"] == ["box"] else why
+    why += f"; {WEAK}" * (end["evidence"] == "trials")
     return f"{'Lowest' if side == 'low' else 'Highest'} {name}: {end['value']:.5g} at point {end['point']}; {why}"
 
 
@@ -144,7 +146,10 @@ def _table(run: "Cover", verdicts: Sequence[Verdict], reach: int) -> dict[str, A
     for layer, verdict in enumerate(verdicts):
         cells = np.flatnonzero(run.edges.exists[layer])
         states, causes = (array[cells] for array in spread(verdict, reach))
-        kinds, kind = np.unique(np.where(causes == BOX, NOTHING, causes), axis=0, return_inverse=True)
+        causes = np.where(causes == BOX, NOTHING, causes)
+        numbers = np.ravel_multi_index(tuple(causes.T), (causes.max() + 1,) * NAMED)  # far quicker to sort than rows
+        _, first, kind = np.unique(numbers, return_index=True, return_inverse=True)
+        kinds = causes[first]
         codes = [
             texts.setdefault(", ".join(names_of(each, run.quantities.names)), len(texts)) for each in kinds.tolist()
         ]

@@ -4,6 +4,7 @@ import numpy as np
 
 from bsmscout.plugin import Bools, Floats, Ints, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.cover.ends import Ends
 from bsmscout_plugins.samplers.cover.gaussian_process import squared_distances
 from bsmscout_plugins.samplers.cover.heard import Heard
 from bsmscout_plugins.samplers.cover.moves import ARMS, SIZES, BlindMoves, fold
@@ -28,8 +29,9 @@ class Guide:
     """The search that the option `surrogate` turns on. It learns from the points of all searches."""
 
     def __init__(
-        self, rng: np.random.Generator, context: SamplerContext, quantities: Quantities, moves: BlindMoves
+        self, rng: np.random.Generator, context: SamplerContext, quantities: Quantities, moves: BlindMoves, ends: Ends
     ) -> None:
+        self.ends = ends
         self.rng, self.quantities, self.moves, self.archive = rng, quantities, moves, moves.archive
         self.dimension, self.budget = context.dimension, int(context.budgets[0])
         self.surrogate = Surrogate(quantities, self.dimension, self.budget)
@@ -121,10 +123,10 @@ class Guide:
         coordinates = unit.T[binning.dimensions]
         coordinates[binning.dimensions < 0] = self.surrogate.observables(unit).T
         with np.errstate(over="ignore"):
-            cells, _, counted = self.archive.locate(
-                (coordinates - binning.start[:, None]) / binning.width[:, None], unit
-            )
-        merit, chance = np.log((self.archive.promise(cells) * counted).sum(axis=0) + 0.03), self.surrogate.chance(unit)
+            positions = (coordinates - binning.start[:, None]) / binning.width[:, None]
+        cells, _, counted = self.archive.locate(positions, unit)
+        worth = (self.archive.promise(cells) * counted).sum(axis=0) + settings.END_WORTH * self.ends.beyond(positions)
+        merit, chance = np.log(worth + 0.03), self.surrogate.chance(unit)
         merit += 2 * np.minimum(merit, 0)  # a point that opens no cell is worth little, however safe
         if len(known):
             distances = np.sqrt(squared_distances(unit.astype(np.float32), known.astype(np.float32))) + 1e-4

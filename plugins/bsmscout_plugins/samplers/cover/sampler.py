@@ -99,7 +99,7 @@ class Cover(StreamSampler):
         if budget <= settings.SMALL_BUDGET if options.surrogate is None else options.surrogate:
             from bsmscout_plugins.samplers.cover import guide
 
-            self.guide = guide.Guide(rng, context, self.quantities, self.moves)
+            self.guide = guide.Guide(rng, context, self.quantities, self.moves, self.ends)
             self.searches.append(self.guide)
         self.allocator = Allocator(len(CHOICES), settings.MEMORY_SHARE * budget + 200, settings.DOUBT)
         self.seeds = spread_seeds(rng, context)
@@ -116,9 +116,9 @@ class Cover(StreamSampler):
 
     @classmethod
     def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
-        # A climb takes one step per batch, so it needs many batches; but each batch has a fixed cost.
         each = evaluations // runs
-        return runs * min(max(16, min(each // 200, 50), each // 1000), 1024)
+        small = min(each // settings.SMALL_BATCHES, settings.SMALL_BATCH)
+        return runs * min(max(settings.LEAST_BATCH, small, each // settings.BATCHES), settings.MOST_BATCH)
 
     @property
     def found(self) -> bool:
@@ -128,7 +128,7 @@ class Cover(StreamSampler):
         least = least_shares(self.found, self.guide is not None, len(self.sweeps.swept) > 0)
         if not self.found:
             return least / least.sum()
-        return shares(least, int(self.context.budgets[0]), self.allocator, self.challenge, self.growth)
+        return shares(least, self.allocator, self.challenge, self.growth)
 
     def ask(self, count: int) -> tuple[Floats, Ints]:
         if len(self.seeds):
@@ -137,9 +137,10 @@ class Cover(StreamSampler):
             return unit, np.full(len(unit), SEEDS)
         if not (self.open or self.found):
             # No worker is known to be free, and a few descents that get all evaluations arrive first.
-            count = min(count, max(settings.FIRST_BATCH, self.growth.evaluations // settings.RAMP))
+            count = min(count, max(settings.LEAST_BATCH, self.growth.evaluations // settings.RAMP))
         self.climbs.shares, others = np.split(self._shares(), [len(TASKS)])
         self.climbs.rate = self.allocator.gains.sum() / (self.allocator.costs.sum() + 1)
+        self.climbs.counting = self.challenge.awaited
         self.owed += count * np.append(self.climbs.shares.sum(), others)
         asked: list[tuple[Floats, Ints]] = []
 
@@ -168,7 +169,7 @@ class Cover(StreamSampler):
         gain, cells = self.archive.record(feedback.unit, plain, distance, feedback.point, keep | (not found))
         refitted = (self.edges.refits != self.archive.refits).any()
         self.edges.note_filled(cells)
-        gain[self.ends.record(feedback, np.flatnonzero(feedback.valid), plain)] += 1
+        gain += settings.END_WORTH * self.ends.record(feedback, np.flatnonzero(feedback.valid), plain)
         self.growth.note(len(gain), self.archive.opened)
         self.unsurveyed += len(gain)
         due = min(max(settings.SURVEY_SHARE * self.growth.evaluations, settings.SURVEY_LEAST), settings.SURVEY_MOST)
@@ -177,6 +178,7 @@ class Cover(StreamSampler):
             self.unsurveyed = 0
         results = self.quantities.read(feedback, binning.coordinates(plain)[binning.dimensions < 0])
         heard = Heard(results, feedback.violations.T, gain)
+        self.climbs.side.remember(results.unit[keep], results.skipped[keep] >= 0)
         if self.guide is not None:
             self.guide.remember(heard, keep)
         return heard

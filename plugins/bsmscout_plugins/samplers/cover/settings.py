@@ -13,13 +13,14 @@ LEAST_SHARES = {
     "moves": (0.0, 0.08),
     "population": (0.1, 0.005),
     "sweeps": (0.0, 0.005),
-    "guide": (0.4, 0.2),
+    "guide": (0.4, 0.4),
 }
 AMPLE_TURNS = 1000  # With a budget of fewer turns the least shares of the climbs shrink, as each needs several turns.
-OUTLINE_SHARE = 0.7  # With such a budget, "end" gets up to this share while some end of an axis is still moving.
+OUTLINE_SHARE = 0.4  # With such a budget, "end" gets up to this share while some end of an axis is still moving.
 POWER = 3.0  # The rest goes by this power of each search's recent gain per evaluation.
 MEMORY_SHARE = 0.05  # "Recent" is this share of the budget, and 200 evaluations more.
 DOUBT = 10  # Each search is credited with so many average evaluations, so that a short run of bad luck is forgiven.
+END_WORTH = 5.0  # Moving the end of an axis by one cell counts as this gain, since it opens a whole row of cells.
 PROOF_WORTH = 0.5  # Evidence against an open cell of the edge counts as this gain.
 EXTREMES_SHARE = 0.5  # The least share of "end" while an end of `extremes` is open.
 FRESH_CLOSED, FRESH_STILL = 0.9, 0.5  # The share of fresh starts once the edge is closed, or has merely stopped.
@@ -28,7 +29,9 @@ MOSTLY, FRESH_WAITING = 0.5, 0.6  # With this share of the edge closed, a verdic
 FRESH_AFTERWARDS = 0.4  # Their share falls by this factor once there are enough to settle the map.
 FRESH_SPARE, FRESH_ENDS = 0.1, 0.25  # The odds of a kind of which there are enough, and of climbs to open ends.
 SMALL_BUDGET = 20_000  # Up to so many evaluations per run the calculators are taken to be slow, and the guide is on.
-FIRST_BATCH, RAMP = 8, 64  # Until a point is valid, a batch has so many points, or one for each RAMP spent.
+LEAST_BATCH, MOST_BATCH = 8, 1024  # A climb takes one step per batch, so it needs many; but each has a fixed cost.
+BATCHES, SMALL_BATCHES, SMALL_BATCH = 1000, 200, 50  # Per run. Batches of up to the last size need only be so many.
+RAMP = 64  # Until a point is valid, a batch has one point for each RAMP spent.
 
 # The map
 MEMORY = 6 * 10**9  # Bytes that the maps of all runs together may take.
@@ -40,7 +43,7 @@ SEEDS_SHARE, SEEDS_MOST, SEEDS_LOOKED_AT = 0.1, 5000, 200_000  # Seeds are evalu
 # Climbs. Lengths are in the unit cube, and distances in cells.
 CLIMBERS = 1024  # At one time: enough for as many workers.
 TURN, TURN_STEPS = 1.5, 8  # A turn pays for TURN times one measurement of the slopes and so many steps.
-DESCENT_TURNS = 10  # What a descent from a random point may cost.
+DESCENT_TURNS, LEAST_DESCENT = 10, 2  # What a descent from a random point may cost; at least, with a small budget.
 OWED_TURNS = 3  # A task that is so many turns ahead of its share must let its climbs go.
 FAR_PACE = 0.7  # A climb with a far goal gets another turn if it keeps this share of the scan's pace.
 END_PACE = 3.0  # So many cells in a turn are always enough for a climb towards an end.
@@ -54,7 +57,14 @@ WANDER = 0.5  # The largest share of a step that varies the parameters which the
 CANDIDATES = 12  # Cells that are compared for each goal.
 NEAR_REACH, FAR_REACH, FAR_SHARE = 8.0, 60.0, 0.7  # Their distance; and the share of far goals among those of "push".
 END_FROM_RANDOM, END_FROM_BEST = 0.25, 0.4  # Where climbs towards an end start; the others start on the edge.
+CROWDED = 10  # Each climb under way to an end lowers its odds of another, to 1 / (1 + CROWDED n).
 AIM_FROM_NEAREST = 0.25  # This share of aimed descents start from the nearest miss, if there is one.
+
+# Unphysical steps
+ASIDE = 1.5  # After one, a climb drifts so far towards the physical side, per length of the step that it needs.
+TURNED = 8  # The most climbs that are turned aside at once, which bounds the cost.
+SIDE_POINTS = 150  # The physical points, and the unphysical ones, that the fit of that side remembers.
+SIDE_REACH, SIDE_RIDGE = 0.15, 1e-3  # The distance per parameter of those that count most, and the damping of the fit.
 
 # Sweeps
 SWEEP_POINTS = 50  # With more, few sweeps would pass a dip that depends on two parameters.

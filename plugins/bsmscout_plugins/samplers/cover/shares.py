@@ -11,7 +11,7 @@ from bsmscout_plugins.samplers.searches import Allocator
 
 CHOICES = (*TASKS, "moves", "population", "sweeps", "guide")
 """What the allocator chooses among: each task of the climbs, and the other searches."""
-SWEEPS, GUIDE = CHOICES.index("sweeps"), CHOICES.index("guide")
+MOVES, SWEEPS, GUIDE = (CHOICES.index(name) for name in ("moves", "sweeps", "guide"))
 
 
 def least_shares(found: bool, guided: bool, sweeping: bool) -> Floats:
@@ -20,27 +20,24 @@ def least_shares(found: bool, guided: bool, sweeping: bool) -> Floats:
     return least
 
 
-def shares(least: Floats, budget: int, allocator: Allocator, challenge: Challenge, growth: Growth) -> Floats:
+def shares(least: Floats, allocator: Allocator, challenge: Challenge, growth: Growth) -> Floats:
     """The share of each choice, once a point is valid."""
     climbs = challenge.climbs
     archive, ends, closed = climbs.archive, climbs.ends, climbs.edges.closed_share
-    ample = min(budget / (settings.AMPLE_TURNS * climbs.turn), 1.0) ** 0.5
-    least = np.append(least[: len(TASKS)] * ample, least[len(TASKS) :])
+    least = np.append(least[: len(TASKS)] * climbs.ample, least[len(TASKS) :])
+    least[MOVES] *= climbs.ample if least[GUIDE] else 1.0  # the guide makes the same moves, and screens them
     if ends.untried().any():
-        least[END] += settings.OUTLINE_SHARE * (1 - ample)
+        least[END] += settings.OUTLINE_SHARE * (1 - climbs.ample)
     if (ends.asked & ~ends.closed() & (ends.odds() > 0)).any():
         least[END] = settings.EXTREMES_SHARE
 
     # Fresh starts take over once the edge is closed or has stopped moving; less so when enough have been made.
     recent = growth.recent(archive.opened, settings.RECENT).sum()
     still = np.exp(-recent / (settings.STILL_SOON * archive.filled.sum() + settings.STILL_CELLS))
+    still *= recent < settings.MOSTLY * archive.filled.sum()  # a region that was just found has few cells too
     fresh = max(settings.FRESH_CLOSED * closed**4, settings.FRESH_STILL * still)
-    lacking = np.array(challenge.lacking(challenge.to_hold)) > 0
-    if lacking.any() and (closed > settings.MOSTLY or (ends.asked.any() and ends.closed()[ends.asked].all())):
-        fresh = max(fresh, settings.FRESH_WAITING)
-    else:
-        lacking = np.array(challenge.lacking(challenge.to_settle)) > 0
-        fresh *= 1.0 if lacking.any() else settings.FRESH_AFTERWARDS
+    lacking = np.array(challenge.lacking(challenge.to_hold if challenge.awaited else challenge.to_settle)) > 0
+    fresh = max(fresh, settings.FRESH_WAITING * challenge.awaited) * (1 if lacking.any() else settings.FRESH_AFTERWARDS)
     kinds = np.zeros(len(CHOICES))
     kinds[[DESCEND, AIM, SWEEPS]] = np.where(lacking, 1.0, settings.FRESH_SPARE) * [1, 1, least[SWEEPS] > 0]
     kinds[END] = settings.FRESH_ENDS * ends.pending().any()

@@ -14,11 +14,11 @@ TASKS = ("descend", "explore", "aim", "push", "end", "fill", "branch")
 DESCEND, EXPLORE, AIM, PUSH, END, FILL, BRANCH = range(len(TASKS))
 
 
-def starts(rng: np.random.Generator, edges: Edges, ends: Ends, task: Ints, end: Ints) -> tuple[Floats, Ints, Bools]:
+def starts(rng: np.random.Generator, edges: Edges, ends: Ends, task: Ints, end: Ints, ample: float) -> tuple[Floats, Ints, Bools]:
     """For new climbs: each one's first point, the cell that it is meant for or -1, and whether that point is known."""
     archive, count = edges.archive, len(task)
     unit, cells, origin = rng.random((count, archive.kept.shape[1])), np.full(count, -1), rng.random(count)
-    known = (task == PUSH) | (task == FILL) | ((task == END) & (origin > settings.END_FROM_RANDOM))
+    known = (task == PUSH) | (task == FILL) | ((task == END) & (origin > settings.END_FROM_RANDOM * ample))
     if known.any():
         cells[known], blocks = edges.draw(rng, int(known.sum()))
         unit[known] = archive.kept[blocks]
