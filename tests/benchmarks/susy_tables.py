@@ -19,7 +19,8 @@ PAPER_LOSS = {"loss.transform": "none", "loss.scale": "none"}
 # Random points do not depend on the constraints, so one scan serves both cases: Omega is noted where mh passes.
 BOTH_CASES = {"calculators.micromegas.when": "others-pass", "constraints.Omega.enforce": False}
 PAPER_NSGA2 = PAPER_LOSS | {"sampler.repeats": True}
-SAMPLERS = {"random": BOTH_CASES, "tpe": PAPER_LOSS, "nsga2": PAPER_NSGA2, "pycma": PAPER_LOSS, "cover": {}}
+PAPER_TPE = PAPER_LOSS | {"sampler.paper": True}
+SAMPLERS = {"random": BOTH_CASES, "tpe": PAPER_TPE, "nsga2": PAPER_NSGA2, "pycma": PAPER_LOSS, "cover": {}}
 METRICS = ["Efficiency", "Mean Euclidean distance", "Wasserstein distance"]
 PAPER = {  # for each metric: random, TPE, NSGA-II, CMA-ES
     "cmssm/higgs": [(0.286, 0.591, 0.662, 0.909), (0.634, 0.633, 0.554, 0.367), (0.304, 0.353, 0.448, 0.662)],

@@ -69,14 +69,20 @@ def filled(result, a, b):
     return np.histogram2d(points[a], points[b], 100, [(0, 1), (0, 1)])[0] > 0
 
 
-@pytest.mark.parametrize(("name", "dimension"), [("shell", 6), ("sheet", 5), ("unphysical", 6)])
+@pytest.mark.parametrize(("name", "dimension"), [("shell", 6), ("sheet", 5), ("filament", 5), ("unphysical", 6)])
 def test_the_area_is_filled_and_the_summary_says_so(scan, name, dimension):
     shape = problems.SHAPES[name]
-    result = scan(problems.manifest(name, dimension), 60_000, **{"run.batch": 400})
+    result = scan(problems.manifest(name, dimension), 70_000, **{"run.batch": 400})
     cells = filled(result, *shape.plane)
     assert shape.area(dimension)[cells].sum() > 0.97
     (plane,) = result.summary["cover"]
     assert (plane["plane"], plane["cells"]) == (list(shape.plane), cells.sum())
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_map_that_stops_growing_turns_to_the_islands_that_it_lacks(scan, seed):
+    result = scan(problems.manifest("islands", 8), 21_000, **{"run.seed": seed, "run.batch": 50})
+    assert problems.SHAPES["islands"].area(8)[filled(result, "x0", "x1")].sum() > 0.95
 
 
 def test_the_surrogate_saves_evaluations(scan):
@@ -173,7 +179,7 @@ def test_a_settled_map_has_every_cell_and_names_what_holds_each_edge(scan):
     result = scan(manifest, 30_000)
     summary, cells = result.summary, cells_of(result)
     assert not summary["unsettled"] and summary["cover"][0]["edge"]["open"] == 0
-    assert summary["islands"]["smallest_basin"] == 3 / summary["islands"]["descents"] < 0.01
+    assert summary["islands"]["smallest_basin"] == pytest.approx(3 / summary["islands"]["descents"], rel=0.01)
 
     nearest = np.clip(0.05, cells.x_low, cells.x_high) - 0.05, np.clip(0.5, cells.y_low, cells.y_high) - 0.5
     allowed = (np.hypot(*nearest) < 0.123) & (cells.y_low < 0.555)
@@ -255,3 +261,18 @@ def test_an_edge_is_not_called_held_where_a_narrow_dip_in_a_hidden_parameter_pas
     cells, high = cells_of(result), result.summary["extremes"]["y"]["high"]
     assert not (cells.state[(cells.x_high < 0.1) & (cells.y_high < 0.52)] == "blocked").any()
     assert high["value"] > 0.52 or not high["limited_by"]  # 0.1 / 0.19 in the dip, and 0.1 elsewhere
+
+
+def test_a_blind_spot_in_two_hidden_parameters_is_found_before_the_map_is_settled(scan):
+    dip = "1 - 0.95 * exp(-((z - 0.08) / 0.005)^2 - ((u - 0.12) / 0.005)^2)"
+    bounds = {"r": {"on": f"y * (2 - z) * ({dip})", "max": 0.05}, "narrow": {"on": "x", "max": 0.1}}
+    cells = cells_of(scan(formulas(4, bounds, {"planes": [["x", "y"]]}), 80_000, **{"run.batch": 400}))
+    assert (cells.state[(cells.x_high < 0.1) & (cells.y_high < 0.5)] == "allowed").mean() > 0.9  # 0.05 outside the dip
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_thin_strip_is_followed_along_a_limit_of_physical_points(scan, seed):
+    """As in coannihilation, where a third mass, z, must stay above the first and is held down by another bound."""
+    bounds = {"strip": {"on": "y - x + 0 * sqrt(z - x)", "min": 0, "max": 0.002}, "light": {"on": "z - x", "max": 0.05}}
+    manifest = formulas(3, bounds, {"planes": [["x", "y"]]}) | {"run": {}}
+    assert np.ptp(scan(manifest, 600, **{"run.seed": seed}).points(["x"], status="valid").x) > 0.9

@@ -10,8 +10,10 @@ from scipy.stats import multivariate_normal
 from bsmscout.plugin import Axis, SamplerContext, Seeds
 from bsmscout_plugins.samplers.cover.edges import Edges, touching
 from bsmscout_plugins.samplers.cover.gaussian_process import GaussianProcess, first_settings
+from bsmscout_plugins.samplers.cover.physical import PhysicalSide
 from bsmscout_plugins.samplers.cover.planes import make_archive
 from bsmscout_plugins.samplers.cover.seeding import spread_seeds
+from bsmscout_plugins.samplers.cover.sweeps import POINTS, dips
 from bsmscout_plugins.samplers.cover.transforms import candidates
 
 
@@ -104,3 +106,22 @@ def test_seeds_are_taken_from_everywhere():
     unit[2000:] = 0.1 + 0.01 * unit[2000:]
     chosen = spread_seeds(np.random.default_rng(1), context(seeds=Seeds(unit, {})))
     assert len(chosen) == 100 and np.count_nonzero(np.histogram2d(*chosen.T, 8)[0]) > 55
+
+
+@given(st.integers(0, POINTS - 1), st.sampled_from([-1, 1]))
+@settings(max_examples=30)
+def test_a_dip_stands_out_only_if_it_leads_towards_its_bound(place, side):
+    smooth = side * (5 + np.exp(np.linspace(0, 1, POINTS)))[:, None]
+    low, high = np.sort([[-side * np.inf], [0.0]], axis=0)
+    spike = side * 0.5 * (np.arange(POINTS) == place)[:, None]
+    assert not dips(smooth, low, high, np.zeros(0)).any()
+    assert dips(smooth - spike, low, high, np.zeros(0))[place]
+    assert not dips(smooth + spike, low, high, np.zeros(0))[place]
+    assert dips(smooth + spike, low[:0], high[:0], np.array([0.1]))[place]  # as an observable
+
+
+def test_the_physical_side_is_that_of_the_limit():
+    unit, side = np.random.default_rng(1).random((400, 4)), PhysicalSide(4)
+    side.remember(unit, unit[:, 2] > unit[:, 0])
+    (direction,) = side.directions(np.array([[0.4, 0.7, 0.41, 0.2]]))
+    assert direction @ [-1, 0, 1, 0] > 0.95 * 2**0.5 * np.linalg.norm(direction)

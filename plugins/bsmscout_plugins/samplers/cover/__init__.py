@@ -1,13 +1,14 @@
 """`cover`: find the allowed region, push its edges on each plane, and say what holds them. See docs/cover.md.
 
-`sampler` shares the evaluations among the searches, and `settings` holds their numbers.
+`sampler` runs the searches, `shares` divides the evaluations among them, and `settings` holds their numbers.
 
 - `climbs` use the solver. `tasks` says where each starts, `goals` where it heads, and `climbers` what it knows.
-- `moves` and `population` need no slopes.
+  `physical` turns them away from unphysical points.
+- `moves` and `population` need no slopes, and `sweeps` look for narrow dips.
 - `guide` screens candidates with a `surrogate`, made of a `gaussian_process` and `transforms`.
 
-The map is an archive with the layers of `planes`. `edges`, `ends` and `growth` gather the evidence about it, and
-`verdict` and `findings` judge and word that.
+The map is an archive with the layers of `planes`. `edges`, `ends`, `growth` and `challenge` gather the evidence about
+it, and `verdict` and `findings` judge and word that.
 """
 
 from bsmscout_plugins.samplers.cover.sampler import Cover

@@ -32,7 +32,7 @@ class Challenge:
         descents = settings.BASIN_HITS / max(ball, settings.BASIN_HITS / settings.DESCENTS_MOST)
         planes = archive.binning.dimensions[archive.axes[: climbs.edges.judged]]
         hidden = max(len(np.setdiff1d(swept, shown)) for shown in planes)
-        sweeps_needed = self.to_hold.sweeps + settings.SWEEPS_TO_SETTLE * hidden * min(hidden, 2)
+        sweeps_needed = self.to_hold.sweeps + settings.SWEEPS_TO_SETTLE * hidden**3
         self.to_settle = Attempts(
             int(max(descents, settings.DESCENTS_LEAST)), settings.AIMED, min(sweeps_needed, settings.SWEEPS_MOST)
         )

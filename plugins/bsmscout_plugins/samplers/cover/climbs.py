@@ -18,7 +18,18 @@ from bsmscout_plugins.samplers.solver import Ending, Quantities
 from bsmscout_plugins.samplers.solver.instances import FIRST_SLOT, FREE, STEPPING
 
 FIELDS = StateFields(
-    "climbers", "started", "descents", "arrived", "aimed", "owed", "proofs", "knees", "refits", "dips", "dip_cells", "side"
+    "climbers",
+    "started",
+    "descents",
+    "arrived",
+    "aimed",
+    "owed",
+    "proofs",
+    "knees",
+    "refits",
+    "dips",
+    "dip_cells",
+    "side",
 )
 
 
@@ -108,7 +119,9 @@ class Climbs:
         lag = np.where(shares > 0, self.owed / (self.turn * (count + 2)), -np.inf)
         task = draw(rng, shares * np.exp(lag - lag.max()), count)
         under_way = climbers.end[(climbers.task == END) & (self.solver.info["phase"] != FREE)]
-        end = draw(rng, end_odds / (1 + settings.CROWDED * np.bincount(under_way, minlength=len(end_odds))) + 1e-300, count)
+        end = draw(
+            rng, end_odds / (1 + settings.CROWDED * np.bincount(under_way, minlength=len(end_odds))) + 1e-300, count
+        )
         unit, cells, known = starts(rng, self.edges, self.ends, task, end, self.ample)
 
         self._enrol(ids, task, np.where((task == AIM) & ~known, -1, end), settings.PATIENCE)
@@ -248,7 +261,10 @@ class Climbs:
         """Let climbs whose step was unphysical drift across its direction, towards the physical side."""
         state = self.solver.instances
         if state.basis.size:  # in more parameters, the fit would need too many points
-            aside, step = np.einsum("nj,njk->nk", self.side.directions(self.solver.best(ids)), state.basis[ids]), state.last_step[ids]
+            aside, step = (
+                np.einsum("nj,njk->nk", self.side.directions(self.solver.best(ids)), state.basis[ids]),
+                state.last_step[ids],
+            )
             aside -= step * ((aside * step).sum(axis=1) / ((step**2).sum(axis=1) + 1e-300))[:, None]
             state.drift[ids] += settings.ASIDE * aside / (np.linalg.norm(aside, axis=1, keepdims=True) + 1e-300)
 

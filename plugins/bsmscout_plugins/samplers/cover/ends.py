@@ -9,7 +9,7 @@ from bsmscout_plugins.samplers.archive import CELLS, Binning
 from bsmscout_plugins.samplers.cover import settings
 from bsmscout_plugins.samplers.cover.causes import BOX, NAMED
 
-FIELDS = StateFields("value", "plain", "tested", "point", "unit", "holds", "stalls", "tries", "causes")
+FIELDS = StateFields("value", "plain", "tested", "stopped", "point", "unit", "holds", "stalls", "tries", "causes")
 
 
 class Ends:
@@ -22,8 +22,8 @@ class Ends:
         self.shown = self.asked | ~binning.discrete[self.axis]
         self.value = np.full(count, -np.inf)
         """The best value times `sign`."""
-        self.plain, self.tested = np.full((2, count), np.nan)
-        """Its plain coordinate, and the one at which the evidence began."""
+        self.plain, self.tested, self.stopped = np.full((3, count), np.nan)
+        """Its plain coordinate: now, when the evidence began, and when a climb towards it last ended."""
         self.point, self.unit = np.full(count, -1), np.zeros((count, dimension))
         self.holds, self.stalls, self.tries = np.zeros((3, count), dtype=np.int64)
         """Since then: the climbs that were held there, that stalled there, and that ended anywhere."""
@@ -60,6 +60,7 @@ class Ends:
         """Hear of climbs that ended at these positions. Returns which of them are at the best point known."""
         there = np.abs(positions - self.positions(self.plain)[ends]) <= settings.TOLERANCE
         np.add.at(self.tries, ends, 1)
+        self.stopped[ends] = self.plain[ends]
         np.add.at(self.holds, ends, held & there)
         np.add.at(self.stalls, ends, stalled & there)
         named = there & (held | (stalled & (self.holds[ends] == 0)))
@@ -93,8 +94,8 @@ class Ends:
         )
 
     def untried(self) -> Bools:
-        """Which ends have stopped no climb since they last moved."""
-        return self._followed() & (self.tries == 0)
+        """Which ends have stopped no climb since they last moved far."""
+        return self._followed() & ~(np.abs(self.positions(self.plain) - self.positions(self.stopped)) < settings.RETRY)
 
     def pending(self) -> Bools:
         """Which ends are open, and have not yet had far more climbs than closing takes."""

@@ -12,11 +12,12 @@ LEAST_SHARES = {
     "branch": (0.0, 0.15),
     "moves": (0.0, 0.08),
     "population": (0.1, 0.005),
-    "sweeps": (0.0, 0.005),
+    "sweeps": (0.0, 0.002),
     "guide": (0.4, 0.4),
 }
 AMPLE_TURNS = 1000  # With a budget of fewer turns the least shares of the climbs shrink, as each needs several turns.
-OUTLINE_SHARE = 0.4  # With such a budget, "end" gets up to this share while some end of an axis is still moving.
+OUTLINE_SHARE = 0.4  # With such a budget, "end" gets up to this share while some end of an axis has stopped no climb,
+RETRY = 8  # or has moved by so many cells since it did.
 POWER = 3.0  # The rest goes by this power of each search's recent gain per evaluation.
 MEMORY_SHARE = 0.05  # "Recent" is this share of the budget, and 200 evaluations more.
 DOUBT = 10  # Each search is credited with so many average evaluations, so that a short run of bad luck is forgiven.
@@ -91,7 +92,7 @@ BASIN_RADIUS, BASIN_HITS = 0.25, 5  # Enough descents must be made to start so o
 DESCENTS_LEAST, DESCENTS_MOST = 500, 15_000  # but their number stays between these.
 AIMED = 200  # Nothing is called held until so many descents from random starts have failed to fill empty cells,
 SWEEPS_TO_HOLD = 15  # and so many sweeps have been made for each parameter.
-SWEEPS_TO_SETTLE = 250  # More for each parameter that a plane hides, and twice that where a dip can depend on two.
+SWEEPS_TO_SETTLE = 125  # So many more, times the cube of the parameters that a plane hides: a dip may depend on several.
 SWEEPS_MOST = 4000  # About as costly as DESCENTS_MOST in few parameters.
 PAINTED = 10  # Without enough of both kinds, the verdict on the edge is drawn only so many cells beyond it.
 

@@ -14,7 +14,9 @@ TASKS = ("descend", "explore", "aim", "push", "end", "fill", "branch")
 DESCEND, EXPLORE, AIM, PUSH, END, FILL, BRANCH = range(len(TASKS))
 
 
-def starts(rng: np.random.Generator, edges: Edges, ends: Ends, task: Ints, end: Ints, ample: float) -> tuple[Floats, Ints, Bools]:
+def starts(
+    rng: np.random.Generator, edges: Edges, ends: Ends, task: Ints, end: Ints, ample: float
+) -> tuple[Floats, Ints, Bools]:
     """For new climbs: each one's first point, the cell that it is meant for or -1, and whether that point is known."""
     archive, count = edges.archive, len(task)
     unit, cells, origin = rng.random((count, archive.kept.shape[1])), np.full(count, -1), rng.random(count)
