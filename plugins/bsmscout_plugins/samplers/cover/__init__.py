@@ -3,7 +3,7 @@
 `sampler` runs the searches, `shares` divides the evaluations among them, and `settings` holds their numbers.
 
 - `climbs` use the solver. `tasks` says where each starts, `goals` where it heads, and `climbers` what it knows.
-  `physical` turns them away from unphysical points.
+  `physical` turns them away from unphysical points, and `evidence` reads why they ended.
 - `moves` and `population` need no slopes, and `sweeps` look for narrow dips.
 - `guide` screens candidates with a `surrogate`, made of a `gaussian_process` and `transforms`.
 

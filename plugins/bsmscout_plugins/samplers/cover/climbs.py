@@ -5,10 +5,11 @@ import numpy as np
 from bsmscout.plugin import Bools, Floats, Ints, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.archive import CELLS
 from bsmscout_plugins.samplers.cover import settings
-from bsmscout_plugins.samplers.cover.causes import BOX, FIRST_BOUND, NAMED, UNPHYSICAL, from_forces
+from bsmscout_plugins.samplers.cover.causes import BOX, FIRST_BOUND, UNPHYSICAL
 from bsmscout_plugins.samplers.cover.climbers import Climbers
 from bsmscout_plugins.samplers.cover.edges import Edges
 from bsmscout_plugins.samplers.cover.ends import Ends
+from bsmscout_plugins.samplers.cover.evidence import Evidence
 from bsmscout_plugins.samplers.cover.goals import next_goals
 from bsmscout_plugins.samplers.cover.heard import Heard
 from bsmscout_plugins.samplers.cover.physical import PhysicalSide
@@ -65,7 +66,7 @@ class Climbs:
         self._review()
         if (lack := count - self.solver.ready()) > 0:
             # Each new climb soon has a whole set of probes to give, so a few are enough.
-            free = self.solver.free()[: min(lack, 1 + int(count / (2 + 0.25 * self.solver.movable)))]
+            free = self.solver.free()[: min(lack, 1 + int(count / (2 + settings.PROBING * self.solver.movable)))]
             dips = min(len(self.dips), len(free))
             self._start_in_dips(free[:dips])
             self._start(free[dips:])
@@ -76,7 +77,7 @@ class Climbs:
             unit, tags = np.concatenate([unit, more[0]]), np.concatenate([tags, more[1]])
         self.owed += len(tags) * self.shares / self.shares.sum() - np.bincount(self.tasks_of(tags), None, len(TASKS))
         most = settings.OWED_TURNS * self.turn + settings.OWED_TURNS * count
-        self.owed = (self.owed - self.owed @ self.shares / self.shares.sum()).clip(-10 * most, most)
+        self.owed = (self.owed - self.owed @ self.shares / self.shares.sum()).clip(-settings.OVERDRAFT * most, most)
         return unit, tags
 
     def tasks_of(self, tags: Ints) -> Ints:
@@ -105,7 +106,7 @@ class Climbs:
         if count := len(ids):
             self._enrol(ids, AIM, 0, patience=1)
             unit = self.dips[:count] + settings.JITTER * (0.5 - self.dips[:count])
-            self.solver.start(ids, unit, 0.25 / settings.SWEEP_POINTS, settings.DIP_TURNS * self.turn)
+            self.solver.start(ids, unit, settings.DIP_RADIUS, settings.DIP_TURNS * self.turn)
             self.climbers.aim_at_cells(ids, self.dip_cells[:count], hard=0)
             self.dips, self.dip_cells = self.dips[count:], self.dip_cells[count:]
 
@@ -119,9 +120,8 @@ class Climbs:
         lag = np.where(shares > 0, self.owed / (self.turn * (count + 2)), -np.inf)
         task = draw(rng, shares * np.exp(lag - lag.max()), count)
         under_way = climbers.end[(climbers.task == END) & (self.solver.info["phase"] != FREE)]
-        end = draw(
-            rng, end_odds / (1 + settings.CROWDED * np.bincount(under_way, minlength=len(end_odds))) + 1e-300, count
-        )
+        end_odds /= 1 + settings.CROWDED * np.bincount(under_way, minlength=len(end_odds))
+        end = draw(rng, end_odds + 1e-300, count)
         unit, cells, known = starts(rng, self.edges, self.ends, task, end, self.ample)
 
         self._enrol(ids, task, np.where((task == AIM) & ~known, -1, end), settings.PATIENCE)
@@ -129,7 +129,7 @@ class Climbs:
         radius = np.where(known, settings.LOCAL_RADIUS, settings.FIRST_RADIUS)
         turns = np.where(known & (task != AIM), 1, settings.DESCENT_TURNS)
         if self.counting:  # most will fail, and need not converge to show it
-            turns[task == AIM] = min(max(self.solver.movable // 3, 1), settings.DESCENT_TURNS)
+            turns[task == AIM] = min(max(self.solver.movable // settings.BRIEF, 1), settings.DESCENT_TURNS)
         self.solver.start(ids, unit, radius, turns * self.turn)
         aimed = (task == FILL) | (task == AIM)
         climbers.aim_at_cells(ids[aimed], cells[aimed], hard=task[aimed] == AIM)
@@ -154,13 +154,11 @@ class Climbs:
         ids, cells = ids[cells >= 0], cells[cells >= 0]
         radius = np.maximum(solver.info["radius"][ids], max(3 * solver.probe, settings.LEAST_RADIUS))
         climbers.aim_at_cells(ids, cells, hard=0, allowance=self.turn, radius=radius)
-        self._wander(ids, settings.WANDER)
-
-    def _wander(self, ids: Ints, most: float) -> None:
-        """Let each climb drift in a random direction, as far as its goal and the bounds leave it free."""
-        drift = self.solver.instances.drift
-        size = most * self.rng.random((len(ids), 1)) ** 2 * np.sqrt(12 / drift.shape[1])
-        drift[ids] = size * (self.rng.random((len(ids), drift.shape[1])) - 0.5)
+        dimension = solver.instances.drift.shape[1]
+        wander = (
+            settings.WANDER * rng.random((len(ids), 1)) ** 2 * np.sqrt(12 / dimension)
+        )  # a uniform has variance 1/12
+        solver.instances.drift[ids] = wander * (rng.random((len(ids), dimension)) - 0.5)
 
     def _review(self) -> None:
         """Take the evidence of the climbs that have ended, and let each go on or free it."""
@@ -189,7 +187,7 @@ class Climbs:
         climbers.gap[ids], climbers.earned[ids] = gap, 0.0
         solver.resume(ids[renewed], self.turn)
         if (failed := usable & ~reached & ~renewed & ~descent).any():
-            self._testify(ids[failed], gap[failed])
+            self._take_evidence(ids[failed], gap[failed])
             climbers.patience[ids[failed]] -= np.where(spent & ~hard, settings.PATIENCE, 1)[failed]
         climbers.aim_at_ends(ids[usable & reached & (task == END)], self.ends, allowance=self.turn)
 
@@ -205,35 +203,15 @@ class Climbs:
         self._go_on(ids[going])
         solver.release(solver.ended())
 
-    def _testify(self, ids: Ints, gap: Floats) -> None:
+    def _take_evidence(self, ids: Ints, gap: Floats) -> None:
         """Tell the edges and the ends of climbs that missed their goals by so many cells."""
-        climbers, info = self.climbers, self.solver.info[ids]
-        valid, held, stalled = info["valid"] > 0, info["ending"] == Ending.HELD, info["ending"] == Ending.STALLED
-        causes = np.zeros((len(ids), NAMED), dtype=np.int64)
-        if held.any():
-            causes[held], flat = from_forces(self.solver.instances.forces[ids[held]]), climbers.flat(ids)
-            flat |= self.solver.probe > settings.ROUGH
-            held, stalled = held & ~flat, stalled | (held & flat)
-        causes[stalled] = (
-            np.pad(climbers.obstacle[ids[stalled], None], ((0, 0), (0, NAMED - 1))) if stalled.any() else 0
-        )
-
-        if (rows := climbers.goal[ids] >= 0).any():
-            # On a discrete axis the nearest valid point with the same value may be far away, or not exist.
-            discrete = self.archive.binning.discrete[self.archive.axes[climbers.layer[ids]]].any(axis=1)
-            beside = discrete | (valid & (info["hard"] == 0) & (gap <= settings.TOUCHING))
-            evidence = (held & beside)[rows], (stalled & beside)[rows], climbers.serial[ids[rows]], causes[rows]
-            counted = self.edges.note_failures(climbers.goal[ids[rows]], *evidence)
-            self.proofs += np.bincount(climbers.task[ids[rows]], counted, len(TASKS))
-            climbers.patience[ids[rows][counted]] = settings.PATIENCE + 1
-        if (rows := (climbers.task[ids] == END) & (info["tolerance"] > settings.POLISH)).any():
-            end, held = climbers.end[ids[rows]], (held & valid)[rows]
-            positions = climbers.positions(ids[rows])[np.arange(len(end)), self.ends.axis[end]]
-            was_open = ~self.ends.closed()[end]
-            there = self.ends.note_failures(end, positions, held, (stalled & valid)[rows], causes[rows])
-            self.proofs[END] += was_open.sum()
-            polished = ids[rows][there & held]
-            climbers.aim_at_ends(polished, self.ends, allowance=self.turn, tolerance=settings.POLISH)
+        climbers, evidence = self.climbers, Evidence(self.climbers, ids)
+        counted = evidence.tell_edges(self.edges, gap)
+        climbers.patience[counted] = settings.PATIENCE + 1
+        tested, held = evidence.tell_ends(self.ends)
+        climbers.aim_at_ends(held, self.ends, allowance=self.turn, tolerance=settings.POLISH)
+        self.proofs += np.bincount(climbers.task[counted], minlength=len(TASKS))
+        self.proofs[END] += tested
 
     def tell(self, tags: Ints, heard: Heard) -> None:
         climbers, results = self.climbers, heard.results
@@ -248,7 +226,7 @@ class Climbs:
             worst = FIRST_BOUND + shortfalls.argmax(axis=1) if shortfalls.size else UNPHYSICAL
             climbers.obstacle[tags[rows] // self.solver.slots] = np.where(results.skipped[rows] < 0, UNPHYSICAL, worst)
         if len(rows := steps[(results.skipped[steps] < 0) & (self.solver.info["age"][ids] >= 0)][: settings.TURNED]):
-            self._turn_aside(tags[rows] // self.solver.slots)
+            self.side.turn_aside(self.solver, tags[rows] // self.solver.slots)
 
         if (self.knees != self.archive.binning.knee).any():  # all slopes are those of another scale
             self.knees, climbers.patience[:], self.solver.info["allowance"] = self.archive.binning.knee.copy(), 0, 0
@@ -256,17 +234,6 @@ class Climbs:
             self.refits, climbers.goal[changed[climbers.layer]] = self.archive.refits.copy(), -1
         goal = climbers.goal[ids]
         self.solver.stop(ids[self._stepping(ids) & (goal >= 0) & (self.archive.points[goal] >= 0)])
-
-    def _turn_aside(self, ids: Ints) -> None:
-        """Let climbs whose step was unphysical drift across its direction, towards the physical side."""
-        state = self.solver.instances
-        if state.basis.size:  # in more parameters, the fit would need too many points
-            aside, step = (
-                np.einsum("nj,njk->nk", self.side.directions(self.solver.best(ids)), state.basis[ids]),
-                state.last_step[ids],
-            )
-            aside -= step * ((aside * step).sum(axis=1) / ((step**2).sum(axis=1) + 1e-300))[:, None]
-            state.drift[ids] += settings.ASIDE * aside / (np.linalg.norm(aside, axis=1, keepdims=True) + 1e-300)
 
     def state(self) -> State:
         return FIELDS.write(self)

@@ -12,6 +12,8 @@ SQUARES = 10
 """Failures are also counted in so many squares along each axis, since neighbouring cells share their fate."""
 CLOSED = 5.0
 """A closed cell is still tried, but so many times more rarely."""
+FORGIVEN = 0.7
+"""Each cell that is filled lowers the failures of its square by this factor."""
 RECORD = 64
 """Holds and stalls are counted up to this."""
 AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]).T
@@ -57,7 +59,7 @@ class Edges:
             self.refits[layer] = self.archive.refits[layer]
         for record, counts in zip(self.overturned, (self.holds, self.stalls), strict=True):
             np.add.at(record, (cells // CELLS**2, np.minimum(counts[cells], RECORD)), 1)
-        np.multiply.at(self.square_failures, self.archive.square(cells, SQUARES), 0.7)
+        np.multiply.at(self.square_failures, self.archive.square(cells, SQUARES), FORGIVEN)
 
     def note_failures(self, cells: Ints, held: Bools, stalled: Bools, climbs: Ints, causes: Ints) -> Bools:
         """Hear of climbs that missed their goals. Returns which of them are new evidence against an open cell."""

@@ -9,6 +9,8 @@ from bsmscout_plugins.samplers.archive import CELLS, Binning
 from bsmscout_plugins.samplers.cover import settings
 from bsmscout_plugins.samplers.cover.causes import BOX, NAMED
 
+ASKED, CLOSED, UNTRIED = 10.0, 0.1, 0.02
+"""An end of `extremes`, and a closed one, have these odds of a climb. They fall as 1 / sqrt(UNTRIED + its tries)."""
 FIELDS = StateFields("value", "plain", "tested", "stopped", "point", "unit", "holds", "stalls", "tries", "causes")
 
 
@@ -49,7 +51,7 @@ class Ends:
         moved = better & ~(cells <= 2 * settings.TOLERANCE)
         self.tested[moved] = self.plain[moved]
         self.holds[moved] = self.stalls[moved] = self.tries[moved] = 0
-        return np.bincount(rows[moved], np.nan_to_num(cells[moved]).clip(max=CELLS), plain.shape[1])
+        return np.bincount(rows[moved], np.nan_to_num(cells[moved]).clip(max=CELLS), plain.shape[1]).astype(float)
 
     def beyond(self, positions: Floats) -> Floats:
         """The cells by which valid points at these positions, of shape (axes, n), would move the ends."""
@@ -84,7 +86,7 @@ class Ends:
 
     def _followed(self) -> Bools:
         """An end beyond the range of its axis is followed only if it was asked for. No climb moves a discrete one."""
-        within = np.abs(self.positions(self.plain) - 0.5 * self.binning.sizes[self.axis]) < 50
+        within = np.abs(self.positions(self.plain) - 0.5 * self.binning.sizes[self.axis]) < CELLS / 2
         return (
             ~self.binning.discrete[self.axis]
             & (self.point >= 0)
@@ -105,9 +107,9 @@ class Ends:
         """How much each end deserves a climb."""
         return (
             self._followed()
-            * np.where(self.asked, 10.0, 1.0)
-            * np.where(self.closed(), 0.1, 1.0)
-            / np.sqrt(0.02 + self.tries)
+            * np.where(self.asked, ASKED, 1.0)
+            * np.where(self.closed(), CLOSED, 1.0)
+            / np.sqrt(UNTRIED + self.tries)
         )
 
     def state(self) -> State:

@@ -74,18 +74,20 @@ class Guide:
         self.promises = kept * self.promises + [np.bincount(bands, each, BANDS) for each in (valid, chance / 100)]
 
     def _choose(self, count: int) -> tuple[Floats, Ints]:
-        if len(self.unit) and self.fresh >= min(self.budget / settings.FITS, self.heard / 8, settings.REMEMBERED / 4):
+        if len(self.unit) and self.fresh >= min(
+            self.budget / settings.FITS, self.heard / settings.REFIT, settings.REMEMBERED / 4
+        ):
             # The rarer kind of point, valid or not, says more about the edges, and recent points about the frontier.
             share = self.valid.mean()
-            weights = np.where(self.valid, 1 - share, share) + 0.1
-            weights[-settings.TRAINING // 5 :] *= 5
+            weights = np.where(self.valid, 1 - share, share) + settings.COMMON
+            weights[-settings.TRAINING // settings.NEWEST :] *= settings.NEWEST
             rows = np.argsort(self.rng.exponential(size=len(weights)) / weights)[: settings.TRAINING]
             self.surrogate.learn(self.unit[rows], self.values[rows], self.values[-settings.TRAINING :])
             self.fresh = 0
-        each = min(max(settings.SCREENED // self.budget, 6), 32)
+        each = min(max(settings.SCREENED // self.budget, settings.FEWEST_SCREENED), settings.MOST_SCREENED)
         known = self.unit[self.valid][-settings.TRAINING :]
         boldness = settings.BOLD_LAST + settings.BOLD_FIRST * np.exp(
-            -self.finds / settings.BOLD_FINDS - 5 * self.heard / self.budget
+            -self.finds / settings.BOLD_FINDS - settings.BOLD_FADING * self.heard / self.budget
         )
         bold = np.repeat(self.rng.random(count) < boldness, each)
         unit, arms = self._candidates(bold, known)
@@ -97,19 +99,19 @@ class Guide:
     def _candidates(self, bold: Bools, known: Floats) -> tuple[Floats, Ints]:
         """The points, and the move that made each. Most bold ones are random points, repaired on the surrogate."""
         rng, surrogate, count = self.rng, self.surrogate, len(bold)
-        arms = draw(rng, self.successes + 0.5 * self.successes.mean(), count)
-        anew = (rng.random(count) < np.where(bold, 0.7, 0.05)) | (not len(known))
+        arms = draw(rng, self.successes + settings.EXPLORING * self.successes.mean(), count)
+        anew = (rng.random(count) < np.where(bold, settings.ANEW_BOLD, settings.ANEW)) | (not len(known))
         unit = np.empty((count, self.dimension))
         if len(known):
             cells, blocks = self.moves.edges.draw(rng, count)
             start = self.archive.kept[blocks]
             unit = self.moves.vary(cells, blocks, arms % SHAPED % ARMS)
             # The planes show few of the parameters. Starting from outlying points spreads the others too.
-            rivals = rng.integers(len(known), size=(count, 4))
+            rivals = rng.integers(len(known), size=(count, settings.RIVALS))
             furthest = ((known - known.mean(axis=0)) ** 2).sum(axis=1)[rivals].argmax(axis=1)
             outlying = rng.random((count, 1)) < settings.OUTLYING
             moved = np.where(outlying, known[rivals[np.arange(count), furthest]], start)
-            reach = np.minimum(SIZES[arms % len(SIZES), None] * surrogate.lengths() ** 1.5, 1.0)
+            reach = np.minimum(SIZES[arms % len(SIZES), None] * surrogate.lengths() ** settings.SHAPING, 1.0)
             step = np.where(arms[:, None] % SHAPED >= ARMS, reach * rng.uniform(-1, 1, reach.shape), unit - start)
             unit = fold(moved + step, self.moves.periodic)
         unit[anew] = surrogate.repair(surrogate.repair(rng.random((int(anew.sum()), self.dimension))))
@@ -126,13 +128,13 @@ class Guide:
             positions = (coordinates - binning.start[:, None]) / binning.width[:, None]
         cells, _, counted = self.archive.locate(positions, unit)
         worth = (self.archive.promise(cells) * counted).sum(axis=0) + settings.END_WORTH * self.ends.beyond(positions)
-        merit, chance = np.log(worth + 0.03), self.surrogate.chance(unit)
-        merit += 2 * np.minimum(merit, 0)  # a point that opens no cell is worth little, however safe
+        merit, chance = np.log(worth + settings.LEAST_WORTH), self.surrogate.chance(unit)
+        merit += settings.IDLE * np.minimum(merit, 0)  # a point that opens no cell is worth little, however safe
         if len(known):
             distances = np.sqrt(squared_distances(unit.astype(np.float32), known.astype(np.float32))) + 1e-4
             nearest, typical = distances.min(axis=1), np.sqrt(self.dimension / 6)  # between uniform points
             bands = (-np.log2(nearest)).clip(0, BANDS - 1).astype(np.int64)
-            merit += settings.APART * np.log(np.where(bold, nearest, np.minimum(nearest, typical / 4)))
+            merit += settings.APART * np.log(np.where(bold, nearest, np.minimum(nearest, settings.NEAR * typical)))
             merit += settings.SPREAD * self.dimension * np.log(np.minimum(distances.mean(axis=1), typical))
         # In many dimensions the surrogate is too sure of itself far from its points, so its record corrects it.
         trust = np.minimum(np.log((self.promises[0] + 2) / (self.promises[1] + 2)), 0)

@@ -21,6 +21,12 @@ NEIGHBOURS, WIDENING = 8, 1.6
 """A fit takes so many points, from a patch that grows by this factor from one size to the next."""
 LEAST_ODDS = 0.05
 """Of each kind and size, beside the square of its relative gain."""
+CROSSED = 0.6, 0.4
+"""A crossing takes each parameter with the first chance times this power of its size."""
+BLUR = 0.01
+"""The noise that keeps a move from repeating a known point, as a share of the move."""
+MEMORY, LEAST_MEMORY, DOUBT = 200, 500, 4
+"""Gains are remembered for the budget over the first, and at least the second. For the third, see `Allocator`."""
 FIELDS = StateFields("allocator")
 
 
@@ -37,7 +43,7 @@ class BlindMoves:
         self.rng, self.edges, self.archive = rng, edges, edges.archive
         self.periodic = np.array(sorted(context.periodic), dtype=np.int64)
         self.discrete = np.array(sorted(context.steps), dtype=np.int64)
-        self.allocator = Allocator(ARMS, memory=max(int(context.budgets[0]) / 200, 500), doubt=4)
+        self.allocator = Allocator(ARMS, memory=max(int(context.budgets[0]) / MEMORY, LEAST_MEMORY), doubt=DOUBT)
 
     def vary(self, cells: Ints, blocks: Ints, arms: Ints) -> Floats:
         """Move the point of each block by its arm, a kind and a size. The cells are those that they should fill."""
@@ -55,7 +61,7 @@ class BlindMoves:
         # Differences of valid points follow a thin region. A little noise keeps them from repeating a point.
         difference = start - archive.kept[near[(near != blocks).argmax(axis=0), np.arange(n)]]
         length = np.abs(difference).max(axis=1, keepdims=True)
-        difference += noise * np.where(length > 0, 0.01 * length, 1.0)
+        difference += noise * np.where(length > 0, BLUR * length, 1.0)
         rows = np.flatnonzero(kind == DIFFERENCE)
         step[rows] = difference[rows] * (size[rows] * rng.standard_normal(len(rows)))[:, None]
 
@@ -63,14 +69,14 @@ class BlindMoves:
         crossing, jumping = kind[rows, None] == CROSS, kind[rows, None] == JUMP
         chosen = (
             rng.random((len(rows), dimension))
-            < np.where(crossing, 0.6 * size[rows, None] ** 0.4, 1 / dimension) * ~jumping
+            < np.where(crossing, CROSSED[0] * size[rows, None] ** CROSSED[1], 1 / dimension) * ~jumping
         )
         chosen[np.arange(len(rows)), rng.integers(dimension, size=len(rows))] = True
         mirrored = 1 - 2 * start[rows] + 0.1 * step[rows]
         step[rows] = chosen * np.where(crossing, -difference[rows], np.where(jumping, mirrored, step[rows]))
         if len(self.discrete) and len(rows := np.flatnonzero((kind == JUMP) & (rung % 2 == 0))):
             j = rng.choice(self.discrete, len(rows))
-            step[rows] = 0.01 * size[rows, None] * noise[rows]
+            step[rows] = BLUR * size[rows, None] * noise[rows]
             step[rows, j] = rng.random(len(rows)) - start[rows, j]
 
         if len(rows := np.flatnonzero(kind == INTERPOLATE)):

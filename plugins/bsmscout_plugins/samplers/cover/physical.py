@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bsmscout.plugin import Bools, Floats, State, StateFields
+from bsmscout.plugin import Bools, Floats, Ints, State, StateFields
 from bsmscout_plugins.samplers.cover import settings
+from bsmscout_plugins.samplers.solver import Solver
 
 FIELDS = StateFields("physical", "unphysical")
 
@@ -30,6 +31,15 @@ class PhysicalSide:
         weighted = (offsets * weights[:, :, None]).transpose(0, 2, 1)
         spread = weighted @ offsets + settings.SIDE_RIDGE * np.eye(unit.shape[1])
         return np.linalg.solve(spread, weighted @ labels[:, None])[:, :, 0]
+
+    def turn_aside(self, solver: Solver, ids: Ints) -> None:
+        """Let climbs whose step was unphysical drift across its direction, towards the physical side."""
+        state = solver.instances
+        if not state.basis.size:  # there are too many parameters for a basis, and for this fit
+            return
+        aside, step = np.einsum("nj,njk->nk", self.directions(solver.best(ids)), state.basis[ids]), state.last_step[ids]
+        aside -= step * ((aside * step).sum(axis=1) / ((step**2).sum(axis=1) + 1e-300))[:, None]
+        state.drift[ids] += settings.ASIDE * aside / (np.linalg.norm(aside, axis=1, keepdims=True) + 1e-300)
 
     def state(self) -> State:
         return FIELDS.write(self)

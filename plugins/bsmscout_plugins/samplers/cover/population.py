@@ -20,6 +20,14 @@ ACCEPTANCE = 0.3
 """The length of the moves is tuned until this share stay below the level."""
 BLURRED = 0.15
 """This share of the moves ignore the shape of the population, so that it cannot collapse."""
+BLUR, LEAST_BLUR = 3.0, 0.05
+"""The noise of those moves, and of the others, in units of the population's spread."""
+SMALLEST, LARGEST = 24, 400
+"""The size of a round is a quarter of the root of the budget, within these limits."""
+SMALL = 0.1
+"""This quantile of a bound's first violations is its unit."""
+SHRINKING = 0.7
+"""The spread falls at most by this factor from one level to the next."""
 FIELDS = StateFields(
     "unit", "violations", "skipped", "scale", "spread", "level", "step", "spent", "stalled", "rounds", "asked"
 )
@@ -31,14 +39,14 @@ class SlopeFreeSearch:
     def __init__(self, rng: np.random.Generator, context: SamplerContext) -> None:
         self.rng, self.context, self.budget = rng, context, int(context.budgets[0])
         self.periodic = np.array(sorted(context.periodic), dtype=np.int64)
-        self.sweeps = int(np.clip(np.sqrt(self.budget) / 100, 2, 3 + context.dimension / 2))
+        self.moves = int(np.clip(np.sqrt(self.budget) / 100, 2, 3 + context.dimension / 2))
         """Moves of each member at each level."""
         self.rounds = self.asked = 0
         self._restart()
 
     @property
     def size(self) -> int:
-        return int(np.clip(np.sqrt(self.budget) / 4, 24, 400) * ROUND_SIZES[self.rounds % len(ROUND_SIZES)])
+        return int(np.clip(np.sqrt(self.budget) / 4, SMALLEST, LARGEST) * ROUND_SIZES[self.rounds % len(ROUND_SIZES)])
 
     def _restart(self) -> None:
         self.unit, self.violations = np.zeros((0, self.context.dimension)), np.zeros((0, len(self.context.bounds)))
@@ -53,7 +61,7 @@ class SlopeFreeSearch:
 
     def _distance(self, violations: Floats, skipped: Ints) -> Floats:
         for bound in np.flatnonzero((self.scale == 0) & (violations > 0).any(axis=0)):
-            self.scale[bound] = np.quantile(violations[violations[:, bound] > 0, bound], 0.1)
+            self.scale[bound] = np.quantile(violations[violations[:, bound] > 0, bound], SMALL)
         loss = self.context.loss.total(violations.T, self.scale)
         return np.where(skipped < 0, np.inf, np.where((loss > 0) | (skipped > 0), Loss.encode(loss, skipped), 0.0))
 
@@ -65,7 +73,7 @@ class SlopeFreeSearch:
         movers = (self.asked + np.arange(count)) % size
         self.asked += count
         difference = self.unit[rng.integers(size, size=count)] - self.unit[rng.integers(size, size=count)]
-        blur = np.where((rng.random(count) < BLURRED) | ~difference.any(axis=1), 3.0, 0.05)
+        blur = np.where((rng.random(count) < BLURRED) | ~difference.any(axis=1), BLUR, LEAST_BLUR)
         difference += blur[:, None] * self.spread * (rng.random(shape) - 0.5)
         chosen = rng.random(shape) < rng.choice(CROSSOVER, (count, 1))
         chosen[np.arange(count), rng.integers(shape[1], size=count)] = True
@@ -91,7 +99,7 @@ class SlopeFreeSearch:
         self.unit[members], self.violations[members] = heard.results.unit[passed], heard.violations[passed]
         self.skipped[members] = heard.results.skipped[passed]
         self.step = min(self.step * float(np.exp((passed.mean() - ACCEPTANCE) * min(len(passed) / 30, 1))), 1.0)
-        if self.spent >= self.sweeps * len(self.unit):
+        if self.spent >= self.moves * len(self.unit):
             self._descend()
 
     def _descend(self) -> None:
@@ -109,7 +117,7 @@ class SlopeFreeSearch:
             return self._restart()
         members = self.rng.permutation(np.resize(order, self.size))
         self.unit, self.violations, self.skipped = self.unit[members], self.violations[members], self.skipped[members]
-        self.spread = np.maximum(self.unit.std(axis=0), 0.7 * self.spread)
+        self.spread = np.maximum(self.unit.std(axis=0), SHRINKING * self.spread)
         self.level, self.spent = level, 0
 
     def state(self) -> State:

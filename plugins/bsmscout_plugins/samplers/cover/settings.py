@@ -46,6 +46,9 @@ CLIMBERS = 1024  # At one time: enough for as many workers.
 TURN, TURN_STEPS = 1.5, 8  # A turn pays for TURN times one measurement of the slopes and so many steps.
 DESCENT_TURNS, LEAST_DESCENT = 10, 2  # What a descent from a random point may cost; at least, with a small budget.
 OWED_TURNS = 3  # A task that is so many turns ahead of its share must let its climbs go.
+OVERDRAFT = 10  # A task may get so many times further ahead than it may lag, as one long climb can take it there.
+PROBING = 0.25  # A new climb soon gives this many points per batch for each parameter, so few are started at once.
+BRIEF = 3  # When only their number counts, aimed descents get one turn for so many parameters.
 FAR_PACE = 0.7  # A climb with a far goal gets another turn if it keeps this share of the scan's pace.
 END_PACE = 3.0  # So many cells in a turn are always enough for a climb towards an end.
 LEAST_PROGRESS = 0.1  # And in any case it must come so many cells closer.
@@ -74,6 +77,7 @@ SWEEP_FROM_EDGE = 0.3  # This share of them keep the other parameters of a valid
 SWEEP_SHOWN = 0.15  # The odds of a parameter that the plane shows, since its cells already test it.
 DIP_CONTRAST, DIP_DEPTH = 4.0, 0.01  # A dip bends so much more than its background, and closes this share of the gap.
 DIPS_FOLLOWED, DIP_TURNS = 2, 3  # The most climbs that one sweep starts, and what each may cost.
+DIP_RADIUS = 0.25 / SWEEP_POINTS  # Their first steps must stay in the dip.
 
 # Evidence
 TOLERANCE = 0.3  # A climb is held if its slopes promise fewer cells than this, and less than half the way.
@@ -92,7 +96,9 @@ BASIN_RADIUS, BASIN_HITS = 0.25, 5  # Enough descents must be made to start so o
 DESCENTS_LEAST, DESCENTS_MOST = 500, 15_000  # but their number stays between these.
 AIMED = 200  # Nothing is called held until so many descents from random starts have failed to fill empty cells,
 SWEEPS_TO_HOLD = 15  # and so many sweeps have been made for each parameter.
-SWEEPS_TO_SETTLE = 125  # So many more, times the cube of the parameters that a plane hides: a dip may depend on several.
+SWEEPS_TO_SETTLE = (
+    125  # So many more, times the cube of the parameters that a plane hides: a dip may depend on several.
+)
 SWEEPS_MOST = 4000  # About as costly as DESCENTS_MOST in few parameters.
 PAINTED = 10  # Without enough of both kinds, the verdict on the edge is drawn only so many cells beyond it.
 
@@ -100,10 +106,18 @@ PAINTED = 10  # Without enough of both kinds, the verdict on the edge is drawn o
 REMEMBERED, TRAINING = 2000, 450  # The latest points that it keeps, and the most for one fit, which costs their cube.
 FITS, SCREENED = 70, 64_000  # Fits and candidates over the whole budget, which bounds their cost.
 THOROUGHNESS = 600_000  # The fewest points of a fit, times the budget: with a smaller one, a point is worth more.
+REFIT = 8  # Early on, it fits again whenever the points have grown by one in so many.
+NEWEST, COMMON = 5, 0.1  # The latest fifth of a fit's size has five times the odds to be in it; the least odds of any.
+FEWEST_SCREENED, MOST_SCREENED = 6, 32  # Candidates for each evaluation.
 QUEUED = 8  # The fewest points that are chosen at once.
 GUIDE_MEMORY = 200  # Evaluations over which the success of its moves is averaged.
 BOLD_FIRST, BOLD_LAST = 0.5, 0.03  # The share of its points that look for other parts of the region.
-BOLD_FINDS = 12  # It falls with each so many separate finds, and with each fifth of the budget.
-OUTLYING = 0.4  # The share of candidates that start from a point far from the others.
+BOLD_FINDS, BOLD_FADING = 12, 5  # It falls by 1/e with each so many separate finds, and so often over the budget.
+ANEW_BOLD, ANEW = 0.7, 0.05  # The share of bold candidates, and of the others, that are random points.
+EXPLORING = 0.5  # Each move is tried as if it had this share of the mean success more.
+OUTLYING, RIVALS = 0.4, 4  # This share of the candidates start from the most outlying of so many valid points.
+SHAPING = 1.5  # A shaped step follows this power of the surrogate's lengths.
+LEAST_WORTH, IDLE = 0.03, 2  # What a point in filled cells is worth, and a further power that lowers that.
+NEAR = 0.25  # Beyond this share of the distance between random points, a candidate gains nothing by being apart.
 CAUTION = 10.0  # The power of a candidate's chance to be valid, in its merit. It is 1 for a bold one.
 APART, SPREAD = 1.5, 0.3  # The powers of its distance from the nearest valid point, and per parameter from all.

@@ -34,7 +34,7 @@ def shares(least: Floats, allocator: Allocator, challenge: Challenge, growth: Gr
     # Fresh starts take over once the edge is closed or has stopped moving; less so when enough have been made.
     recent = growth.recent(archive.opened, settings.RECENT).sum()
     still = np.exp(-recent / (settings.STILL_SOON * archive.filled.sum() + settings.STILL_CELLS))
-    still *= recent < settings.MOSTLY * archive.filled.sum()  # a region that was just found has few cells too
+    still *= 2 * recent < archive.filled.sum()  # a region that was just found has few cells too
     fresh = max(settings.FRESH_CLOSED * closed**4, settings.FRESH_STILL * still)
     lacking = np.array(challenge.lacking(challenge.to_hold if challenge.awaited else challenge.to_settle)) > 0
     fresh = max(fresh, settings.FRESH_WAITING * challenge.awaited) * (1 if lacking.any() else settings.FRESH_AFTERWARDS)
