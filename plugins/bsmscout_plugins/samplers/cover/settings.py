@@ -3,14 +3,14 @@
 # Sharing the evaluations. docs/cover.md says what each search does.
 LEAST_SHARES = {
     # search: (before the first valid point, the least afterwards)
-    "descend": (0.8, 0.02),
-    "explore": (0.0, 0.04),
-    "aim": (0.1, 0.03),
-    "push": (0.0, 0.1),
-    "end": (0.0, 0.03),
-    "fill": (0.0, 0.08),
+    "descend": (0.8, 0.01),
+    "explore": (0.0, 0.02),
+    "aim": (0.1, 0.015),
+    "push": (0.0, 0.05),
+    "end": (0.0, 0.015),
+    "fill": (0.0, 0.04),
     "branch": (0.0, 0.15),
-    "moves": (0.0, 0.08),
+    "moves": (0.0, 0.04),
     "population": (0.1, 0.005),
     "sweeps": (0.0, 0.002),
     "guide": (0.4, 0.4),
