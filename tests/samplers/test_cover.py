@@ -176,7 +176,7 @@ BALL = "sqrt((x - 0.05)^2 + (y - 0.5)^2 + (z - 0.5)^2)"
 def test_a_settled_map_has_every_cell_and_names_what_holds_each_edge(scan):
     bounds = {"ball": {"on": BALL, "max": 0.123}, "roof": {"on": "y", "max": 0.555}, "idle": {"on": "z", "max": 0.9}}
     manifest = formulas(3, bounds, {"planes": [["x", "y"]], "extremes": ["total"]}) | {"derived": {"total": "x + z"}}
-    result = scan(manifest, 30_000)
+    result = scan(manifest, 40_000, **{"run.batch": 100})
     summary, cells = result.summary, cells_of(result)
     assert not summary["unsettled"] and summary["cover"][0]["edge"]["open"] == 0
     assert summary["islands"]["smallest_basin"] == pytest.approx(3 / summary["islands"]["descents"], rel=0.01)
@@ -276,3 +276,11 @@ def test_a_thin_strip_is_followed_along_a_limit_of_physical_points(scan, seed):
     bounds = {"strip": {"on": "y - x + 0 * sqrt(z - x)", "min": 0, "max": 0.002}, "light": {"on": "z - x", "max": 0.05}}
     manifest = formulas(3, bounds, {"planes": [["x", "y"]]}) | {"run": {}}
     assert np.ptp(scan(manifest, 600, **{"run.seed": seed}).points(["x"], status="valid").x) > 0.9
+
+
+def test_an_end_at_a_bound_on_its_own_column_needs_no_further_evidence(scan):
+    manifest = formulas(3, {"sum": {"max": 1.5}}, {"extremes": ["sum"]}) | {"derived": {"sum": "x + y^2 + z"}}
+    summary = scan(manifest, 4000).summary
+    low, high = summary["extremes"]["sum"].values()
+    assert not low["limited_by"]  # too few fresh starts have been made
+    assert high["limited_by"] == ["sum"] and high["value"] == pytest.approx(1.5, rel=1e-4)

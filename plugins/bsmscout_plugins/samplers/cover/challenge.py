@@ -54,6 +54,6 @@ class Challenge:
     def awaited(self) -> bool:
         """Whether only these attempts keep the edge, or the ends that were asked for, from being called held."""
         ends = self.climbs.ends
-        inner = ends.asked & ~ends.at_box()
+        inner = ends.asked & ~ends.certain()
         closed = self.climbs.edges.closed_share > settings.MOSTLY or (inner.any() and ends.closed()[inner].all())
         return bool(closed) and not self.edges_may_hold

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bsmscout.plugin import Bools, Feedback, Floats, Ints, State, StateFields
+from bsmscout.plugin import Bools, Feedback, Floats, Interval, Ints, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.archive import CELLS, Binning
 from bsmscout_plugins.samplers.cover import settings
-from bsmscout_plugins.samplers.cover.causes import BOX, NAMED
+from bsmscout_plugins.samplers.cover.causes import BOX, FIRST_BOUND, NAMED
+from bsmscout_plugins.samplers.solver import Quantities
 
 ASKED, CLOSED, UNTRIED = 10.0, 0.1, 0.02
 """An end of `extremes`, and a closed one, have these odds of a climb. They fall as 1 / sqrt(UNTRIED + its tries)."""
@@ -17,7 +18,9 @@ FIELDS = StateFields("value", "plain", "tested", "stopped", "point", "unit", "ho
 class Ends:
     """End 2 a is the low end of axis a of the binning, and end 2 a + 1 its high end."""
 
-    def __init__(self, binning: Binning, extremes: Sequence[str], dimension: int) -> None:
+    def __init__(
+        self, binning: Binning, extremes: Sequence[str], context: SamplerContext, quantities: Quantities
+    ) -> None:
         self.binning, count = binning, 2 * len(binning.axes)
         self.axis, self.sign = np.arange(count) // 2, np.resize([-1.0, 1.0], count)
         self.asked = np.array([axis.name in extremes for axis in binning.axes])[self.axis]
@@ -26,10 +29,19 @@ class Ends:
         """The best value times `sign`."""
         self.plain, self.tested, self.stopped = np.full((3, count), np.nan)
         """Its plain coordinate: now, when the evidence began, and when a climb towards it last ended."""
-        self.point, self.unit = np.full(count, -1), np.zeros((count, dimension))
+        self.point, self.unit = np.full(count, -1), np.zeros((count, context.dimension))
         self.holds, self.stalls, self.tries = np.zeros((3, count), dtype=np.int64)
         """Since then: the climbs that were held there, that stalled there, and that ended anywhere."""
         self.causes = np.zeros((count, NAMED), dtype=np.int64)
+        self.near_bound, self.bound = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
+        """For an interval on the column itself: the value times `sign` that counts as its limit, and its cause."""
+        names = [axis.name for axis in binning.axes]
+        for row, bound in enumerate(context.bounds[place] for place in quantities.places):
+            if isinstance(bound.constraint, Interval) and bound.on[0] in names:
+                low, high = bound.constraint.low, bound.constraint.high
+                for end, limit in enumerate((-low, high), 2 * names.index(bound.on[0])):
+                    if (near := limit - settings.AT_BOUND * min(abs(limit), high - low)) < self.near_bound[end]:
+                        self.near_bound[end], self.bound[end] = near, FIRST_BOUND + row
 
     def positions(self, plain: Floats) -> Floats:
         return self.binning.positions(plain[:, None], self.axis)[:, 0]
@@ -75,13 +87,18 @@ class Ends:
         steps = np.array([axis.steps for axis in self.binning.axes])[self.axis]
         return (self.binning.dimensions[self.axis] >= 0) & (room <= np.where(steps, 1 / np.maximum(steps, 1), 1e-9))
 
+    def certain(self) -> Bools:
+        """Which ends cannot move, whatever the model does: they lie at the box, or at a bound on the column itself."""
+        return self.at_box() | (self.value >= self.near_bound)
+
     def closed(self) -> Bools:
         evidence = (self.holds > 0) | (self.stalls >= settings.STALLS)
-        return self.at_box() | (evidence & (self.tries >= settings.END_TRIES))
+        return self.certain() | (evidence & (self.tries >= settings.END_TRIES))
 
     def limits(self) -> Ints:
         """The causes of each end; none while it is open."""
-        causes = np.where(self.at_box()[:, None], np.eye(NAMED, dtype=np.int64)[0] * BOX, self.causes)
+        causes = np.where(self.at_box(), BOX, self.bound)[:, None] * np.eye(NAMED, dtype=np.int64)[0]
+        causes = np.where(self.certain()[:, None], causes, self.causes)
         return causes * self.closed()[:, None]
 
     def _followed(self) -> Bools:
@@ -90,7 +107,7 @@ class Ends:
         return (
             ~self.binning.discrete[self.axis]
             & (self.point >= 0)
-            & ~self.at_box()
+            & ~self.certain()
             & (self.asked | within)
             & np.isfinite(self.plain)
         )

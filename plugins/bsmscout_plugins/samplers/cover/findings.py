@@ -94,7 +94,7 @@ def _plane_line(plane: dict[str, Any]) -> str:
 def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
     """For each column, the best ends among the runs. A run that has closed one within the tolerance closes it."""
     ranges: dict[str, dict[str, Any]] = {}
-    limits = [run.ends.limits() * (run.challenge.edges_may_hold | run.ends.at_box()[:, None]) for run in runs]
+    limits = [run.ends.limits() * (run.challenge.edges_may_hold | run.ends.certain()[:, None]) for run in runs]
     for end in np.flatnonzero(runs[0].ends.shown).tolist():
         best = max(runs, key=lambda run: run.ends.value[end]).ends
         if best.point[end] < 0:
@@ -104,7 +104,7 @@ def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
         for run, causes in zip(runs, limits, strict=True):
             apart = abs(best.positions(run.ends.plain)[end] - best.positions(best.plain)[end])
             if causes[end].any() and (run.ends is best or apart <= settings.TOLERANCE):
-                evidence = "slopes" if run.ends.holds[end] or run.ends.at_box()[end] else "trials"
+                evidence = "slopes" if run.ends.holds[end] or run.ends.certain()[end] else "trials"
                 why = {"limited_by": names_of(causes[end].tolist(), run.quantities.names), "evidence": evidence}
         ranges.setdefault(best.binning.axes[end // 2].name, {})[("low", "high")[end % 2]] = entry | why
     return ranges

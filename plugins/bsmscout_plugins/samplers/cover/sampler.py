@@ -84,11 +84,11 @@ class Cover(StreamSampler):
     def __init__(self, options: CoverOptions, context: SamplerContext) -> None:
         super().__init__(options, context)
         rng = self.rng = np.random.default_rng(context.seed)
-        budget, dimension = int(context.budgets[0]), context.dimension
+        budget = int(context.budgets[0])
         self.archive, judged = make_archive(context, options.extremes)
         binning = self.archive.binning
         self.quantities = Quantities(context, observables=int((binning.dimensions < 0).sum()))
-        self.edges, self.ends = Edges(self.archive, judged), Ends(binning, options.extremes, dimension)
+        self.edges, self.ends = Edges(self.archive, judged), Ends(binning, options.extremes, context, self.quantities)
         self.growth = Growth(len(self.archive.layers))
         self.climbs = Climbs(rng, context, self.quantities, self.edges, self.ends)
         self.moves, self.population = BlindMoves(rng, context, self.edges), SlopeFreeSearch(rng, context)

@@ -86,6 +86,7 @@ TOUCHING = 1.5  # Only a climb that ends within so many cells of its goal says a
 HOLDS, STALLS = 2, 4  # The fewest climbs, held or else stalled, that close a cell.
 OVERTURNED = 0.002  # More are needed if this share of the filled cells had been closed by so many.
 END_TRIES = 8  # Climbs that must fail to move an end before it is closed.
+AT_BOUND = 1e-4  # An end lies at a bound on its column if it is within this share of it, and of the width of a band.
 ROUGH = 3e-3  # Where noise has made the probes longer than this, the slopes prove nothing, and a hold is a stall.
 NAMED_SHARE = 0.1  # A bound is named if its multiplier is this share of the largest.
 WEAK_SHARE = 0.05  # An edge counts as judged by slopes if stalls close at most this share of it.

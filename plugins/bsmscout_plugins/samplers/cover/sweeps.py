@@ -102,6 +102,7 @@ class Sweeps:
         found |= physical[1:-1] & ~physical[:-2] & ~physical[2:]
         if not len(places := self.rng.permutation(np.flatnonzero(found))[: settings.DIPS_FOLLOWED]):
             return
+        places = places[np.append(True, np.abs(places[1:] - places[0]) > 1)]  # neighbours lie in the same dip
         unit = self._points(np.full(len(places), sweep), places)
         positions = self.climbs.climbers.place(unit, values[places, quantities.bounds :])
         own = self.archive.locate(positions.T, unit)[0][self.cell[sweep] // CELLS**2]
