@@ -2,8 +2,9 @@
 
 python tests/benchmarks/cover.py PROBLEM... [--budgets N...] [--seeds 5] [--set KEY=VALUE...]
 
-A problem is `3hdm`, `islands`, a model of cover_models.py, a shape of cover_problems.py with its number of parameters
-such as `sheet:10`, or any manifest. With `--known FILE`, a Parquet table of valid points gives the known cells.
+A problem is `3hdm`, `islands`, `blind-spot`, a model of cover_models.py, a shape of cover_problems.py with its number
+of parameters such as `sheet:10`, or any manifest.
+With `--known FILE`, a Parquet table of valid points gives the known cells.
 """
 
 import argparse
@@ -18,7 +19,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 import pandas as pd
 from cover_models import MODELS
-from cover_problems import SHAPES, TWO_ISLANDS, Plugins, manifest
+from cover_problems import BLIND_SPOT, SHAPES, TWO_ISLANDS, Plugins, manifest
 
 import bsmscout
 
@@ -32,6 +33,10 @@ def problem(name):
         x, y = (np.mgrid[:100, :100] + 0.5) / 100
         known = np.minimum(np.hypot(x - 0.3, y - 0.3), np.hypot(x - 0.7, y - 0.7)) < 0.0243
         return TWO_ISLANDS, known / known.sum()
+    if name == "blind-spot":
+        x, y = (np.mgrid[:100, :100] + 0.5) / 100
+        known = y**2 < (100 + 900 * x) / 859
+        return BLIND_SPOT, known / known.sum()
     if (shape := name.partition(":")[0]) in SHAPES:
         dimension = int(name.partition(":")[2])
         return manifest(shape, dimension), SHAPES[shape].area(dimension)

@@ -100,6 +100,15 @@ TWO_ISLANDS = {
 }
 """Two equal balls. The slopes lead to the second from under a thousandth of the box."""
 
+BLIND_SPOT = {
+    "parameters": {"m": {"range": [100, 1000]}, "g": {"range": [0, 1]}}
+    | {m: {"range": [10, 1000]} for m in ("mV", "mS")},
+    "derived": {"blind": "1 - 0.95 * exp(-((mV - 91) / 5)^2 - ((mS - 125) / 5)^2)"},
+    "constraints": {"search": {"on": "4000 * g^2 / m * (1 + 300 / mV) * blind", "max": 1}},
+    "report": {"planes": [["m", "g"]]},
+}
+"""A search that is blind where two hidden masses lie within 5 GeV of 91 and 125. There g^2 reaches m / 859."""
+
 
 class ShapeOptions(Options):
     shape: str

@@ -77,6 +77,7 @@ SWEEP_FROM_EDGE = 0.3  # This share of them keep the other parameters of a valid
 SWEEP_SHOWN = 0.15  # The odds of a parameter that the plane shows, since its cells already test it.
 DIP_CONTRAST, DIP_DEPTH = 4.0, 0.01  # A dip bends so much more than its background, and closes this share of the gap.
 DIPS_FOLLOWED, DIP_TURNS = 2, 3  # The most climbs that one sweep starts, and what each may cost.
+DIP_REPEATS = 2  # A dip at a place where n were followed has the chance DIP_REPEATS / (DIP_REPEATS + n) to be followed.
 DIP_RADIUS = 0.25 / SWEEP_POINTS  # Their first steps must stay in the dip.
 
 # Evidence

@@ -15,7 +15,7 @@ from bsmscout_plugins.samplers.cover.tasks import placed
 from bsmscout_plugins.samplers.searches import draw
 
 POINTS = settings.SWEEP_POINTS
-FIELDS = StateFields("unit", "parameter", "cell", "asked", "heard", "finished")
+FIELDS = StateFields("unit", "parameter", "cell", "asked", "heard", "finished", "followed")
 
 
 def dips(values: Floats, low: Floats, high: Floats, widths: Floats) -> Bools:
@@ -54,6 +54,8 @@ class Sweeps:
         """How many of its points have been proposed, and have come back."""
         self.values = np.zeros((len(self.unit), POINTS, climbs.quantities.width))
         self.finished = 0
+        self.followed = np.zeros((context.dimension, POINTS), dtype=np.int64)
+        """How often a climb was started at each place along each parameter."""
 
     def _start(self, ids: Ints) -> None:
         rng, archive = self.rng, self.archive
@@ -100,9 +102,12 @@ class Sweeps:
         found = dips(values, quantities.low, quantities.high, binning.width[observed])
         physical = np.pad(np.isfinite(values).any(axis=1), 1, constant_values=True)
         found |= physical[1:-1] & ~physical[:-2] & ~physical[2:]
+        followed = self.followed[self.parameter[sweep]]
+        found &= self.rng.random(POINTS) * (followed + settings.DIP_REPEATS) < settings.DIP_REPEATS
         if not len(places := self.rng.permutation(np.flatnonzero(found))[: settings.DIPS_FOLLOWED]):
             return
         places = places[np.append(True, np.abs(places[1:] - places[0]) > 1)]  # neighbours lie in the same dip
+        followed[places] += 1
         unit = self._points(np.full(len(places), sweep), places)
         positions = self.climbs.climbers.place(unit, values[places, quantities.bounds :])
         own = self.archive.locate(positions.T, unit)[0][self.cell[sweep] // CELLS**2]
