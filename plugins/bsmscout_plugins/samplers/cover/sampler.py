@@ -59,6 +59,8 @@ FIELDS = StateFields(
     "open",
     "unsurveyed",
     "owed",
+    "shares",
+    "awaited",
 )
 
 
@@ -108,6 +110,8 @@ class Cover(StreamSampler):
         """Points that have not come back, and evaluations since the edge was surveyed."""
         self.owed = np.zeros(GUIDE + 1)
         """The points that each search should have had by its share, less those that it was asked for."""
+        self.shares, self.awaited = self._least_shares() / self._least_shares().sum(), False
+        """As of the last survey: the share of each choice, and whether a verdict waits for fresh starts."""
         if context.seed.spawn_key[-1:] >= (most := settings.MEMORY // (3 * self.archive.nbytes),):  # the run's number
             cause = (
                 f"cover keeps a map of {3 * self.archive.nbytes / 1e6:.1f} MB for each run, and at most {most:,} maps"
@@ -124,11 +128,14 @@ class Cover(StreamSampler):
     def found(self) -> bool:
         return bool(self.archive.filled.any() or (self.ends.point >= 0).any())
 
-    def _shares(self) -> Floats:
-        least = least_shares(self.found, self.guide is not None, len(self.sweeps.swept) > 0)
-        if not self.found:
-            return least / least.sum()
-        return shares(least, self.allocator, self.challenge, self.growth)
+    def _survey(self) -> None:
+        """Look at the edge again, and share the evaluations anew."""
+        self.edges.survey()
+        self.unsurveyed, self.awaited = 0, self.challenge.awaited
+        self.shares = shares(self._least_shares(), self.allocator, self.challenge, self.growth)
+
+    def _least_shares(self) -> Floats:
+        return least_shares(self.found, self.guide is not None, len(self.sweeps.swept) > 0)
 
     def ask(self, count: int) -> tuple[Floats, Ints]:
         if len(self.seeds):
@@ -138,9 +145,9 @@ class Cover(StreamSampler):
         if not (self.open or self.found):
             # No worker is known to be free, and a few descents that get all evaluations arrive first.
             count = min(count, max(settings.LEAST_BATCH, self.growth.evaluations // settings.RAMP))
-        self.climbs.shares, others = np.split(self._shares(), [len(TASKS)])
+        self.climbs.shares, others = self.shares[: len(TASKS)], self.shares[len(TASKS) :]
         self.climbs.rate = self.allocator.gains.sum() / (self.allocator.costs.sum() + 1)
-        self.climbs.counting = self.challenge.awaited
+        self.climbs.counting = self.awaited
         self.owed += count * np.append(self.climbs.shares.sum(), others)
         asked: list[tuple[Floats, Ints]] = []
 
@@ -174,8 +181,7 @@ class Cover(StreamSampler):
         self.unsurveyed += len(gain)
         due = min(max(settings.SURVEY_SHARE * self.growth.evaluations, settings.SURVEY_LEAST), settings.SURVEY_MOST)
         if self.found and (refitted or not found or self.unsurveyed >= due):
-            self.edges.survey()
-            self.unsurveyed = 0
+            self._survey()
         results = self.quantities.read(feedback, binning.coordinates(plain)[binning.dimensions < 0])
         heard = Heard(results, feedback.violations.T, gain)
         self.climbs.side.remember(results.unit[keep], results.skipped[keep] >= 0)
@@ -200,7 +206,8 @@ class Cover(StreamSampler):
     def learn(self, feedback: Feedback) -> None:
         if (inside := feedback.inside).any():
             self._record(feedback.take(inside), np.ones(int(inside.sum()), dtype=bool))
-            self.edges.survey()
+            if self.found:
+                self._survey()
 
     def advice(self, seconds_per_point: float) -> list[str]:
         if self.options.surrogate is None and self.guide is None and seconds_per_point > 0.01:
