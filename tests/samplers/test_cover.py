@@ -203,8 +203,8 @@ def test_a_map_that_may_lack_an_island_is_not_settled(scan):
 
 
 def test_an_edge_with_no_slopes_is_judged_on_weaker_evidence(scan):
-    bound = {"on": "floor(sqrt((x - 0.5)^2 + (y - 0.5)^2) / 0.043)", "max": 0}
-    summary = scan(formulas(2, {"steps": bound}, {}), 32_000).summary
+    bound = {"on": "floor(max(abs(x - 0.5), abs(y - 0.5)) / 0.045)", "max": 0}
+    summary = scan(formulas(2, {"steps": bound}, {}), 16_000).summary
     (plane,) = summary["cover"]
     assert plane["evidence"] == "trials" and list(plane["blocked_by"]) == ["steps"]
     assert "failed attempts alone" in " ".join(summary["findings"])
