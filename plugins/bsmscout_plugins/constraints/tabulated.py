@@ -61,9 +61,10 @@ class Tabulated(Constraint):
 
         header = max(self.headers, key=lambda header: len({x, y}.intersection(bare(header))))
         names = bare(header)
-        if [name.lower() for name in names] != ["x", "y"] and (names[:1] == [y] or names[1:2] == [x]):
+        if [name.lower() for name in names] != ["x", "y"] and (names[:1] == [y] or x in names[1:]):
             cause = f"{self.options.file} has {' and '.join(header)}, but `on` has {' and '.join(on)}"
-            raise OptionError("columns", cause, "Set columns = [2, 1] to swap them, or [1, 2] to keep their order.")
+            swap = "Set columns = [2, 1] to swap them, or [1, 2] to keep their order."
+            raise OptionError("columns", cause, swap if len(names) == 2 else f"List {' and '.join(self.roles)}.")
 
     def read(self) -> tuple[Floats, Ints]:
         """The values, of shape (roles, rows), of the rows that have a y; and the line of each in the file."""

@@ -1,6 +1,7 @@
 """The forms that a program's output may take. Each parses the address of a value, and finds it in a file."""
 
 import difflib
+import functools
 import itertools
 import json
 import re
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from bsmscout.plugin import InputError, OptionError
 from bsmscout.slha import Document
-from bsmscout_plugins.calculators.command.labels import Label, LabelledText
+from bsmscout_plugins.calculators.command.labels import LAST_PLACE, Label, LabelledText
 from bsmscout_plugins.calculators.outputs import SLHA, Addresses, ProgramOutput
 
 _MAX_PATHS = 2000
@@ -82,11 +83,12 @@ class TableOutput:
 
         wanted = [_cell(cell)[0] for cell in cells]
         self.name, self.table = name, parse_block(data, name, wanted)
+        self._numbers = functools.cache(self.table.numbers)
         self.own_names = find_columns(self.table.names, wanted, name)
 
     def __getitem__(self, cell: str) -> float | None:
         column, row = self._find(cell)
-        return None if row is None else float(self.table.numbers(column)[row])
+        return None if row is None else float(self._numbers(column)[row])
 
     def text_at(self, cell: str) -> str | None:
         column, row = self._find(cell)
@@ -137,6 +139,8 @@ def _json_element(path: str, indices: tuple[int, ...], place: int) -> str:
 
 
 def _label_element(label: str, indices: tuple[int, ...], place: int) -> str:
+    if place >= LAST_PLACE:
+        raise InputError(f"an array after a label may have {LAST_PLACE} numbers at most. Write it as a table, or as JSON")
     return f"{label}:{place + 1}"
 
 

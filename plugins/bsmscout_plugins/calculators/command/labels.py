@@ -16,6 +16,8 @@ _REST = re.compile(rf"{_SEPARATOR}(?P<text>\S.*)")
 _GOES_ON = re.compile(r"[.,/:][0-9]|[ \t]*[*x\N{MULTIPLICATION SIGN}][ \t]*(?:10|\^)|\^|[eEdD][-+]?(?!\w)")
 """What shows that the digits before it are only part of a value, as in 1,18 or 1.2*10^-3."""
 _LABELLED = re.compile(rf"(?:^|(?<=\s))(\S+?(?:[ ][^\s\d=:]\S*?)?)(?=[ \t=:]){_SEPARATOR}(?:{_NUMBER})", re.VERBOSE)
+LAST_PLACE = 999
+"""The most numbers that can be read after one label."""
 _ADDRESS = re.compile(r"(?P<label>.+?)(?:\[(?P<occurrence>-?[0-9]+)\])?(?::(?P<place>[1-9][0-9]{0,2}))?")
 _MAX_HINT_TEXT = 2**16
 """So much of the end of an output is searched for a hint."""

@@ -37,6 +37,8 @@ FEWEST_CELLS = 8
 """So many cells span the region, even if the budget is short."""
 OVERFLOW = 1.5
 """A grid is too fine if the region spans so many times the expected nodes, and `FIRST_CELLS` more."""
+FAR_SLACK = 0.1
+"""Beyond the last contour, two scores also agree if they differ by this share of their height above it."""
 AT_ZERO = 0.01
 """A value below so many cells is 0 for a linear axis."""
 AT_NODE = 0.1
@@ -113,7 +115,7 @@ class ProfileMap:
             grid.put(key, result.score, result.row)
         slack = SAME if self.stage == CHECK else 2 * BETTER
         if result.purpose != Purpose.OWN and not gain > (-slack if first else SAME):
-            if self.stage == CHECK and gain > -SAME:
+            if self.stage == CHECK and gain > -SAME - FAR_SLACK * max(node.score - highest, 0.0):
                 node.agreed += result.purpose == Purpose.CHALLENGE
                 node.held |= result.held or node.agreed >= HITS - 1  # at a kink, no slopes show a minimum
             return False, []
