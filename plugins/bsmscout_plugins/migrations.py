@@ -95,13 +95,20 @@ def _uniform_descent_1(descent: State, lost: int, failure: float) -> State:
     }
 
 
+def _integrator(sampler: Any, state: State) -> State:
+    """Version 2 of `uniform`, and version 1 of `posterior`, did not count the descents that were given up."""
+    return state | {"schedule": state["schedule"] | {"search": {"given_up": 0} | state["schedule"]["search"]}}
+
+
 STEPS: dict[tuple[str, int], Callable[[Any, State], State | None]] = {
     ("cmaes", 1): _cmaes_1,
     ("grid", 1): _grid_1,
+    ("posterior", 1): _integrator,
     ("profile", 1): _profile_1,
     ("pycma", 1): _pycma_1,
     ("pyod", 1): _pyod_1,
     ("uniform", 1): _uniform_1,
+    ("uniform", 2): _integrator,
 }
 """By plugin and by the version that it reads. A step returns None if the sampler must `learn` the stored rows."""
 

@@ -10,16 +10,9 @@ import pytest
 import bsmscout
 from bsmscout.errors import InputError
 from bsmscout.testing.landscapes import assert_same_scan
-from bsmscout_plugins.samplers.solver import solver
 from likelihood.known_fits import Fit, ring, ring_profile
 
-
-@pytest.fixture(autouse=True)
-def _without_compiling(monkeypatch):
-    """These scans are small, and compiling the kernels would take longer than all of them."""
-    monkeypatch.setattr(solver, "INTERPRETED", np.inf)
-
-
+pytestmark = pytest.mark.usefixtures("compiled_solver")
 BRIEF = {"stop_when_converged": True, "smallest_basin": 0.1}
 
 
@@ -83,6 +76,11 @@ def test_best_fit_on_a_bound(tmp_path, fit, bound):
 def test_minimum_in_the_kink_of_a_bound(tmp_path):
     corner = {"constraints": {"largest": {"on": "max(u0 - 0.3, u1 - 0.5)", "max": 0}}}
     assert converged(Fit(gaussian, 2, corner), tmp_path)["chi2_min"] == pytest.approx(4 + 0.16 / 0.36, abs=0.01)
+
+
+def test_an_interval_converges_along_a_kink_of_chi2(tmp_path):
+    fit = Fit(lambda u: np.array([(u[0] - 0.4) / 0.05, 1 + 20 * abs(u[1] - u[0])]), 2)
+    assert_interval(converged(fit, tmp_path, "u0"), "u0", "95", (0.3, 0.5))
 
 
 def test_a_wide_mode_that_hides_under_a_narrow_one(tmp_path):

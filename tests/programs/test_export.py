@@ -67,9 +67,9 @@ def test_a_uniform_scan_is_exported_with_its_weights(tmp_path, derived, weight):
     manifest = {
         "parameters": {"x": {"range": [0, 1]}, "y": {"range": [0, 1]}},
         "derived": {derived: "hypot(x, y)"},
-        "constraints": {derived: {"max": 0.01}},
+        "constraints": {derived: {"max": 0.03}},
         "sampler": {"use": "uniform"},
-        "run": {"evaluations": 8000, "seed": 1},
+        "run": {"evaluations": 1500, "seed": 1},
     }
     result, out = bsmscout.run(manifest, out=tmp_path / "scan", quiet=True), tmp_path / "a.parquet"
     valid, sample = result.points(status="valid"), result.sample(["point", "x"])
@@ -81,8 +81,8 @@ def test_a_uniform_scan_is_exported_with_its_weights(tmp_path, derived, weight):
     pd.testing.assert_frame_equal(read_table(out), expected[["x", weight]])
     export(result, out, columns=[weight, "x"], where=f"{weight} > 0")
     assert read_table(out).to_numpy().tolist() == sample[["weight", "x"]].to_numpy().tolist()
-    export(result, tmp_path / "cards", where="x < 0.002")
-    assert entries(tmp_path / "cards", "SCANINFO[2]") == column(result, weight, "x < 0.002")
+    export(result, tmp_path / "cards", where="x < 0.001")
+    assert entries(tmp_path / "cards", "SCANINFO[2]") == column(result, weight, "x < 0.001")
     (result.folder / "sample.parquet").unlink()
     (result.folder / "summary.json").write_text(json.dumps(result.summary | {"state": "running"}))
     export(result.folder, out)

@@ -28,35 +28,34 @@ def decaying(tmp_path, entry, on="br", low=70):
     return manifest | {"constraints": {on: {"max": 0.1}}} | FEW
 
 
-@pytest.mark.parametrize("work", ["run", "evaluate", "check"])
+NEVER = r"(?s)'br' has never occurred.*BR\[37, -15, 12\].*rare_outputs"
+
+
+@pytest.mark.parametrize("work", ["evaluate", "check"])
 def test_a_default_that_alone_decides_a_constraint_stops_the_work(tmp_path, work):
     manifest = decaying(tmp_path, "BR[37, -15, 16]", on="twice")
-    arguments = {"run": {"out": tmp_path / "scan"}, "evaluate": {"points": {"x": [80.0]}}, "check": {}}[work]
-    with pytest.raises(ScanError, match=r"(?s)'br' has never occurred.*BR\[37, -15, 12\].*rare_outputs"):
+    arguments = {"evaluate": {"points": {"x": [80.0]}}, "check": {}}[work]
+    with pytest.raises(ScanError, match=NEVER):
         getattr(bsmscout, work)(manifest, **arguments, **QUIET)
 
 
 def test_an_output_that_is_declared_rare_lets_the_scan_go_on(tmp_path):
-    with pytest.raises(ScanError):
-        bsmscout.run(decaying(tmp_path, "BR[37, -15, 16]"), out=tmp_path / "scan", **QUIET)
+    with pytest.raises(ScanError, match=NEVER):
+        bsmscout.run(decaying(tmp_path, "BR[37, -15, 16]", on="twice"), out=tmp_path / "scan", **QUIET)
     changes = {"run.rare_outputs": ["br"], "run.evaluations": 6}
     assert len(bsmscout.resume(tmp_path / "scan", set=changes, **QUIET).points(status="valid")) == 6
 
 
-@pytest.mark.parametrize(
-    ("entry", "on", "words"),
-    [("BR[37, -15, 16]", "mh", "does occur is BR[37, -15, 12]"), ("BR[25, 1000022, 1000022]", "br", "was closed")],
-)
-def test_any_other_output_that_never_occurs_is_named(tmp_path, caplog, entry, on, words):
+def test_any_other_output_that_never_occurs_is_named_and_counted_across_a_resume(tmp_path, caplog):
+    manifest = decaying(tmp_path, "BR[25, 1000022, 1000022]")
+    manifest["calculators"]["tool"]["outputs"]["unused"] = "BR[37, -15, 16]"
+    manifest["calculators"]["tool"]["absent"]["unused"] = 0
     with caplog.at_level(logging.WARNING, "bsmscout"):
-        result = bsmscout.run(decaying(tmp_path, entry, on), out=tmp_path / "scan", **QUIET)
-    assert words in result.summary["absent_outputs"]["br"] and words in caplog.text
-
-
-def test_the_count_goes_on_after_a_resume(tmp_path):
-    bsmscout.run(decaying(tmp_path, "BR[37, -15, 16]", on="mh"), out=tmp_path / "scan", workers=2, quiet=True)
+        named = bsmscout.run(manifest, out=tmp_path / "scan", workers=2, quiet=True).summary["absent_outputs"]
+    for column, words in ("unused", "does occur is BR[37, -15, 12]"), ("br", "was closed"):
+        assert words in named[column] and words in caplog.text
     result = bsmscout.resume(tmp_path / "scan", set={"run.evaluations": 6}, **QUIET)
-    assert "absent at 6 points" in result.summary["absent_outputs"]["br"]
+    assert "absent at 6 points" in result.summary["absent_outputs"]["unused"]
 
 
 def test_an_output_that_occurs_at_some_points_is_not_reported(tmp_path, caplog):

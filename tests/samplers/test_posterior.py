@@ -11,6 +11,8 @@ from samplers import known_evidences as known
 from samplers.integrating import explore, explore_with_workers
 from samplers.known_volumes import island_share
 
+pytestmark = pytest.mark.usefixtures("compiled_solver")
+
 
 def check(fit, found, largest_error):
     summary = found.findings.summary

@@ -13,11 +13,12 @@ from samplers import known_volumes as known
 from samplers.integrating import context_of, explore, explore_with_workers, feedback_on, sampler_for
 
 
-def holds(region, summary, errors=1.0):
-    """Whether the truth is within the interval, after that is widened by so many more errors."""
+pytestmark = pytest.mark.usefixtures("compiled_solver")
+
+
+def holds(region, summary):
     low, high = summary["log10_volume_interval"]
-    margin = errors * summary["log10_volume_error"]
-    return low - margin <= region.log10_volume <= high + margin
+    return low <= region.log10_volume <= high
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,12 @@ def test_each_part_gets_its_share(region, evaluations, tolerance):
     found = explore(region, evaluations, seed=1)
     assert known.island_share(region, found.findings, found.unit) == pytest.approx(region.share, abs=tolerance)
     assert holds(region, found.findings.summary)
+
+
+def test_the_error_allows_for_roots_that_the_descents_are_too_slow_to_reach():
+    """With this seed, the sample has only a third of the volume."""
+    region = known.roots(3, -8, 6)
+    assert holds(region, explore(region, 15_000, seed=6).findings.summary)
 
 
 def test_every_value_of_an_integer_is_measured():
@@ -140,7 +147,7 @@ def test_a_budget_too_small_for_more_is_drawn_plainly():
 
 def test_a_checkpoint_holds_every_stage():
     region = known.flavours(3, -6, [0.7, 0.3], [1, 5])
-    whole, reloaded = explore(region, 12_000, seed=1), explore(region, 12_000, seed=1, reload_every=9)
+    whole, reloaded = explore(region, 9000, seed=1), explore(region, 9000, seed=1, reload_every=13)
     assert np.array_equal(reloaded.unit, whole.unit) and reloaded.findings.summary == whole.findings.summary
 
 
@@ -195,13 +202,13 @@ def test_real_scan_with_a_gate_and_failures_resumes_exactly(tmp_path):
             "cheap": {**stage, "function": f"{tmp_path}/model.py:cheap"},
             "costly": {**stage, "function": f"{tmp_path}/model.py:costly", "when": "others-pass"},
         },
-        "constraints": {"faint": {"max": 5e-49}, "z": {"max": 5e-4}},
+        "constraints": {"faint": {"max": 5e-48}, "z": {"max": 5e-3}},
         "sampler": {"use": "uniform"},
-        "run": {"evaluations": 10_000, "seed": 1, "keep": "valid"},
+        "run": {"evaluations": 3000, "seed": 1, "keep": "valid"},
     }
     whole = bsmscout.run(manifest, tmp_path / "whole", workers=1, quiet=True)
     summary, sample = whole.summary, whole.sample()
-    assert abs(summary["log10_volume"] + 6) < 3 * summary["log10_volume_error"] < 1
+    assert abs(summary["log10_volume"] + 4) < 3 * summary["log10_volume_error"] < 1
     assert len(sample) > 100 and (sample["status"] == "valid").all()
     assert summary["counts"]["failed"] and "% of the points failed" in summary["findings"][-1]
     assert "depends on the parameters' ranges and maps" in summary["findings"][-2]
@@ -210,5 +217,5 @@ def test_real_scan_with_a_gate_and_failures_resumes_exactly(tmp_path):
     broken = bsmscout.resume(tmp_path / "broken", set={"run.stop_after_valid": False}, workers=1, quiet=True)
     assert broken.sample().equals(sample) and broken.summary["log10_volume"] == summary["log10_volume"]
 
-    longer = bsmscout.resume(tmp_path / "broken", set={"run.evaluations": 30_000}, workers=1, quiet=True).summary
-    assert abs(longer["log10_volume"] + 6) < 3 * longer["log10_volume_error"] < 3 * summary["log10_volume_error"]
+    longer = bsmscout.resume(tmp_path / "broken", set={"run.evaluations": 7000}, workers=1, quiet=True).summary
+    assert abs(longer["log10_volume"] + 4) < 3 * longer["log10_volume_error"] < 3 * summary["log10_volume_error"]

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Self
 
-from bsmscout.plugin import Findings, OptionError, Options, SamplerContext
+from bsmscout.plugin import Findings, OptionError, Options, SamplerContext, State
+from bsmscout_plugins import migrations
 from bsmscout_plugins.samplers.integration import findings
 from bsmscout_plugins.samplers.integration.sampler import Integrator
 
@@ -17,11 +18,15 @@ class Posterior(Integrator):
     """The Bayesian posterior and evidence. The box and its maps are the prior, and constraints are hard cuts."""
 
     likelihood = True
+    state_version = 2
 
     def __init__(self, options: Options, context: SamplerContext) -> None:
         if not context.terms:
             raise OptionError("use", "it needs a [likelihood]. For hard cuts alone, use the sampler 'uniform'")
         super().__init__(options, context)
+
+    def upgrade(self, state: State, version: int) -> State | None:
+        return migrations.upgrade("posterior", self, state, version)
 
     @classmethod
     def findings(cls, runs: Sequence[Self]) -> Findings:

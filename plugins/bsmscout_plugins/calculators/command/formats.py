@@ -140,7 +140,9 @@ def _json_element(path: str, indices: tuple[int, ...], place: int) -> str:
 
 def _label_element(label: str, indices: tuple[int, ...], place: int) -> str:
     if place >= LAST_PLACE:
-        raise InputError(f"an array after a label may have {LAST_PLACE} numbers at most. Write it as a table, or as JSON")
+        raise InputError(
+            f"an array after a label may have {LAST_PLACE} numbers at most. Write it as a table, or as JSON"
+        )
     return f"{label}:{place + 1}"
 
 

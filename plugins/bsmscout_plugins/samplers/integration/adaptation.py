@@ -16,7 +16,7 @@ from bsmscout_plugins.samplers.integration.population import Population, resampl
 from bsmscout_plugins.samplers.integration.saved import Saved
 
 FADING = 0.7
-"""Of the weight of the training points, from one round to the next."""
+"""The weights of the training points shrink by this factor from one round to the next."""
 HEAVIEST_TAIL, FEWEST_EFFECTIVE = 0.25, 50
 """A round is sound if at most this share of its weight is in the tail, and its effective sample has this size."""
 RARE = 4.0
@@ -28,8 +28,9 @@ MOST_MISSED = 0.05
 CAUTION = 1.6
 """The factor on the variance. Rounds are not quite independent, and their largest weights are rarely seen."""
 MOST_COPIES = 16
+"""So many missed points get a component of their own in one round."""
 MOST_DIMENSIONS = 150
-"""With more, no budget would give enough points to fit the correlations."""
+"""With more parameters, no budget would give enough points to fit the correlations."""
 LEAST_LINEAR, MOST_LINEAR = 0.1, 0.8
 """The range of the share of the draws that the components from slopes get. Below it they are dropped."""
 

@@ -15,11 +15,11 @@ from bsmscout_plugins.samplers.integration.levels import KEPT
 from bsmscout_plugins.samplers.integration.saved import Saved
 
 GAP = 1.25
-"""The least that makes two islands of one: see `Groups.among`."""
+"""The smallest gap that divides a cell. See `Groups.among` for its unit."""
 FEWEST_RESERVED = 20
-"""Chains that keep an island alive."""
+"""So many chains are reserved for each island, which keeps it alive."""
 CHAINS_PER_CELL, FEWEST_POINTS, MOST_DIVISIONS = 24, 16, 32
-"""Beyond these limits, no cell is divided."""
+"""A cell is divided only if each cell keeps so many chains, it has so many points, and there are fewer divisions."""
 
 
 class IslandCells(Saved):

@@ -11,10 +11,11 @@ from bsmscout_plugins.samplers.integration.population import log_sum
 from bsmscout_plugins.samplers.integration.saved import Saved
 
 Z95 = 1.96
+"""So many standard deviations to each side hold 95%."""
 FEWEST_HITS = 4
 """Independent draws, or chains, that must have been valid before an integral is stated."""
 LARGEST_SAMPLE = 2_000_000
-"""Entries after which a sample stops growing. Every checkpoint holds it."""
+"""A sample stops growing at so many entries, because every checkpoint holds it."""
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Estimate(Saved):
     log: float
     """Its natural logarithm."""
     variance: float
-    """Of `log`."""
+    """The variance of `log`."""
     fourths: float = 0.0
     """See `Families.moments`. 0 where the variance rests on many points."""
     cost: int = 0
@@ -41,7 +42,7 @@ class Estimate(Saved):
 
     @property
     def error(self) -> float:
-        """Of `log`, widened by Student's factor so that 1.96 of it hold 95%."""
+        """The error of `log`, widened by Student's factor so that 1.96 of it hold 95%."""
         student = 1.0
         if self.fourths:
             from scipy.special import stdtrit
@@ -61,7 +62,7 @@ class Estimate(Saved):
 
 
 def summed(estimates: Sequence[Estimate]) -> Estimate:
-    """Of independent estimates for separate parts of the cube."""
+    """The sum of independent estimates for separate parts of the cube."""
     log = log_sum([each.log for each in estimates])
     shares = np.exp([each.log - log for each in estimates])
     variance, fourths, effective, failure, doubt = np.array(

@@ -21,9 +21,9 @@ class Families(Saved):
     """
 
     family: Ints
-    """Of each chain."""
+    """The family of each chain."""
     gain: Floats
-    """Of each family."""
+    """The share of the population that each family has gained in all."""
     squares: float = 0.0
     """The sum of gain^2 over the earlier families."""
     fourths: float = 0.0

@@ -17,6 +17,10 @@ ROUGH = 0.3
 """The variance of ln(integral) beyond which few families of chains survive, and the error is itself unsure."""
 CONFLICT = 3.0
 """Two methods disagree if they are so many errors apart."""
+MOST_UNSEEN = 0.25
+"""Importance sampling is preferred while islands that it lacks may hold no more than this share."""
+FEWEST_DESCENTS = 6
+"""Fewer say nothing about separate regions."""
 ONE_RUN = "One run with the whole budget would get further."
 
 
@@ -29,6 +33,8 @@ class Conclusion:
     """ln of the factor by which the upper end is raised."""
     notes: list[str] = field(default_factory=list)
     unsettled: bool = False
+    missed_basin: float | None = None
+    """The share of the box that a separate region can attract and still be missing. None for plain draws."""
 
     def widen(self, above: float, note: str) -> None:
         self.above, self.unsettled = max(self.above, above), True
@@ -47,7 +53,7 @@ def _of_run(schedule: Schedule) -> Conclusion:
     best = min(methods, key=lambda each: each.error)
     # Importance sampling gives the better sample. It can lack a part, but never has too much.
     if sampled and (
-        (schedule.sampling.works and schedule.unseen < 0.25)
+        (schedule.sampling.works and schedule.unseen < MOST_UNSEEN)
         or sampled.log - best.log > CONFLICT * math.sqrt(best.variance + sampled.variance)
     ):
         best = sampled
@@ -104,17 +110,18 @@ def conclude(runs: Sequence[Integrator]) -> Conclusion:
         result.notes.append(f"Only {len(estimates)} of {len(runs)} runs reached the region. {ONE_RUN}")
     if drawn and not runs[0].likelihood and drawn.error < best.error:
         return _allow_for_failures(Conclusion(drawn), runs)
-    searches = sum(run.schedule.search.descents - run.schedule.search.chosen for run in runs)
-    result.notes.insert(0, _searched(searches))
+    searches = [run.schedule.search for run in runs]
+    result.missed_basin, note = _searched(sum(each.descents - each.chosen for each in searches))
+    result.notes.insert(0, note)
     if best.variance + best.doubt**2 > ROUGH:
         result.widen(0.0, "The budget is small for this region. The error is only rough, and the sample is uneven.")
     return _allow_for_failures(result, runs)
 
 
-def _searched(descents: int) -> str:
-    if descents < 6:
-        return "The error does not include separate regions that the sampler missed."
-    return (
+def _searched(descents: int) -> tuple[float, str]:
+    if descents < FEWEST_DESCENTS:
+        return 1.0, "The error does not include separate regions that the sampler missed."
+    return smallest_basin(descents), (
         f"{descents:,} descents from random starts looked for separate regions. "
         f"The error does not include one that attracts less than {100 * smallest_basin(descents):.2g}% of the box."
     )
@@ -154,7 +161,7 @@ def summary_of(
         interval = [log - Z95 * error, min(log + Z95 * error + result.above, math.inf if likelihood else 0.0)]
         unit = math.log(base)
         summary |= zip(keys, (log / unit, error / unit, [end / unit for end in interval]), strict=True)
-        summary["effective_sample"] = best.effective
+        summary |= {"effective_sample": best.effective, "missed_basin": result.missed_basin}
         summary["integral"] = {
             "log": log,
             "error": error,

@@ -13,14 +13,14 @@ from bsmscout_plugins.samplers.integration.population import Buffer, Population,
 from bsmscout_plugins.samplers.integration.saved import Saved
 
 TRAINING = 12_000
-"""Points that are kept whole, to fit the next mixture to."""
+"""So many points are kept with their coordinates, to fit the next mixture to."""
 SHAPED, ALONG_COMPONENT, ALONG_CUBE = range(3)
 TURNS = np.array([SHAPED, ALONG_COMPONENT, SHAPED, ALONG_CUBE, SHAPED])
 """Each chain takes the kinds of step in this order."""
 HEAVY = 0.2
 """The weight beyond this share of the cut counts as poorly covered."""
 SNAPSHOTS = 4
-"""States of each chain that count."""
+"""So many states of each chain count."""
 
 
 class ImportanceRound(Saved):
@@ -55,7 +55,7 @@ class ImportanceRound(Saved):
         self.used = False
         """Whether the next mixture has learnt from it."""
         self.points, self.log_weights = Buffer(dtype=np.int64), Buffer()
-        """Of the valid draws. The first of them also have their `units` and `chi2` kept."""
+        """These are of the valid draws. The first of them also have their `units` and `chi2` kept."""
         self.units, self.chi2 = Buffer(dimension), Buffer()
         self.chains, self.length, self.step_size = chains, length, step_size
         self.steps, self.waiting = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=bool)

@@ -10,8 +10,9 @@ from bsmscout_plugins.samplers.integration.mixture import UNIFORM_WIDTH, Compone
 from bsmscout_plugins.samplers.integration.saved import Saved
 
 MOST_POINTS, MOST_NUMBERS = 256, 1_000_000
+"""The most points whose slopes are kept, and the most slopes in all. Every checkpoint holds them."""
 MOST_TERMS = 900
-"""Of a quadratic function, which allows 40 parameters."""
+"""A fitted quadratic function has at most so many terms, which allows 40 parameters."""
 NEIGHBOURS = 5
 """So many nearby points show how far the slopes at a point can be trusted."""
 TRUST = 0.7

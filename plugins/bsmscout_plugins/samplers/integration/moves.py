@@ -12,11 +12,13 @@ JUMP = -1
 TURNS = np.array([WHOLE, PART, SINGLE, PART, SCRAMBLED])
 """Each chain takes the kinds of step in this order, starting at a place of its own."""
 ACCEPTANCE = 0.3
+"""The sizes of steps are steered so that this share is accepted, which is near the best for a random walk."""
 JUMPS = 0.02
 """The share of the moves that add the full difference of two guides, which can carry a chain to another island."""
 CROSSINGS = 0.05
 """The share that add the difference of two cells' centres, which does so far more often."""
 FEWEST_GUIDES = 8
+"""A cell with fewer chains takes its steps in random directions."""
 
 
 @dataclass

@@ -7,7 +7,9 @@ COMMON = 0.01
 SMALLEST_BUDGET = 250
 """Below it, subset simulation would end before it got further than plain random sampling."""
 FEWEST_CHAINS, MOST_CHAINS = 24, 4096
+"""Fewer chains die out by chance. More would leave too few steps for each."""
 FEWEST_STEPS = 4
+"""In each level. The first quarter of the steps chooses the next level."""
 CROWDED_LEVELS, CROWD = 4, 4
 """Islands mostly part in the first levels, where chains mix easily. These get more chains and twice the effort."""
 FIRST_SEARCH, WHOLE_SEARCH = 0.06, 0.45
@@ -25,6 +27,7 @@ ENOUGH = 10_000
 GROWTH = 1.2, 1.4
 """Each round of importance sampling is so much larger than the last: before it works, and after."""
 SMALLEST_ROUND, LARGEST_ROUND = 60, 400_000
+"""The evaluations of a round. A smaller one shows nothing, and a larger one would fill the checkpoint."""
 
 
 def first_draws(budget: int) -> int:

@@ -16,6 +16,7 @@ from bsmscout.plugin import (
     Status,
     StreamSampler,
 )
+from bsmscout_plugins.samplers.integration.importance import ImportanceRound
 from bsmscout_plugins.samplers.integration.population import Population
 from bsmscout_plugins.samplers.integration.schedule import Schedule
 
@@ -23,6 +24,11 @@ DRAWS, SEARCH, FIRST_ROUND, FIRST_STRATUM, TASKS = 0, 1, 2, 512, 1024
 """A tag is TASKS times the number that a task gave to the point, plus the number of the task."""
 LEARNT = 200
 """Of each piece of stored rows, so many valid points are taken as results of the search for islands."""
+
+
+def _task_of(each: ImportanceRound) -> int:
+    """Only the last few rounds have open points, so their numbers may repeat."""
+    return FIRST_ROUND + each.number % 256
 
 
 class Integrator(StreamSampler):
@@ -68,7 +74,7 @@ class Integrator(StreamSampler):
         super().__init__(options, context)
         self.rng = np.random.default_rng(context.seed)
         self.units = np.zeros(len(context.bounds))
-        """Of each constraint: its median violation when it was first seen to fail, and 0 before that."""
+        """For each constraint, its median violation when it was first seen to fail, and 0 before that."""
         self.asked = self.told = self.failed = 0
         self.workers = 0
         """The most points that were open or wanted at one time, if it was ever asked before it had been told."""
@@ -95,7 +101,7 @@ class Integrator(StreamSampler):
         schedule, rng = self.schedule, self.rng
         tasks: list[tuple[int, Any]]
         tasks = [(FIRST_STRATUM + k, each.simulation) for k, each in enumerate(schedule.strata) if each.simulation]
-        tasks += [(FIRST_ROUND + each.number % 256, each) for each in schedule.sampling.rounds[-1:]]
+        tasks += [(_task_of(each), each) for each in schedule.sampling.rounds[-1:]]
         unit, slots = schedule.draws.ask(count, self.context.dimension, rng)
         units, tags = [unit], [slots * TASKS + DRAWS]
         for number, task in [*tasks, (SEARCH, schedule.search)]:
@@ -121,7 +127,7 @@ class Integrator(StreamSampler):
             elif task >= FIRST_STRATUM:
                 schedule.tell_stratum(task - FIRST_STRATUM, slots[rows], results[rows], failed[rows], self.rng)
             else:
-                (own,) = (each for each in schedule.sampling.rounds if FIRST_ROUND + each.number % 256 == task)
+                (own,) = (each for each in schedule.sampling.rounds if _task_of(each) == task)
                 schedule.tell_round(own, slots[rows], results[rows], failed[rows], self.workers, self.rng)
 
     def learn(self, feedback: Feedback) -> None:

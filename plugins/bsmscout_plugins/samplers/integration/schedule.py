@@ -20,13 +20,18 @@ from bsmscout_plugins.samplers.integration.search import IslandSearch
 from bsmscout_plugins.samplers.integration.strata import TRIES, Stratum, categories
 
 IN_VAIN, MOST_ISLANDS = 4, 200
-"""The boxes that are drawn although none holds a real share of the integral, and the most in all."""
+"""So many boxes round islands are tried even if none holds a real share of the integral, and so many in all."""
 USEFUL, NEGLIGIBLE = 4.0, 6.0
-"""In ln(integral), how far below the largest stratum a real share ends, and one that is worth sampling."""
+"""In ln(integral) below the largest stratum: a box has a real share down to the first number, and is worth sampling
+down to the second."""
 UNSEEN = 0.1
 """Where there are several islands, the search goes on while more than this share may be unseen."""
 FEWEST_MODES = 3
-"""So many descents with slopes make a mixture by themselves."""
+"""The slopes at the ends of so many descents are enough for a first mixture."""
+MOST_LEARNT = 2000
+"""So many stored valid points are kept as places to look."""
+RARE_HITS = 20
+"""Up to so many valid plain draws are kept as places to look. Each may be an island to which no slope leads."""
 
 
 class Schedule(Saved):
@@ -43,7 +48,7 @@ class Schedule(Saved):
         self.draws, self.search = PlainDraws(), IslandSearch(context, likelihood)
         self.sampling = AdaptiveSampling(context.dimension)
         self.strata: list[Stratum] = []
-        """The categories, and then the islands."""
+        """One for each category, and then one for each island that needed a box."""
         self.earlier: list[Estimate] = []
         """What an earlier release had measured."""
         self.learnt = self.measured = 0
@@ -63,19 +68,24 @@ class Schedule(Saved):
 
     @property
     def unseen(self) -> float:
-        """The share that islands may hold which no descent has reached: about the islands per descent (Good 1953)."""
-        islands = self.sampling.islands / max(len(self.strata) - len(self.islands), 1)
-        descents = np.count_nonzero(np.isinf(self.search.end_sizes.rows))
-        return float(0.6 / (len(self.search.ends) + 4) + 2 * max(islands - 1, 0) / (descents + 1))
+        """The share of the integral that islands may hold which no descent has reached.
+
+        It is about the number of islands per descent (Good 1953). Where there are several, each descent that is
+        unfinished or was a near miss may have been on its way to another.
+        """
+        search, islands = self.search, self.sampling.islands / max(len(self.strata) - len(self.islands), 1)
+        arrived = np.count_nonzero(np.isinf(search.end_sizes.rows))
+        further = 2 * max(islands - 1, 0) + (search.given_up + search.running) * (islands > 1)
+        return float(0.6 / (len(search.ends) + 4) + further / (arrived + 1))
 
     def learn(self, valid: Population, count: int) -> None:
         """Of so many stored rows, these valid ones count as results of the search."""
         self.learnt += count
-        self.search.add(valid[: max(2000 - len(self.search.ends), 10)])
+        self.search.add(valid[: max(MOST_LEARNT - len(self.search.ends), 10)])
 
     def tell_draws(self, results: Population, failed: Bools) -> None:
         self.draws.tell(results, failed)
-        if self.draws.valid <= 20:  # a rare hit may be an island to which no slope leads
+        if self.draws.valid <= RARE_HITS:
             self.search.add(results[results.valid], -math.log(self.draws.size))
 
     def tell_stratum(
@@ -84,7 +94,7 @@ class Schedule(Saved):
         stratum = self.strata[index]
         run = stratum.simulation
         assert run is not None
-        if run.limits[-1] and not run.moved and results.valid.any():  # so may the first hit of a level
+        if run.limits[-1] and not run.moved and results.valid.any():  # the first hit of a level may be an island
             size = run.log_integrals[-1] - math.log(run.steps.sum() + len(rows))
             self.search.add(results[results.valid][:1], size)
         run.tell(rows, results, failed, rng)

@@ -13,23 +13,25 @@ from bsmscout_plugins.samplers.integration.screening import isolated
 from bsmscout_plugins.samplers.solver import Quantities, Solver
 
 MOST_DESCENTS = 512
-"""At one time."""
+"""So many descents run at one time."""
 MEASUREMENTS = 40
 """A descent may cost as much as so many measurements of its slopes."""
 MOST_ENDS = 20_000
 """The search stops when so many descents have ended at a valid point."""
 SMALLEST_SCREENING, LARGEST_SCREENING = 300, 4000
-"""Draws among which starts are chosen."""
+"""The numbers of random draws among which `screening` chooses starts."""
 SCREENING = 0.65
-"""Their share of the search."""
+"""Those draws may take this share of the search."""
 RADIUS = 0.08
 """The longest first step from a random start. A longer one would often jump over the nearest island."""
+NEAR_MISS = 1e-3
+"""In the unit cube. A descent can get so close to a very narrow island and still not hit it, as for abs(x) < 1e-8."""
 TOLERANCE = 0.3
 """A gain in chi2 that is not worth a step."""
 
 
 class IslandSearch(Saved):
-    """It gives valid points wherever a slope leads, however little of the box that slope covers.
+    """Descents that find valid points wherever a slope leads, however little of the box that slope covers.
 
     In a fit, each descent aims at residuals that are drawn from their own errors. Its end is then close to a draw from
     the posterior (randomize-then-optimize: Bardsley et al., SIAM J. Sci. Comput. 36 (2014) A1895).
@@ -38,6 +40,7 @@ class IslandSearch(Saved):
     FIELDS = StateFields(
         *("solver", "allowance", "cost", "descents", "best", "ends", "end_chi2", "end_points", "end_sizes"),
         *("targets", "best_fit", "linearisations", "screened", "wanted", "open", "starts", "chosen", "used"),
+        "given_up",
     )
     PARTS: ClassVar = {"draws": Population}
 
@@ -47,7 +50,8 @@ class IslandSearch(Saved):
         self._opaque = any(not term.likelihood.size for term in self._terms)
         self.quantities = Quantities(context, self._residuals + self._opaque)
         self.solver = Solver(context, self.quantities, MOST_DESCENTS)
-        self.allowance = self.cost = self.descents = 0
+        self.allowance = self.cost = self.descents = self.given_up = 0
+        """The evaluations that it may use and has used, its ended descents, and those that ended at a near miss."""
         self.screened = self.wanted = self.open = self.chosen = 0
         """Draws for the screening: all, those to propose, those to hear of, and those that became starts."""
         self.draws: list[Population] = []
@@ -74,7 +78,7 @@ class IslandSearch(Saved):
         return self.solver.capacity - len(self.solver.free())
 
     @property
-    def _each(self) -> float:
+    def _descent_cost(self) -> float:
         """The expected cost of a descent."""
         return (self.cost - self.screened + MEASUREMENTS * self.solver.slots) / (self.descents + 1)
 
@@ -82,20 +86,20 @@ class IslandSearch(Saved):
     def busy(self) -> bool:
         """Descents that are under way when the allowance ends go on when it grows."""
         possible = self.solver.movable and self.quantities.width and len(self.ends) < MOST_ENDS
-        return bool(possible and (self.allowance - self.cost) > (0 if self.running else self._each / 2))
+        return bool(possible and (self.allowance - self.cost) > (0 if self.running else self._descent_cost / 2))
 
     def ask(self, count: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """A tag of -1 marks a draw for the screening."""
         dimension, left = self.best.unit.shape[1], self.allowance - self.cost
         size = min(int(SCREENING * left), LARGEST_SCREENING)
         is_due = self.descents >= 3 and self.screened < SCREENING * self.cost and not (self.wanted or len(self.starts))
-        if is_due and size >= max(SMALLEST_SCREENING, 3 * self._each) and not self.open:
+        if is_due and size >= max(SMALLEST_SCREENING, 3 * self._descent_cost) and not self.open:
             self.wanted = self.open = size
         draws = min(self.wanted, count)
         self.wanted, self.screened, self.cost = self.wanted - draws, self.screened + draws, self.cost + draws
         unit, tags = np.zeros((0, dimension)), np.zeros(0, dtype=np.int64)
         while self.busy and draws < count and not len(tags):
-            room = math.ceil((self.allowance - self.cost - self.wanted) / self._each / 2) - self.running
+            room = math.ceil((self.allowance - self.cost - self.wanted) / self._descent_cost / 2) - self.running
             self._start(self.solver.free()[: max(min(room, count - draws - self.solver.ready()), 0)], rng)
             unit, tags = self.solver.ask(count - draws)
             self.cost += len(tags)
@@ -119,7 +123,7 @@ class IslandSearch(Saved):
         self.open -= len(results)
         if not self.open:
             draws, self.draws = Population.joined(self.draws), []
-            rows, reach = isolated(draws, self.used | ~self.used.any(), int(len(draws) / self._each / 3) + 2)
+            rows, reach = isolated(draws, self.used | ~self.used.any(), int(len(draws) / self._descent_cost / 3) + 2)
             self.starts = np.column_stack([draws.unit[rows], reach / 4])
 
     def tell(self, tags: Ints, feedback: Feedback, results: Population) -> None:
@@ -156,12 +160,12 @@ class IslandSearch(Saved):
             arrived = ended[self.best.valid[ended]]
             self.add(self.best[arrived])
             self.descents += len(ended)
+            squares = self.solver.info["score"][ended[~self.best.valid[ended]]]  # of the distance, by the slopes
+            self.given_up += int(np.count_nonzero((squares > 0) & (squares < NEAR_MISS**2)))
             self.used |= self.solver.instances.slopes[ended, : self.quantities.width].any(axis=(0, 1))
             if self._residuals and len(arrived):
-                state, rows = (
-                    self.solver.instances,
-                    slice(self.quantities.bounds, self.quantities.bounds + self._residuals),
-                )
+                state, first = self.solver.instances, self.quantities.bounds
+                rows = slice(first, first + self._residuals)
                 residuals, slopes = state.values[arrived, rows] + self.targets[arrived], state.slopes[arrived, rows]
                 self.linearisations.add(
                     self.best.unit[arrived], self.best.chi2[arrived], *map(np.nan_to_num, (residuals, slopes))

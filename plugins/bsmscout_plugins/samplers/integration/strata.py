@@ -16,14 +16,15 @@ from bsmscout_plugins.samplers.integration.saved import Saved
 from bsmscout_plugins.samplers.integration.subset import SubsetSimulation
 
 MOST_CATEGORIES = 16
+"""So many combinations of discrete values get a simulation of their own. Further ones count as islands."""
 TRIES = 3
-"""Boxes round one point before it is given up."""
+"""So many ever smaller boxes are tried round one point before it is given up."""
 FEWEST_SURVIVORS = 8
 """Chains that must have been within the next level before any go on to it."""
 SETTLED = 2
 """After this many times its planned steps, a level no longer shows where its chains began."""
 LAG = 0.7
-"""In each level of a small simulation, as measured in the narrowest valleys."""
+"""How far ln(evidence) can fall behind in each level of a small simulation, as measured in the narrowest valleys."""
 STALLED = 10
 """Levels without progress after which a simulation is given up. Each failure doubles this."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from bsmscout.plugin import Floats, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.basins import descents_for, smallest_basin
 from bsmscout_plugins.samplers.profile.minimum import Minimum
-from bsmscout_plugins.samplers.profile.settings import DESCENTS, Order, Purpose
+from bsmscout_plugins.samplers.profile.settings import DESCENTS, KINDS_OF_START, Order, Purpose
 
 SHARES = (0.5, 0.2, 0.05)
 """The search's share of the evaluations while maps are unfinished: before HITS, before DESCENTS, and after both."""
@@ -97,7 +97,7 @@ class GlobalSearch:
         if number % 2 == 0 and len(modes):
             self.turn += 1
             return np.asarray(modes[self.turn % len(modes), self.minimum.pool.unit :])
-        return self.random_start(self.rng.random(self.context.dimension)) if number % 4 < 2 else self.hop()
+        return self.random_start(self.rng.random(self.context.dimension)) if number % KINDS_OF_START < 2 else self.hop()
 
     def state(self) -> State:
         return FIELDS.write(self)

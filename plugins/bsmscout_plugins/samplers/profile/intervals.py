@@ -10,7 +10,7 @@ from bsmscout.plugin import Floats
 from bsmscout_plugins.samplers.profile.coordinate import Coordinate
 from bsmscout_plugins.samplers.profile.grid import Node, NodeGrid
 from bsmscout_plugins.samplers.profile.pool import CHI2
-from bsmscout_plugins.samplers.profile.settings import END_PRECISION, END_SHORTFALL, END_WIDTH, LEVELS, STIFFNESS, Key
+from bsmscout_plugins.samplers.profile.settings import END_PRECISION, END_SHORTFALL, END_WIDTH, LEVELS, SAME, STIFFNESS, Key
 
 STOPPED = 0.15
 """A point that stays so many cells short of its node was stopped by a bound, and not by the slope of chi2."""
@@ -66,7 +66,7 @@ def pieces(grid: NodeGrid, rows: Floats, best: float, level: float) -> list[tupl
         heights = [(place + turn, chi2) for turn in TURNS for place, chi2 in heights]
     order, outside = np.argsort(rows[:, axis.place], kind="stable"), _outside(grid, highest)
     at, places = rows[order, axis.place], [place[0] for place in outside]
-    certain = [place for place, _, node in outside if node.held]
+    certain = [place for place, chi2, node in outside if node.held and chi2 > highest + SAME]  # not by rounding
     apart = (np.diff(np.searchsorted(certain, at)) > 0) | (
         np.diff(at) > (0 if axis.unordered else WIDEST_GAP * spacing)
     )

@@ -15,6 +15,7 @@ from bsmscout_plugins.samplers.profile.settings import (
     BETTER,
     CHALLENGES,
     HITS,
+    KINDS_OF_START,
     RESTART,
     SAME,
     Finished,
@@ -117,6 +118,7 @@ class ProfileMap:
         if result.purpose != Purpose.OWN and not gain > (-slack if first else SAME):
             if self.stage == CHECK and gain > -SAME - FAR_SLACK * max(node.score - highest, 0.0):
                 node.agreed += result.purpose == Purpose.CHALLENGE
+                node.blockers = node.blockers or result.blockers
                 node.held |= result.held or node.agreed >= HITS - 1  # at a kink, no slopes show a minimum
             return False, []
         exact = self.direct and node.offset < AT_NODE
@@ -261,11 +263,19 @@ class ProfileMap:
             orders.append(Order(Purpose.OWN, key, row[pool.unit :].copy()))
         return orders
 
-    def to_challenge(self, count: int, rng: np.random.Generator, best: float) -> list[Key]:
-        """Nodes to solve again from far away: those in doubt, or else some near the last contour, which matter most."""
-        nodes = self.grid.nodes
+    def to_challenge(self, numbers: range, rng: np.random.Generator, best: float) -> list[Key]:
+        """For each of these challenges, the node to solve again from far away.
+
+        The nodes in doubt come first. Otherwise those near the last contour matter most, because a wide branch that
+        hides under a narrow one shows there. On a curve, each end gets every kind of start in turn.
+        """
+        nodes, count, highest = self.grid.nodes, len(numbers), best + self.depth
         if self.finished and (doubted := [key for key in self.in_doubt(best) if key in nodes]):
             return [doubted[k] for k in rng.integers(len(doubted), size=count)]
+        if len(self.axes) == 1 and not self.unchallenged:
+            near = self.relevant(highest).items()
+            if ends := sorted(key for key, node in near if node.done and not key[1] and not node.inside(highest)):
+                return [ends[number // KINDS_OF_START % len(ends)] for number in numbers]
         keys, chosen = list(nodes), []
         for drawn in rng.integers(len(keys), size=(count, 3)).tolist() if keys else ():
             above = [keys[k] for k in drawn if nodes[keys[k]].done and best + SAME < nodes[keys[k]].score < math.inf]

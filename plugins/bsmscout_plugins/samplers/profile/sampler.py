@@ -182,9 +182,9 @@ class Profile(StreamSampler):
 
     def _challenge(self, index: int, count: int) -> None:
         if count > 0:
-            keys = enumerate(
-                self.maps[index].to_challenge(count, self.rng, self.minimum.chi2), int(self.rng.integers(4))
-            )
+            profile = self.maps[index]
+            numbers = range(first := profile.unbeaten + profile.challenges, first + count)
+            keys = zip(numbers, profile.to_challenge(numbers, self.rng, self.minimum.chi2), strict=False)
             self._give(index, [Order(Purpose.CHALLENGE, key, self.search.challenger(number)) for number, key in keys])
 
     def _may_fill(self) -> bool:

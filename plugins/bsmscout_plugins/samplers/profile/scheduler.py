@@ -55,7 +55,8 @@ class Scheduler:
             scores = np.nan_to_num(chi2 + (distances**2).sum(axis=1), nan=math.inf, posinf=math.inf)
         rows = np.column_stack([chi2, values[:, solver.rest + 1 : -2], solver.wrapped_unit(ids)])
         held = (info["valid"] > 0) & ((info["ending"] == Ending.HELD) | (solver.movable == 0))
-        forces = np.column_stack([state.forces[ids], info["wall"] * 1e300])
+        at_wall = (info["wall"] > 0) | (~held & (solver.notes[ids, note.FAILED_AT] == note.AT_WALL))
+        forces = np.column_stack([state.forces[ids], np.where(at_wall, np.inf, 0.0)])
         strongest = np.argsort(-forces, axis=1, kind="stable")[:, :BLOCKERS].tolist()
         blockers = [
             tuple(each[:count]) for each, count in zip(strongest, (forces > 0).sum(axis=1).tolist(), strict=True)

@@ -26,6 +26,8 @@ NOISES = 5
 """Two values of a noisy chi2 are the same if they differ by less than so many times its noise."""
 CHALLENGES = 16
 """A map has converged once so many searches in a row, from other starting points, have improved none of its nodes."""
+KINDS_OF_START = 4
+"""The starts of challenges repeat after so many. See `GlobalSearch.challenger`."""
 RESTART = 3.0
 """If the best chi2 falls by more, the maps were made around the wrong minimum and start again."""
 END_WIDTH = 0.02
