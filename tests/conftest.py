@@ -21,3 +21,9 @@ def _warm_servers():
         if sys.platform == "linux":
             patch.setattr("bsmscout.workers.fork_server._start_interpreter", template.start_server)
         yield
+
+
+@pytest.fixture
+def compiled_solver(monkeypatch):
+    """Small scans run the solver as Python. Once other tests have compiled it, that only costs time."""
+    monkeypatch.setattr("bsmscout_plugins.samplers.solver.solver.INTERPRETED", 0)

@@ -12,7 +12,6 @@ from bsmscout_plugins.samplers.integration import draws
 from samplers import known_volumes as known
 from samplers.integrating import context_of, explore, explore_with_workers, feedback_on, sampler_for
 
-
 pytestmark = pytest.mark.usefixtures("compiled_solver")
 
 

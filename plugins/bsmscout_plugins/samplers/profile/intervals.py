@@ -10,7 +10,15 @@ from bsmscout.plugin import Floats
 from bsmscout_plugins.samplers.profile.coordinate import Coordinate
 from bsmscout_plugins.samplers.profile.grid import Node, NodeGrid
 from bsmscout_plugins.samplers.profile.pool import CHI2
-from bsmscout_plugins.samplers.profile.settings import END_PRECISION, END_SHORTFALL, END_WIDTH, LEVELS, SAME, STIFFNESS, Key
+from bsmscout_plugins.samplers.profile.settings import (
+    END_PRECISION,
+    END_SHORTFALL,
+    END_WIDTH,
+    LEVELS,
+    SAME,
+    STIFFNESS,
+    Key,
+)
 
 STOPPED = 0.15
 """A point that stays so many cells short of its node was stopped by a bound, and not by the slope of chi2."""
