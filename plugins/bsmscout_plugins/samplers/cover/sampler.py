@@ -122,8 +122,7 @@ class Cover(StreamSampler):
     def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
         each = evaluations // runs
         small = min(each // settings.SMALL_BATCHES, settings.SMALL_BATCH)
-        batches = min(max(settings.BATCHES * dimension, settings.LEAST_BATCHES), settings.MOST_BATCHES)
-        return runs * min(max(settings.LEAST_BATCH, small, each // batches), settings.MOST_BATCH)
+        return runs * min(max(settings.LEAST_BATCH, small, each // settings.BATCHES), settings.MOST_BATCH)
 
     @property
     def found(self) -> bool:

@@ -31,8 +31,7 @@ FRESH_AFTERWARDS = 0.4  # Their share falls by this factor once there are enough
 FRESH_SPARE, FRESH_ENDS = 0.1, 0.25  # The odds of a kind of which there are enough, and of climbs to open ends.
 SMALL_BUDGET = 20_000  # Up to so many evaluations per run the calculators are taken to be slow, and the guide is on.
 LEAST_BATCH, MOST_BATCH = 8, 1024  # A climb takes one step per batch, so it needs many; but each has a fixed cost.
-BATCHES, LEAST_BATCHES, MOST_BATCHES = 125, 1000, 2000  # Per parameter, as climbs then take longer; and its limits.
-SMALL_BATCHES, SMALL_BATCH = 200, 50  # Fewer are enough if that gives batches of at most this size.
+BATCHES, SMALL_BATCHES, SMALL_BATCH = 1000, 200, 50  # Per run. Batches of up to the last size need only be so many.
 RAMP = 64  # Until a point is valid, a batch has one point for each RAMP spent.
 
 # The map
