@@ -1,6 +1,6 @@
 """CPU seconds of every command and Python call, from small scans to large, with few and many parameters.
 
-python tests/benchmarks/scaling.py [--points 1000 1000000] [--parameters 16] [--jobs random cover ...]
+python tests/benchmarks/scaling.py [--points 1000 200000] [--parameters 16] [--jobs random cover ...]
 
 A command is timed as a whole process. A call is timed in an interpreter that has made it once before, on a small scan.
 """
@@ -56,7 +56,8 @@ SEARCHES = {
     "nsga2": (["sampler.use=nsga2"], 10**5),
     "tpe": (["sampler.use=tpe"], 10**3),
 }
-COMPILED = ("cover", "profile", "cmaes+hbos")
+COMPILED = ("cover", "profile", "posterior", "cmaes+hbos")
+"""These run once beforehand, with enough points to need their kernels."""
 # The others work on a random scan. Each has a command line, or None, and a call.
 READERS = {
     "resume": ("resume scan --set run.evaluations={more}", "resume('scan', set={'run.evaluations': points + 2})"),
@@ -157,14 +158,14 @@ def shown(seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--points", type=int, nargs="+", default=[1000, 10**6])
+    parser.add_argument("--points", type=int, nargs="+", default=[1000, 200_000])
     parser.add_argument("--parameters", type=int, nargs="+", default=[16])
     parser.add_argument("--jobs", nargs="+", default=["floor", *SEARCHES, *READERS])
     options = parser.parse_args()
     sizes = [(points, dimension) for points in options.points for dimension in options.parameters]
     cells = {}
     with tempfile.TemporaryDirectory() as home:
-        list(column(Path(home), 16, 1000, [job for job in options.jobs if job in COMPILED]))
+        list(column(Path(home), 16, 10_000, [job for job in options.jobs if job in COMPILED]))
     for points, dimension in sizes:
         with tempfile.TemporaryDirectory() as home:
             for job, command, megabytes, call in column(Path(home), dimension, points, options.jobs):
