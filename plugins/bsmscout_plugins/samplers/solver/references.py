@@ -34,6 +34,7 @@ class Reference:
             else:
                 row[0] = operator.index(value)
         self.address = self._table.ctypes.data
+        vars(self).update(fields._asdict())  # with NUMBA_DISABLE_JIT the kernels run as Python
         self._numba_type_ = ReferenceType(kinds)
 
     def __reduce__(self) -> tuple[Any, ...]:
