@@ -120,9 +120,8 @@ class Cover(StreamSampler):
 
     @classmethod
     def default_batch(cls, evaluations: int, runs: int, dimension: int) -> int:
-        each = evaluations // runs
-        small = min(each // settings.SMALL_BATCHES, settings.SMALL_BATCH)
-        return runs * min(max(settings.LEAST_BATCH, small, each // settings.BATCHES), settings.MOST_BATCH)
+        sizes = [min(evaluations // runs // batches, most) for batches, most in settings.BATCH_SIZES]
+        return runs * max(settings.LEAST_BATCH, *sizes)
 
     @property
     def found(self) -> bool:

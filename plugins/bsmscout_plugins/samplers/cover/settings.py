@@ -28,10 +28,12 @@ FRESH_CLOSED, FRESH_STILL = 0.9, 0.5  # The share of fresh starts once the edge 
 STILL_SOON, STILL_CELLS = 0.003, 8  # It counts as stopped below this share of recent cells, and so many more.
 MOSTLY, FRESH_WAITING = 0.5, 0.6  # With this share of the edge closed, a verdict waits for them, and they get this.
 FRESH_AFTERWARDS = 0.4  # Their share falls by this factor once there are enough to settle the map.
+FRESH_DESCENTS = 4.0  # The odds of descents beside the other kinds: a separate region changes a map the most.
 FRESH_SPARE, FRESH_ENDS = 0.1, 0.25  # The odds of a kind of which there are enough, and of climbs to open ends.
 SMALL_BUDGET = 20_000  # Up to so many evaluations per run the calculators are taken to be slow, and the guide is on.
-LEAST_BATCH, MOST_BATCH = 8, 1024  # A climb takes one step per batch, so it needs many; but each has a fixed cost.
-BATCHES, SMALL_BATCHES, SMALL_BATCH = 1000, 200, 50  # Per run. Batches of up to the last size need only be so many.
+# A climb takes one step per batch, so a run needs many batches. But each has a fixed cost, so small ones stay few.
+BATCH_SIZES = ((200, 50), (1000, 300), (2000, 1024))  # The number of batches, for as long as they stay below this size.
+LEAST_BATCH = 8
 RAMP = 64  # Until a point is valid, a batch has one point for each RAMP spent.
 
 # The map

@@ -42,5 +42,6 @@ def shares(least: Floats, allocator: Allocator, challenge: Challenge, growth: Gr
     fresh *= 1 if lacking.any() else settings.FRESH_AFTERWARDS
     kinds = np.zeros(len(CHOICES))
     kinds[[DESCEND, AIM, SWEEPS]] = np.where(lacking, 1.0, settings.FRESH_SPARE) * [1, 1, least[SWEEPS] > 0]
+    kinds[DESCEND] *= settings.FRESH_DESCENTS if lacking[0] else 1.0
     kinds[END] = settings.FRESH_ENDS * ends.pending().any()
     return (1 - fresh) * allocator.shares(least, settings.POWER) + fresh * kinds / kinds.sum()
