@@ -213,7 +213,9 @@ def test_an_edge_with_no_slopes_is_judged_on_weaker_evidence(scan):
 def test_each_value_of_a_choice_is_filled(scan):
     bound = {"on": 'sqrt((x - 0.5)^2 + (y - 0.5)^2 + (z - 0.2 - 0.1 * n)^2) * (1 + (kind == "b"))', "max": 0.12}
     more = {"kind": {"choices": ["a", "b"]}, "n": {"range": [1, 4], "integer": True}}
-    result = scan(formulas(3, {"ball": bound}, {"planes": [["x", "y"], ["n", "z"]]}, **more), 12_000)
+    result = scan(
+        formulas(3, {"ball": bound}, {"planes": [["x", "y"], ["n", "z"]]}, **more), 20_000, **{"run.batch": 100}
+    )
     points = result.points(["x", "y", "kind"])
     for kind, radius in (("a", 12), ("b", 6)):
         own = points[points.kind == kind]
@@ -284,3 +286,20 @@ def test_an_end_at_a_bound_on_its_own_column_needs_no_further_evidence(scan):
     low, high = summary["extremes"]["sum"].values()
     assert not low["limited_by"]  # too few fresh starts have been made
     assert high["limited_by"] == ["sum"] and high["value"] == pytest.approx(1.5, rel=1e-4)
+
+
+def test_an_end_names_all_that_holds_it(scan):
+    """The largest x needs y at the end of its range, z on a bound with little leverage, and a root that exists."""
+    bounds = {"root": {"on": "sqrt(0.5 * y + 0.02 * z - x)", "max": 9}, "weak": {"on": "z", "max": 0.5}}
+    summary = scan(
+        formulas(3, bounds, {"planes": [["x", "z"]], "extremes": ["x"]}), 24_000, **{"run.batch": 100}
+    ).summary
+    high = summary["extremes"]["x"]["high"]
+    assert high["value"] == pytest.approx(0.51, abs=0.002) and {"failed", "box"} <= set(high["limited_by"])
+    assert summary["unsettled"] and "nothing is known of them" in summary["findings"][-2]
+
+    bounds["root"] = {"on": "x - 0.5 * y - 0.02 * z", "max": 0}
+    summary = scan(
+        formulas(3, bounds, {"planes": [["x", "z"]], "extremes": ["x"]}), 24_000, **{"run.batch": 100}
+    ).summary
+    assert summary["extremes"]["x"]["high"]["limited_by"] == ["root", "weak", "box"]

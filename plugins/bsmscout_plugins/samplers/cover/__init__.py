@@ -7,8 +7,8 @@
 - `moves` and `population` need no slopes, and `sweeps` look for narrow dips.
 - `guide` screens candidates with a `surrogate`, made of a `gaussian_process` and `transforms`.
 
-The map is an archive with the layers of `planes`. `edges`, `ends`, `growth` and `challenge` gather the evidence about
-it, and `verdict` and `findings` judge and word that.
+The map is an archive with the layers of `planes`. `edges`, `ends`, `holders`, `growth` and `challenge` gather the
+evidence about it, and `verdict` and `findings` judge and word that.
 """
 
 from bsmscout_plugins.samplers.cover.sampler import Cover

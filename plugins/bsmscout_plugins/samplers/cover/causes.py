@@ -1,4 +1,4 @@
-"""What holds a point back, as small numbers: 0 for nothing, then the box, unphysical points, and each bounded row."""
+"""What holds a point back, as small numbers: 0 for nothing, the box, unphysical or failed points, and each bound."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,9 +7,9 @@ import numpy as np
 from bsmscout.plugin import Floats, Ints
 from bsmscout_plugins.samplers.cover import settings
 
-NOTHING, BOX, UNPHYSICAL, FIRST_BOUND = range(4)
+NOTHING, BOX, UNPHYSICAL, FAILED, FIRST_BOUND = range(5)
 NAMED = 3
-"""The most causes that are kept for one cell or end."""
+"""The most causes that are kept for one cell."""
 
 
 def from_forces(forces: Floats) -> Ints:
@@ -26,5 +26,5 @@ def from_forces(forces: Floats) -> Ints:
 
 
 def names_of(causes: Iterable[int], bounds: Sequence[str]) -> list[str]:
-    names = ("", "box", "unphysical", *bounds)
+    names = ("", "box", "unphysical", "failed", *bounds)
     return [names[cause] for cause in causes if cause != NOTHING]

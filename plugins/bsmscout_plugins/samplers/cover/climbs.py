@@ -5,7 +5,7 @@ import numpy as np
 from bsmscout.plugin import Bools, Floats, Ints, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.archive import CELLS
 from bsmscout_plugins.samplers.cover import settings
-from bsmscout_plugins.samplers.cover.causes import BOX, FIRST_BOUND, UNPHYSICAL
+from bsmscout_plugins.samplers.cover.causes import BOX, FAILED, FIRST_BOUND, UNPHYSICAL
 from bsmscout_plugins.samplers.cover.climbers import Climbers
 from bsmscout_plugins.samplers.cover.edges import Edges
 from bsmscout_plugins.samplers.cover.ends import Ends
@@ -224,7 +224,8 @@ class Climbs:
         if len(rows := steps[~results.valid[steps]]):
             shortfalls = self.quantities.shortfalls(results.values[rows])
             worst = FIRST_BOUND + shortfalls.argmax(axis=1) if shortfalls.size else UNPHYSICAL
-            climbers.obstacle[tags[rows] // self.solver.slots] = np.where(results.skipped[rows] < 0, UNPHYSICAL, worst)
+            worst = np.where(heard.failed[rows], FAILED, np.where(results.skipped[rows] < 0, UNPHYSICAL, worst))
+            climbers.obstacle[tags[rows] // self.solver.slots] = worst
         if len(rows := steps[(results.skipped[steps] < 0) & (self.solver.info["age"][ids] >= 0)][: settings.TURNED]):
             self.side.turn_aside(self.solver, tags[rows] // self.solver.slots)
 

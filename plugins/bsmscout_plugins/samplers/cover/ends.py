@@ -7,12 +7,13 @@ import numpy as np
 from bsmscout.plugin import Bools, Feedback, Floats, Interval, Ints, SamplerContext, State, StateFields
 from bsmscout_plugins.samplers.archive import CELLS, Binning
 from bsmscout_plugins.samplers.cover import settings
-from bsmscout_plugins.samplers.cover.causes import BOX, FIRST_BOUND, NAMED
-from bsmscout_plugins.samplers.solver import Quantities
+from bsmscout_plugins.samplers.cover.causes import BOX, FIRST_BOUND
+from bsmscout_plugins.samplers.cover.holders import Holders
+from bsmscout_plugins.samplers.solver import Quantities, Results
 
 ASKED, CLOSED, UNTRIED = 10.0, 0.1, 0.02
 """An end of `extremes`, and a closed one, have these odds of a climb. They fall as 1 / sqrt(UNTRIED + its tries)."""
-FIELDS = StateFields("value", "plain", "tested", "stopped", "point", "unit", "holds", "stalls", "tries", "causes")
+FIELDS = StateFields("value", "plain", "tested", "stopped", "point", "unit", "holds", "stalls", "tries", "holders")
 
 
 class Ends:
@@ -32,7 +33,7 @@ class Ends:
         self.point, self.unit = np.full(count, -1), np.zeros((count, context.dimension))
         self.holds, self.stalls, self.tries = np.zeros((3, count), dtype=np.int64)
         """Since then: the climbs that were held there, that stalled there, and that ended anywhere."""
-        self.causes = np.zeros((count, NAMED), dtype=np.int64)
+        self.holders = Holders(count, context, quantities)
         self.near_bound, self.bound = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
         """For an interval on the column itself: the value times `sign` that counts as its limit, and its cause."""
         names = [axis.name for axis in binning.axes]
@@ -46,9 +47,9 @@ class Ends:
     def positions(self, plain: Floats) -> Floats:
         return self.binning.positions(plain[:, None], self.axis)[:, 0]
 
-    def record(self, feedback: Feedback, valid: Ints, plain: Floats) -> Floats:
-        """Hear of points, of which these rows are valid. Returns the cells by which each point has moved the ends."""
-        if not len(valid):
+    def record(self, feedback: Feedback, results: Results, plain: Floats) -> Floats:
+        """Hear of points. Returns the cells by which each has moved the ends."""
+        if not len(valid := np.flatnonzero(results.valid)):
             return np.zeros(plain.shape[1])
         columns = [feedback.columns[axis.name or self.binning.axes[0].name] for axis in self.binning.axes]
         values = np.array(columns, dtype=float)[:, valid][self.axis] * self.sign[:, None]
@@ -59,6 +60,7 @@ class Ends:
             return np.zeros(plain.shape[1])
         self.value[better], self.point[better] = values[better], feedback.point[rows[better]]
         self.plain[better], self.unit[better] = plain[self.axis[better], rows[better]], feedback.unit[rows[better]]
+        self.holders.values[better] = results.values[rows[better], : self.holders.bounds]
         cells = np.abs(self.positions(self.plain) - self.positions(self.tested))
         moved = better & ~(cells <= 2 * settings.TOLERANCE)
         self.tested[moved] = self.plain[moved]
@@ -70,15 +72,13 @@ class Ends:
         cells = (positions[self.axis] - self.positions(self.plain)[:, None]) * self.sign[:, None]
         return np.nan_to_num(cells[self._followed()]).clip(0, CELLS).sum(axis=0)
 
-    def note_failures(self, ends: Ints, positions: Floats, held: Bools, stalled: Bools, causes: Ints) -> Bools:
+    def note_failures(self, ends: Ints, positions: Floats, held: Bools, stalled: Bools) -> Bools:
         """Hear of climbs that ended at these positions. Returns which of them are at the best point known."""
         there = np.abs(positions - self.positions(self.plain)[ends]) <= settings.TOLERANCE
         np.add.at(self.tries, ends, 1)
         self.stopped[ends] = self.plain[ends]
         np.add.at(self.holds, ends, held & there)
         np.add.at(self.stalls, ends, stalled & there)
-        named = there & (held | (stalled & (self.holds[ends] == 0)))
-        self.causes[ends[named]] = causes[named]
         return there
 
     def at_box(self) -> Bools:
@@ -95,11 +95,11 @@ class Ends:
         evidence = (self.holds > 0) | (self.stalls >= settings.STALLS)
         return self.certain() | (evidence & (self.tries >= settings.END_TRIES))
 
-    def limits(self) -> Ints:
-        """The causes of each end; none while it is open."""
-        causes = np.where(self.at_box(), BOX, self.bound)[:, None] * np.eye(NAMED, dtype=np.int64)[0]
-        causes = np.where(self.certain()[:, None], causes, self.causes)
-        return causes * self.closed()[:, None]
+    def causes(self, end: int) -> list[int]:
+        """What holds an end; nothing while it is open."""
+        if self.certain()[end]:
+            return [BOX if self.at_box()[end] else int(self.bound[end])]
+        return self.holders.causes(end, self.unit[end]) if self.closed()[end] else []
 
     def _followed(self) -> Bools:
         """An end beyond the range of its axis is followed only if it was asked for. No climb moves a discrete one."""

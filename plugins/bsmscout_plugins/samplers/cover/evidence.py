@@ -5,7 +5,7 @@ import numpy as np
 from bsmscout.plugin import Bools, Floats, Ints
 from bsmscout_plugins.samplers.archive import CELLS
 from bsmscout_plugins.samplers.cover import settings
-from bsmscout_plugins.samplers.cover.causes import NAMED, from_forces
+from bsmscout_plugins.samplers.cover.causes import NAMED, NOTHING, from_forces
 from bsmscout_plugins.samplers.cover.climbers import Climbers
 from bsmscout_plugins.samplers.cover.edges import Edges
 from bsmscout_plugins.samplers.cover.ends import Ends
@@ -48,4 +48,8 @@ class Evidence:
         end = self.climbers.end[ids]
         positions = self.climbers.positions(ids)[np.arange(len(end)), ends.axis[end]]
         tested = int(np.count_nonzero(~ends.closed()[end]))
-        return tested, ids[ends.note_failures(end, positions, held, stalled, self.causes[rows]) & held]
+        there = ends.note_failures(end, positions, held, stalled)
+        named = there & (held | (stalled & (ends.holds[end] == 0)))
+        state, obstacles = self.climbers.solver.instances, np.where(held, NOTHING, self.climbers.obstacle[ids])
+        ends.holders.note_climbs(end[named], state.forces[ids[named]], state.norms[ids[named]], obstacles[named])
+        return tested, ids[there & held]

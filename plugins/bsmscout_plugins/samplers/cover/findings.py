@@ -10,13 +10,18 @@ from bsmscout.plugin import Findings
 from bsmscout_plugins.samplers.archive import CELLS, PlaneCells, cell_table
 from bsmscout_plugins.samplers.basins import smallest_basin
 from bsmscout_plugins.samplers.cover import settings
-from bsmscout_plugins.samplers.cover.causes import BOX, NAMED, NOTHING, names_of
+from bsmscout_plugins.samplers.cover.causes import BOX, FAILED, NAMED, NOTHING, names_of
 from bsmscout_plugins.samplers.cover.challenge import Attempts, Challenge
 from bsmscout_plugins.samplers.cover.verdict import BLOCKED, BOXED, OPEN, Verdict, judge, spread
 
 if TYPE_CHECKING:
     from bsmscout_plugins.samplers.cover.sampler import Cover
 
+WORDS = {"box": "the box", "unphysical": "unphysical points", "failed": "failed points"}
+FAILURES = (
+    "Failed points hold an edge or an end, and nothing is known of them. If the model does not exist there, "
+    "exclude them with a constraint, or let the calculator call them unphysical."
+)
 WEAK = "judged by failed attempts alone, as the slopes are not usable there"
 
 
@@ -38,18 +43,19 @@ def findings(runs: Sequence["Cover"]) -> Findings:
     islands = made._asdict() | {"arrived": arrived, "needed": needed.descents}
     islands["smallest_basin"] = smallest_basin(descents) if descents else 1.0
     # A climb on one plane can open a branch that shows on another, so the planes are settled together.
-    settled = searched and all(verdict.held for verdict in verdicts)
+    failures = any((each.causes[:, 0] == FAILED).sum() > settings.FAILED_SHARE * len(each.rim) for each in verdicts)
+    settled = searched and not failures and all(verdict.held for verdict in verdicts)
     planes = [_plane(main, layer, verdicts[layer], settled) for layer in range(len(main.context.planes))]
     ranges = _ranges(runs)
     extremes = {name: ranges[name] for name in main.options.extremes if name in ranges}
-    open_ends = len(extremes) < len(set(main.options.extremes)) or not all(
-        end["limited_by"] for ends in extremes.values() for end in ends.values()
-    )
+    limits = [end["limited_by"] for ends in extremes.values() for end in ends.values()]
+    failures |= any("failed" in names for names in limits)
+    open_ends = len(extremes) < len(set(main.options.extremes)) or not all(limits) or failures
 
     lines = [f"Cells filled, of {CELLS} x {CELLS} on each plane, and what holds their edge:"] * bool(planes)
     lines += [_plane_line(plane) for plane in planes]
     lines += [_end_line(name, side, end) for name, ends in extremes.items() for side, end in ends.items()]
-    lines += _attempt_lines(made, arrived, lacking, main.challenge)
+    lines += _attempt_lines(made, arrived, lacking, main.challenge) + [FAILURES] * failures
     lines.append(
         "The map is settled: every edge is held, unless a region or a way in is narrower than stated above."
         if settled and not open_ends
@@ -80,8 +86,8 @@ def _plane(run: "Cover", layer: int, verdict: Verdict, settled: bool) -> dict[st
 
 def _plane_line(plane: dict[str, Any]) -> str:
     edge, total = plane["edge"], sum(plane["edge"].values())
-    holders = Counter(plane["blocked_by"]) + Counter({"the box": edge["box"]})
-    named = ", ".join(name for name, _ in holders.most_common(3)) + " and others" * (len(holders) > 3)
+    holders = Counter(plane["blocked_by"]) + Counter({"box": edge["box"]})
+    named = ", ".join(WORDS.get(name, name) for name, _ in holders.most_common(3)) + " and others" * (len(holders) > 3)
     words = [] if plane["cells"] is None else [f"{plane['cells']:,}"]
     words += [f"still growing ({plane['recent_share']:.1%})"] * plane["growing"]
     words += [f"edge {max(edge['open'] / total, 0.01):.0%} open"] if edge["open"] else []
@@ -94,24 +100,24 @@ def _plane_line(plane: dict[str, Any]) -> str:
 def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
     """For each column, the best ends among the runs. A run that has closed one within the tolerance closes it."""
     ranges: dict[str, dict[str, Any]] = {}
-    limits = [run.ends.limits() * (run.challenge.edges_may_hold | run.ends.certain()[:, None]) for run in runs]
     for end in np.flatnonzero(runs[0].ends.shown).tolist():
         best = max(runs, key=lambda run: run.ends.value[end]).ends
         if best.point[end] < 0:
             continue
         entry = {"value": float(best.value[end] * best.sign[end]), "point": int(best.point[end])}
         why: dict[str, Any] = {"limited_by": [], "evidence": ""}
-        for run, causes in zip(runs, limits, strict=True):
+        for run in runs:
+            causes = run.ends.causes(end) if run.challenge.edges_may_hold or run.ends.certain()[end] else []
             apart = abs(best.positions(run.ends.plain)[end] - best.positions(best.plain)[end])
-            if causes[end].any() and (run.ends is best or apart <= settings.TOLERANCE):
+            if causes and (run.ends is best or apart <= settings.TOLERANCE):
                 evidence = "slopes" if run.ends.holds[end] or run.ends.certain()[end] else "trials"
-                why = {"limited_by": names_of(causes[end].tolist(), run.quantities.names), "evidence": evidence}
+                why = {"limited_by": names_of(causes, run.quantities.names), "evidence": evidence}
         ranges.setdefault(best.binning.axes[end // 2].name, {})[("low", "high")[end % 2]] = entry | why
     return ranges
 
 
 def _end_line(name: str, side: str, end: dict[str, Any]) -> str:
-    holders = ", ".join("the box" if each == "box" else each for each in end["limited_by"])
+    holders = ", ".join(WORDS.get(each, each) for each in end["limited_by"])
     why = f"held by {holders}" if holders else "still open"
     why = "no constraint holds it: the model gives no more within the box" if end["limited_by"] == ["box"] else why
     why += f"; {WEAK}" * (end["evidence"] == "trials")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bsmscout.plugin import Floats, Ints
+from bsmscout.plugin import Bools, Floats, Ints
 from bsmscout_plugins.samplers.solver import Results
 
 
@@ -13,6 +13,7 @@ class Heard(NamedTuple):
     violations: Floats
     gain: Floats
     """What each point added to the map."""
+    failed: Bools
 
     def take(self, rows: Ints) -> "Heard":
-        return Heard(self.results.take(rows), self.violations[rows], self.gain[rows])
+        return Heard(self.results.take(rows), self.violations[rows], self.gain[rows], self.failed[rows])

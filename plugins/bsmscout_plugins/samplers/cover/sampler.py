@@ -18,6 +18,7 @@ from bsmscout.plugin import (
     SamplerContext,
     State,
     StateFields,
+    Status,
     StreamSampler,
 )
 from bsmscout_plugins.samplers.cover import settings
@@ -175,14 +176,14 @@ class Cover(StreamSampler):
         gain, cells = self.archive.record(feedback.unit, plain, distance, feedback.point, keep | (not found))
         refitted = (self.edges.refits != self.archive.refits).any()
         self.edges.note_filled(cells)
-        gain += settings.END_WORTH * self.ends.record(feedback, np.flatnonzero(feedback.valid), plain)
+        results = self.quantities.read(feedback, binning.coordinates(plain)[binning.dimensions < 0])
+        gain += settings.END_WORTH * self.ends.record(feedback, results, plain)
         self.growth.note(len(gain), self.archive.opened)
         self.unsurveyed += len(gain)
         due = min(max(settings.SURVEY_SHARE * self.growth.evaluations, settings.SURVEY_LEAST), settings.SURVEY_MOST)
         if self.found and (refitted or not found or self.unsurveyed >= due):
             self._survey()
-        results = self.quantities.read(feedback, binning.coordinates(plain)[binning.dimensions < 0])
-        heard = Heard(results, feedback.violations.T, gain)
+        heard = Heard(results, feedback.violations.T, gain, feedback.status == Status.FAILED)
         self.climbs.side.remember(results.unit[keep], results.skipped[keep] >= 0)
         if self.guide is not None:
             self.guide.remember(heard, keep)
