@@ -55,7 +55,7 @@ def measure(result, where):
     runs = result.manifest["run"]["runs"]
     chosen = result.points(["point", "run"], where=where, status="valid")
     counts = np.bincount(chosen["run"], minlength=runs)
-    pairs, wasserstein = PairDistance(counts), Wasserstein(runs, len(result.parameters))
+    pairs, wasserstein = PairDistance(counts), Wasserstein(runs, [result.axes[name] for name in result.parameters])
     for block in result.coordinates(result.parameters):
         rows = np.isin(block["point"], chosen["point"])
         unit = [block[name][rows] for name in result.parameters]
