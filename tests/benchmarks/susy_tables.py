@@ -61,6 +61,7 @@ def measure(result, where):
         unit = [block[name][rows] for name in result.parameters]
         pairs.add(block["run"][rows], block["point"][rows], unit)
         wasserstein.add(block["run"][rows], unit)
+    pairs.fold(wasserstein.axes)
     return counts * runs / result.summary["evaluations"], pairs.distances(), wasserstein.distances().sum(axis=1)
 
 
