@@ -142,8 +142,10 @@ def displaying(quiet: bool) -> Iterator[Display]:
         else:
             display = _Cell(stack) if _in_notebook() else _Live(stack) if sys.stderr.isatty() else _Lines()
         handler = _Messages(display, logging.WARNING if quiet else logging.INFO)
+        stack.callback(log.setLevel, log.level)
+        stack.callback(setattr, log, "propagate", log.propagate)
         log.setLevel(logging.DEBUG)
-        log.propagate = False
+        log.propagate = False  # a program's own handlers would show each message again
         log.addHandler(handler)
         stack.callback(log.removeHandler, handler)
         after_compiling.append(display.restart_clock)

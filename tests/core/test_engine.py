@@ -1,6 +1,7 @@
 """The loop, seen by a sampler that records what it is told."""
 
 import json
+import logging
 import math
 from typing import ClassVar
 
@@ -231,3 +232,13 @@ def test_selection_from_a_result(tmp_path):
     assert list(result.points("x", where="x > 99").columns) == ["x"]
     with pytest.raises(bsmscout.InputError, match="Did you mean 'tiny'"):
         result.points(["tinny"])
+
+
+def test_a_scan_leaves_the_logger_as_it_found_it(tmp_path, caplog):
+    manifest = {"parameters": {"x": {"range": [0, 1]}}, "constraints": {"x": {"max": 0.5}}}
+    manifest |= {"sampler": {"use": "random"}, "run": {"evaluations": 4}}
+    bsmscout.run(manifest, out=tmp_path / "scan", workers=1, quiet=True)
+    log = logging.getLogger("bsmscout")
+    log.debug("a detail")
+    log.warning("a later warning")
+    assert log.propagate and caplog.messages == ["a later warning"]

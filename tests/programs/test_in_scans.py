@@ -1,7 +1,6 @@
 """What a whole scan does with programs: absent outputs, decay tables, and every kind of parameter."""
 
 import cmath
-import logging
 
 import pytest
 
@@ -46,22 +45,22 @@ def test_an_output_that_is_declared_rare_lets_the_scan_go_on(tmp_path):
     assert len(bsmscout.resume(tmp_path / "scan", set=changes, **QUIET).points(status="valid")) == 6
 
 
-def test_any_other_output_that_never_occurs_is_named_and_counted_across_a_resume(tmp_path, caplog):
+def test_any_other_output_that_never_occurs_is_named_and_counted_across_a_resume(tmp_path, capsys):
     manifest = decaying(tmp_path, "BR[25, 1000022, 1000022]")
     manifest["calculators"]["tool"]["outputs"]["unused"] = "BR[37, -15, 16]"
     manifest["calculators"]["tool"]["absent"]["unused"] = 0
-    with caplog.at_level(logging.WARNING, "bsmscout"):
-        named = bsmscout.run(manifest, out=tmp_path / "scan", workers=2, quiet=True).summary["absent_outputs"]
+    named = bsmscout.run(manifest, out=tmp_path / "scan", workers=2, quiet=True).summary["absent_outputs"]
+    shown = capsys.readouterr().err
     for column, words in ("unused", "does occur is BR[37, -15, 12]"), ("br", "was closed"):
-        assert words in named[column] and words in caplog.text
+        assert words in named[column] and words in shown
     result = bsmscout.resume(tmp_path / "scan", set={"run.evaluations": 6}, **QUIET)
     assert "absent at 6 points" in result.summary["absent_outputs"]["unused"]
 
 
-def test_an_output_that_occurs_at_some_points_is_not_reported(tmp_path, caplog):
+def test_an_output_that_occurs_at_some_points_is_not_reported(tmp_path, capsys):
     manifest = decaying(tmp_path, "BR[25, 1000022, 1000022]", low=10)
     assert bsmscout.evaluate(manifest, {"x": [61.0, 20.0]}, **QUIET).br.tolist() == [0, 0.5]
-    assert "never occurred" not in caplog.text
+    assert "never occurred" not in capsys.readouterr().err
 
 
 def spectra(tmp_path, **options):
