@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, StrictInt
 
 from bsmscout.plugin import Floats, InputFile, OptionError, Options
-from bsmscout.tables import Block, parse_blocks, read_bytes
+from bsmscout.tables import Block, parse_blocks, read_bytes, refuse_totals
 from bsmscout_plugins.option_parts import reading_option
 
 Place = StrictInt | str
@@ -38,6 +38,8 @@ def read_columns(
         blocks = parse_blocks(read_bytes(options.file), str(options.file), named)
         chosen = options.block if isinstance(options.block, list) else [options.block]
         block = _joined([_chosen(blocks, each) for each in chosen])
+        if len(block) > 1:
+            refuse_totals(block.source, block.columns[0][-1])
         return np.array([block.numbers(place) for place in _places(block, wanted, roles, advice)]), block
 
 

@@ -82,6 +82,7 @@ ARC = rows(600 + 1400 * np.sin(QUARTER), 10 + 990 * np.cos(QUARTER))
 @pytest.mark.parametrize(
     ("kind", "text", "options", "message"),
     [
+        (Curve, "bin,m,s\na,1,1\nb,2,3\nTotal,3,4\n", {"columns": ["m", "s"]}, "'Total', seems to sum up"),
         (Curve, HEPDATA, {}, "block: the file holds 2 tables.*2 for 'Limit = Expected"),
         (Curve, HEPDATA, {"block": 3}, "0 tables match"),
         (Curve, "a,b,c\n1,2,3\n4,5,6\n", {}, "columns: expected 2 columns"),

@@ -101,6 +101,11 @@ def test_every_kind_of_value_in_a_template():
             [2.5],
         ),
         (r"printf '1 0.11\n100 201 3\n201 %s # pb\n' $1", {"format": "text", "outputs": {"a": "201"}}, [2.5]),
+        (
+            r"printf 'to width\nbb 1\nWW 2\nTotal 3\n'",
+            {"format": "table", "outputs": {"w": {"entry": "width", "shape": [3]}, "all": "width[-1]"}},
+            [1, 2, np.nan, 3],
+        ),
         ("echo $Y", {"format": "table", "outputs": {"a": "1"}, "env": {"Y": "8"}}, [8]),
     ],
 )

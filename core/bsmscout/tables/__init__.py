@@ -5,6 +5,7 @@ from bsmscout.tables.files import parse_block, parse_blocks
 from bsmscout.tables.frames import numbers, parse_table, read_table
 from bsmscout.tables.lines import read_bytes
 from bsmscout.tables.names import find_columns
+from bsmscout.tables.totals import refuse_totals, sums_up
 from bsmscout.tables.writing import SUFFIXES, write_table
 
 __all__ = [
@@ -17,5 +18,7 @@ __all__ = [
     "parse_table",
     "read_bytes",
     "read_table",
+    "refuse_totals",
+    "sums_up",
     "write_table",
 ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
@@ -18,13 +17,13 @@ from bsmscout.tables.files import is_hepdata, parse_block
 from bsmscout.tables.layout import SAMPLE, Layout
 from bsmscout.tables.lines import opened, reading
 from bsmscout.tables.names import find_columns
+from bsmscout.tables.totals import refuse_totals
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TYPICAL = 30
 """Rows that tell which columns hold floats. A wrong guess costs only time."""
-_SUMMING_UP = re.compile(r"\s*((grand )?totals?|sum|mean|average):?\s*", re.IGNORECASE)
 
 
 def read_table(path: str | Path, expected: Collection[str] = ()) -> pd.DataFrame:
@@ -95,8 +94,8 @@ def _frame(file: BinaryIO, source: str, expected: Collection[str], texts: Collec
         file.seek(0)
         return _frame(file, source, expected, misjudged)
     frame = pd.DataFrame(columns.finished(), copy=False)
-    if len(frame) > 1 and isinstance(label := frame.iat[-1, 0], str) and _SUMMING_UP.fullmatch(label):
-        raise InputError(f"{source}: its last row, {label!r}, seems to sum up the others. Delete it, or rename it")
+    if len(frame) > 1:
+        refuse_totals(source, frame.iat[-1, 0])
     # As one string, since pandas deep-copies attrs at every step.
     frame.attrs = {"skipped_lines": " ".join(map(str, columns.skipped)), "decimal_mark": columns.mark}
     if hepdata:

@@ -79,12 +79,14 @@ class TableOutput:
     """A program's output as a table. An address is a column, with a row if there are several: `mh[-1]`."""
 
     def __init__(self, data: bytes, name: str, cells: Iterable[str]) -> None:
-        from bsmscout.tables import find_columns, parse_block
+        from bsmscout.tables import find_columns, parse_block, sums_up
 
         wanted = [_cell(cell)[0] for cell in cells]
         self.name, self.table = name, parse_block(data, name, wanted)
         self._numbers = functools.cache(self.table.numbers)
         self.own_names = find_columns(self.table.names, wanted, name)
+        self.entries = len(self.table) - (len(self.table) > 0 and sums_up(self.table.columns[0][-1]))
+        """The rows that count from the top. If a decay is closed, the row of totals must not take its place."""
 
     def __getitem__(self, cell: str) -> float | None:
         column, row = self._find(cell)
@@ -99,10 +101,11 @@ class TableOutput:
         if row is None and rows > 1:
             advice = f"Write {column}[0] for the first, or {column}[-1] for the last"
             raise InputError(f"{self.name} has several rows. {advice}")
-        return self.table.names.index(self.own_names[column]), (row or 0) if -rows <= (row or 0) < rows else None
+        present = rows > 0 if row is None else -rows <= row < self.entries
+        return self.table.names.index(self.own_names[column]), (row or 0) if present else None
 
     def nearest(self, cell: str) -> str:
-        return f"{_cell(cell)[0]}[{len(self.table) - 1}]" if len(self.table) else ""
+        return f"{_cell(cell)[0]}[-1]" if len(self.table) else ""
 
     def is_closed(self, cell: str) -> bool:
         return False
