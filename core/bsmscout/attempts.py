@@ -81,9 +81,9 @@ class Attempts:
         """Where the rows go, and the error that ends the scan unless it starts again."""
         folder, (isolation, cause) = self.record.folder, remedy(fault, driver.pipeline)
         self.session.pools.restart(isolation)
-        if isolation:
-            self.record.isolation = asdict(isolation)
-            self.record.write((folder / MANIFEST).read_text(encoding="utf-8"))
+        self.record.isolation = asdict(self.session.pools.isolation)
+        self.record.refusal = f"{fault}\n{cause}" if fault.cause else ""
+        self.record.write((folder / MANIFEST).read_text(encoding="utf-8"))
         place = withdraw(folder, everything=not fault.changed)
         action = isolation.describe() if isolation else []
         if isolation and driver.seconds < RESTART_WITHIN:

@@ -84,7 +84,8 @@ def resume(
     With `retry_failed`, the stored points that failed are evaluated again first.
     """
     began, folder, accepted = time.monotonic(), Path(folder), [os.fspath(each) for each in accept]
-    Record.read(folder)  # or the lock would be made in any folder
+    if refusal := Record.read(folder).refusal:  # before the lock, which would otherwise be made in any folder
+        raise InputError(f"this scan cannot go on, because {refusal} Then start a new scan.")
     if folders.is_unfinished_recast(folder):
         from bsmscout.recasting import finish_recast
 

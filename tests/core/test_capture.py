@@ -162,7 +162,19 @@ def test_a_setting_on_an_installed_package_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr("fractions.DIGITS", 2, raising=False)
     with pytest.raises(bsmscout.ScanError, match=r"(?s)'model' depends on this session.*inside the function"):
         bsmscout.run(manifest, tmp_path / "out", set=["sampler.use=random"], quiet=True)
+    with pytest.raises(bsmscout.InputError, match=r"(?s)cannot go on.*'model' depends on this session"):
+        bsmscout.resume(tmp_path / "out", quiet=True)
     assert bsmscout.load(tmp_path / "out").stored() == 0
+
+
+def test_it_is_also_noticed_if_the_first_points_are_unphysical(tmp_path, monkeypatch):
+    cell = "import fractions\ndef f(x):\n    return {'r': getattr(fractions, 'DIGITS', 1), 'unphysical': x < 0.99}"
+    calculators = {"model": {"use": "python", "function": notebook(cell)["f"]}}
+    manifest = {"parameters": {"x": {"range": [0, 1]}}, "calculators": calculators, "sampler": {"use": "grid"}}
+    monkeypatch.setattr("fractions.DIGITS", 2, raising=False)
+    monkeypatch.setattr("bsmscout.engine.verification.FIRST_AFTER", 0)
+    with pytest.raises(bsmscout.ScanError, match="'model' depends on this session"):
+        bsmscout.run(manifest, tmp_path / "out", set={"run.evaluations": 100, "run.batch": 1}, workers=1, quiet=True)
 
 
 def test_two_functions_that_share_a_global_of_the_notebook_give_no_wrong_row():

@@ -24,7 +24,7 @@ from bsmscout.engine.segments import call_of
 from bsmscout.engine.waiting import Waiting
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.source import live_functions
-from bsmscout.plugin import CalculatorContext, FunctionCalculator, Status
+from bsmscout.plugin import CalculatorContext, FunctionCalculator
 from bsmscout.workers.host import Host
 from bsmscout.workers.messages import Spec, Task
 
@@ -58,7 +58,7 @@ def _evaluate(
             options[key] = f"{_MODULE}:{name}"
         host.load(Spec(stage.name, stage.table.plugin, options), CalculatorContext(stage.name, scratch))
     end = time.monotonic() + ENOUGH_SECONDS
-    for sample in samples:
+    for sample in samples[:MOST_POINTS]:
         found.append(again := replace(sample, values=sample.values.copy()))
         for stage in stages:
             needs, outputs = stage.interface.needs, model.rows_of(stage.interface.provides)
@@ -82,8 +82,7 @@ def live_difference(
     model = comparison.model
     stages = [stage for stage in model.stages if issubclass(stage.table.plugin, FunctionCalculator)]
     stages = [stage for stage in stages if not stage.interface.needs_files]
-    samples = [sample for sample in samples if sample.status <= Status.EXCLUDED][:MOST_POINTS]
-    if not (samples and any(map(_live_options, stages))) or comparison.noise[0].any():
+    if not any(map(_live_options, stages)) or comparison.noise[0].any():
         return None
     (reader, writer), scratch = multiprocessing.Pipe(duplex=False), tempfile.TemporaryDirectory(prefix="bsmscout-")
     with warnings.catch_warnings(action="ignore"):  # Python warns of a fork beside other threads

@@ -38,7 +38,7 @@ class Irreproducible(ScanError):
     """Stored rows are not what the calculators give for their points."""
 
     def __init__(self, stage: str, finding: str, changed: bool = False, cause: str = "") -> None:
-        """With a `cause`, no other way of running the calculators is tried."""
+        """With a `cause`, no other way of running the calculators is tried, and the scan can never be resumed."""
         super().__init__(finding)
         self.stage, self.cause = stage, cause
         self.changed = changed
@@ -64,7 +64,7 @@ class Verifier:
         self._check: Iterator[None] | None = None
         self._patience, self._began = PATIENCE, time.monotonic()
         self._due, self._least = self._began + FIRST_AFTER, 0.0
-        self._spent = 0.0
+        self._spent, self._live_examined = 0.0, False
         self._chosen: list[PointResult] = []
         self._earlier_work = sum(main.seconds.values())
 
@@ -153,13 +153,19 @@ class Verifier:
             if place >= least and costly and self._credit() < 0:
                 break
         yield from self._examine_bulk()
-        if not self.checks and self.points.in_bulk:  # code that writes files must not run in the user's folder
-            patience = 0.0 if self.main.inside else PATIENCE
-            if found := (yield from live_difference(self.comparison, self.points.all_references(), first, patience)):
-                raise Irreproducible(*found, cause=LIVE_DIFFERS)
+        yield from self._examine_live(first)
         if fresh:
             self._least = 2 * first  # loading should take at most half of a check
         self.checks += whole
+
+    def _examine_live(self, seconds: float) -> Waiting[None]:
+        """Once, with the first checked points that have results. A new worker took that many seconds for a point."""
+        samples = [each for each in self.points.all_references() if each.status <= Status.EXCLUDED]
+        # Code that writes files must not run in the user's folder.
+        if samples and self.points.in_bulk and not self._live_examined:
+            self._live_examined, patience = True, 0.0 if self.main.inside else PATIENCE
+            if found := (yield from live_difference(self.comparison, samples, seconds, patience)):
+                raise Irreproducible(*found, cause=LIVE_DIFFERS)
 
     def _examine_bulk(self) -> Waiting[None]:
         """Cheap points are also repeated by the thousand, in another order. That finds a fault in a rare branch."""

@@ -14,10 +14,6 @@ from bsmscout.plugin import State
 from bsmscout.store.folder import FORMAT
 
 
-def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
-    return {"isolation": {}, "derived": {}, "variables": {}, **record}
-
-
 def upgrade_parameters(parameters: dict[str, Any], written_format: int) -> None:
     """Under format 1, a constant such as `v = 246` reached the calculators as a float. It goes on doing so."""
     if written_format == 1:

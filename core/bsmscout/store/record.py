@@ -13,7 +13,6 @@ from bsmscout.plugin.variables import variables_of
 from bsmscout.store.commits import replace_file
 from bsmscout.store.folder import FORMAT, MANIFEST, RECORD, read_json
 from bsmscout.store.inputs import digest, physics_digest
-from bsmscout.store.migrations import upgrade_record
 
 
 @dataclass
@@ -33,11 +32,13 @@ class Record:
     """Each calculator's outputs that are not one real number, as the fields of a `Variable`."""
     derived: dict[str, Any] = field(default_factory=dict)
     """For a scan that a recast or a merge has made: its `sources`, and whether their points were `unbiased`."""
+    refusal: str = ""
+    """Why the scan cannot go on, if a check that a resume cannot repeat has failed."""
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
-        saved = upgrade_record(read_json(folder, RECORD))
-        return cls(folder, **{name: each for name, each in saved.items() if name != "format"})
+        """Fields that an earlier release did not write keep their defaults."""
+        return cls(folder, **{name: each for name, each in read_json(folder, RECORD).items() if name != "format"})
 
     def write(self, manifest_text: str) -> None:
         saved = {"format": FORMAT, **asdict(self)}
