@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from bsmscout.status import NOT_FINITE
 from bsmscout.wording import command, counted, duration, reason_lines, state_lines
 
 
@@ -31,12 +32,24 @@ def closing_summary(folder: Path | None, summary: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _failure_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    yield "the first failures of each kind are in the scan's folder, under failures/"
+    reasons, calculators = summary["reasons"]["failed"], tuple(f"{name}: " for name in summary["stage_seconds"])
+    lacking = [reason for reason in reasons if reason.endswith(NOT_FINITE)]
+    if lacking:
+        yield (
+            "A point without a value is not excluded. If the model does not exist there, say so: in a formula, write "
+            "sqrt(max(m2, 0)) for sqrt(m2) and add the constraint m2 = { min = 0 }; in a function, raise Unphysical."
+        )
+    if summary["keep"] == "all" and any(each.startswith(calculators) and each not in lacking for each in reasons):
+        yield "If a timeout or the machine was at fault, `bsmscout resume --retry-failed` tries them again."
+
+
 def _details(summary: Mapping[str, Any]) -> Iterator[str]:
     yield from state_lines(summary)
     yield from reason_lines(summary)
     if summary["counts"]["failed"]:
-        yield "the first failures of each kind are in the scan's folder, under failures/"
-        yield "`bsmscout resume --retry-failed` tries them again"
+        yield from _failure_lines(summary)
     yield from summary.get("remarks", ())
     yield from summary["findings"]
     if closest := summary["closest"]:

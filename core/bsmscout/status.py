@@ -19,6 +19,8 @@ class Status(IntEnum):
 
 
 STATUS_NAMES = tuple(status.name.lower() for status in Status)
+NOT_FINITE = (" is NaN", " is infinite")
+"""How the reason ends for a point that lacks a value."""
 _NUMBER = re.compile(r"(?<![\w\[.])[-+]?\d*\.\d+(?:e[-+]?\d+)?|\d+e[-+]\d+", re.IGNORECASE)
 
 

@@ -6,9 +6,10 @@ import sys
 import pytest
 
 import bsmscout
+from bsmscout.closing import closing_summary
 from bsmscout.manifest.reading import read_source
 from bsmscout.registry import Registry
-from harness import DISC, command, write_scan
+from harness import DISC, RADIUS, command, write_scan
 
 
 def test_help_imports_no_numerical_library():
@@ -31,6 +32,20 @@ def test_with_nothing_found_it_says_what_stands_in_the_way(tmp_path):
     output = command("run", manifest, "--out", tmp_path / "out")
     assert "Found no valid point" in output
     assert "the only obstacle: r at" in output
+
+
+def test_the_advice_on_failed_points_fits_their_cause(tmp_path):
+    def closing(name, model, *settings):
+        result = bsmscout.run(write_scan(tmp_path, model), tmp_path / name, set=settings, quiet=True)
+        return closing_summary(None, result.summary)
+
+    root = closing("root", RADIUS, "derived.m=sqrt(x)", "constraints.m.max=0.5")
+    assert "failed: m is NaN" in root and "sqrt(max(m2, 0))" in root and "--retry-failed" not in root
+    advised = closing("advised", RADIUS, "derived.m=sqrt(max(x, 0))", "constraints.m.max=0.5", "constraints.x.min=0")
+    assert "failed" not in advised and advised.split(" in ")[0] == root.split(" in ")[0]  # the same valid points
+    crashing = "def f(x, y): return {'r': 1 / (x > 0)}"
+    assert "--retry-failed" in closing("crash", crashing)
+    assert "--retry-failed" not in closing("unstored", crashing, "run.keep=valid")
 
 
 def test_wrong_input_exits_with_2_and_no_traceback(tmp_path):

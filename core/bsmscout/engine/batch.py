@@ -8,6 +8,7 @@ import numpy as np
 
 from bsmscout.manifest.plan import Model
 from bsmscout.plugin import Bools, Floats, Ints, Status
+from bsmscout.status import NOT_FINITE
 
 _ARRAYS = {"matrix", "ids", "status", "skipped", "violations", "fails", "terms", "loss", "cause"}
 
@@ -105,6 +106,11 @@ class Batch(Matrix):
         """Give these points their status, unless they have one already."""
         if len(rows := np.flatnonzero(points & self.live)):
             self.reject_each(rows, [(status, reason)], 0)
+
+    def reject_not_finite(self, points: Bools, values: Floats, name: str) -> None:
+        """Fail those of the points whose value is NaN or infinite."""
+        for lacking, ending in zip((np.isnan(values), np.isinf(values)), NOT_FINITE, strict=True):
+            self.reject(points & lacking, Status.FAILED, name + ending)
 
     def reject_each(self, rows: Ints, reasons: Sequence[tuple[Status, str]], which: Ints | int) -> None:
         self.status[rows] = np.array([status for status, _ in reasons])[which]

@@ -64,8 +64,7 @@ class BoundGroup:
             unjudged = live & np.isnan(batch.violations[k])
             if unjudged.any():
                 for name in self.bounds[k].on:
-                    batch.reject(unjudged & np.isnan(batch[name]), Status.FAILED, f"{name} is NaN")
-                    batch.reject(unjudged & np.isinf(batch[name]), Status.FAILED, f"{name} is infinite")
+                    batch.reject_not_finite(unjudged, batch[name], name)
                 undecided = unjudged & ~(batch.violations[: max(self.bounds) + 1] > 0).any(axis=0)
                 batch.reject(undecided, Status.FAILED, f"{self.bounds[k].name}: {self.bounds[k].constraint.undefined}")
 

@@ -61,7 +61,7 @@ class Steps:
         """Fail the points that lack an input column."""
         for name in stage.interface.needs:
             if (missing := np.isnan(batch[name])).any():
-                batch.reject(missing, Status.FAILED, f"{stage.name}: its input {name} is NaN")
+                batch.reject_not_finite(missing, batch[name], f"{stage.name}: its input {name}")
 
     def conclude(self, batch: Batch) -> Batch:
         self._last.test(batch)
@@ -79,6 +79,5 @@ def _add_term(term: Term, batch: Batch) -> None:
         likelihood = term.likelihood
         batch.reject(chi2 == np.inf, Status.UNPHYSICAL, f"{term.column}: the likelihood is zero")
         for text, values in zip((*likelihood.on, *likelihood.needs), term.values(batch), strict=True):
-            batch.reject(np.isnan(values), Status.FAILED, f"{term.column}: {text} is NaN")
-            batch.reject(lacking & np.isinf(values), Status.FAILED, f"{term.column}: {text} is infinite")
+            batch.reject_not_finite(lacking, values, f"{term.column}: {text}")
         batch.reject(lacking, Status.FAILED, f"{term.column}: {likelihood.undefined}")
