@@ -84,7 +84,7 @@ def test_failed_points_can_be_tried_again():
     whole = scan(model, out="whole")
     assert 0 < retried.summary["counts"]["failed"] < first
     pd.testing.assert_frame_equal(retried.points(), whole.points())
-    pd.testing.assert_frame_equal(*(each.history().drop(columns=["seconds", "mean_loss"]) for each in (retried, whole)))
+    pd.testing.assert_frame_equal(*(each.history().drop(columns="seconds") for each in (retried, whole)))
     for key in ("counts", "constraints", "reasons"):
         assert retried.summary[key] == whole.summary[key]
 

@@ -63,10 +63,23 @@ class Counting(StreamSampler):
         return Findings(summary={"heard": [run.heard for run in runs], "most_open": runs[0].most_open})
 
 
+class Wary(Counting):
+    """It is unsettled while it knows of a failed point."""
+
+    def tell(self, feedback):
+        self.heard += feedback.status.tolist()
+
+    learn = tell
+
+    @classmethod
+    def findings(cls, runs):
+        return Findings(unsettled=Status.FAILED in runs[0].heard)
+
+
 class Offer:
     @hookimpl
     def bsmscout_samplers(self):
-        return {"counting": Counting}
+        return {"counting": Counting, "wary": Wary}
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +108,14 @@ def test_a_streaming_sampler_hears_each_point_once_as_it_arrives_also_across_a_r
     assert list(points.point) == list(range(301))
     assert list(points.x[points.run == 0]) == [tag / 128 - 1 for tag in heard[0]]
     assert points.t.dropna().to_numpy() == pytest.approx((np.hypot(points.x, points.y) * points.x)[points.t.notna()])
+
+
+def test_an_unsettled_sampler_hears_that_its_failed_points_are_excluded():
+    model = "import os\ndef f(x, y):\n    return {'r': y / (y < 0.7 or os.path.exists('mended'))}"
+    settings, options = ["sampler.use=wary", "run.evaluations=50"], {"quiet": True, "plugins": [Offer()]}
+    assert bsmscout.run(write_scan(Path(), model), "out", set=settings, **options).summary["unsettled"]
+    Path("mended").touch()
+    assert not bsmscout.resume("out", retry_failed=True, **options).summary["unsettled"]
 
 
 def test_runs_do_not_wait_for_each_other_in_order_of_arrival():

@@ -13,6 +13,7 @@ from bsmscout.plugin import Columns, Ints, Status
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.folder import is_weighted
 from bsmscout.store.parquet import parts_in, read_part, to_numpy
+from bsmscout.store.parts import Parts
 from bsmscout.store.withdrawal import VERIFIED
 
 log = logging.getLogger("bsmscout")
@@ -22,8 +23,9 @@ _AT_ONCE = 64
 
 
 def retry_failures(driver: Driver) -> Waiting[None]:
-    """The rows and the counts change. A new valid point may contradict a map or a fit, whose sampler is then outdated.
+    """The rows and the counts change, which may outdate the sampler of a map or a fit.
 
+    A new valid point may contradict its answer, and any other new result may remove what keeps it unsettled.
     The estimate of a weighted sample is kept, because its interval allows for the points that failed.
     """
     sampler, valid = driver.search.sampler, int(driver.tally.counts[Status.VALID])
@@ -43,9 +45,10 @@ def retry_failures(driver: Driver) -> Waiting[None]:
                     evaluator.steps.from_parameters(old, driver.search.open.new_ids(old.n))
                 )
                 yield from evaluator.finish()
-                driver.tally.replace_failures(map(old.reason, range(old.n)), batch, run[rows])
+                driver.tally.replace_failures(map(old.reason, range(old.n)), batch, run[rows], old.ids)
                 _replace_rows(driver, index, rows, batch, old.ids)
-                driver.search.outdated |= sampler.streams and not weighted and bool(batch.live.any())
+                news = batch.live.any() or (findings.unsettled and len(batch.failed) < batch.n)
+                driver.search.outdated |= sampler.streams and not weighted and bool(news)
                 driver.checkpoint()
                 driver.recorder.commits.keep(VERIFIED, driver.recorder.commits.last)
                 driver.recorder.commits.wait()  # the next points may lie in the same part
@@ -68,7 +71,16 @@ def _replace_rows(driver: Driver, index: int, rows: Ints, batch: Batch, point: I
         if len(inside := np.flatnonzero((point >= first[0]) & (point < first[-1] + sizes[-1])) if len(first) else ()):
             with recorder.history.editing(place) as part:
                 owners = first.searchsorted(point[inside], side="right") - 1
-                np.subtract.at(part.column("failed"), owners, 1)
-                np.minimum.at(part.column("best_loss"), owners, batch.loss[inside])
-                for status, name in enumerate(STATUS_NAMES):
-                    np.add.at(part.column(name), owners, batch.status[inside] == status)
+                _replace_in_history(part, owners, batch.take(inside))
+
+
+def _replace_in_history(part: Parts, owners: Ints, batch: Batch) -> None:
+    """Count the points in place of failures, each in its row of the history."""
+    mean, valid, excluded = map(part.column, ("mean_loss", "valid", "excluded"))
+    total = np.nan_to_num(mean) * (valid + excluded)
+    np.add.at(total, owners, np.nan_to_num(batch.loss, posinf=0.0))
+    np.minimum.at(part.column("best_loss"), owners, batch.loss)
+    np.subtract.at(part.column("failed"), owners, 1)
+    for status, name in enumerate(STATUS_NAMES):
+        np.add.at(part.column(name), owners, batch.status == status)
+    mean[owners] = (total / np.where(valid + excluded, valid + excluded, np.nan))[owners]

@@ -72,21 +72,18 @@ class Tally:
         self.count(batch, run, range(self.evaluations, self.evaluations + batch.n))
         return history
 
-    def count(self, batch: Batch, run: Ints, point: Sequence[int] | Ints) -> None:
-        if not self.counts[Status.VALID]:
-            self._note_closest(batch, point)
-        self._count(batch, run)
-
-    def replace_failures(self, reasons: Iterable[str], batch: Batch, run: Ints) -> None:
+    def replace_failures(self, reasons: Iterable[str], batch: Batch, run: Ints, point: Ints) -> None:
         """Count new results in place of failures that had these reasons."""
         counts = self.reasons["failed"]
         for kind in map(kind_of, reasons):
             counts[kind if kind in counts else _OTHERS] -= 1
         self.reasons["failed"] = {kind: count for kind, count in counts.items() if count}
         self.counts[Status.FAILED] -= batch.n
-        self._count(batch, run)
+        self.count(batch, run, point)
 
-    def _count(self, batch: Batch, run: Ints) -> None:
+    def count(self, batch: Batch, run: Ints, point: Sequence[int] | Ints) -> None:
+        if not self.counts[Status.VALID]:
+            self._note_closest(batch, point)
         self.counts += np.bincount(batch.status, minlength=len(Status))
         self.checks[0] += batch.n if batch.complete else _count(~np.isnan(batch.violations))
         self.checks[1] += _count(batch.fails)
