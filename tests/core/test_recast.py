@@ -186,6 +186,19 @@ def test_a_bound_that_is_loosened_through_something_else_drops_the_volume(change
     assert "log10_volume" not in looser.summary and not looser.has_sample
 
 
+def test_a_new_value_for_an_optional_argument_may_loosen_a_bound(capsys):
+    run(write_scan(Path(), "def f(x, y, k=1.0): return {'r': abs(x) / k}"), "old", "run.keep=valid")
+    assert not recast("old", "new", "parameters.k=3").summary["unbiased"]
+    assert "after the change of calculators.model are missing" in capsys.readouterr().err
+
+
+def test_a_constant_in_a_range_changes_the_box():
+    run(FORMULAS, "old", "parameters.top=1", "derived.end=2*top", "parameters.x.range=[0, 'end']")
+    assert not recast("old", "wider", "parameters.top=2").summary["unbiased"]
+    with pytest.raises(bsmscout.InputError, match="outside the new range of x"):
+        recast("old", "narrower", "parameters.top=0.1")
+
+
 def test_a_nuisance_parameter_that_enters_a_fit_is_no_longer_a_fair_sample():
     run(FORMULAS, "old", "parameters.y={normal=[0, 0.1]}", "run.evaluations=50")
     assert not recast("old", "fit", "likelihood.r={value=0, error=1}").summary["unbiased"]

@@ -79,6 +79,10 @@ def changes(earlier: EarlierScan, plan: Plan, record: Record, reused: Collection
         if key[1:] not in (("label",), ("unit",))
         and any(isinstance(each["parameters"].get(key[0]), dict) for each in (old, new))
     ]
+    moved = {*changed("parameters"), *changed("derived")}
+    for step in (step for step in plan.model.box.steps if moved.intersection(step.needs)):
+        moved.add(step.name)
+        box += [f"parameters.{step.name}"] * (step.name in plan.model.box.names)  # an end of its range has moved
     if bool(old.get("likelihood")) != bool(new.get("likelihood")):  # only outside a fit is `normal` a Gaussian map
         box += [f"parameters.{name}" for name, axis in plan.axes.items() if axis.normal]
     same = [name for name in enforced if name not in changed("constraints") and not values]

@@ -81,7 +81,7 @@ def replay(stored: StoredRows, steps: Steps, reused: Collection[str], earlier: E
             rejected, outputs = stored.rejected_by([step.name]), model.rows_of(step.interface.provides)
             known = through.copy() if through.all() else through | rejected | ~np.isnan(batch.matrix[outputs]).all(0)
             for name in (name for name in step.interface.needs if name not in copied):
-                known &= name in stored and batch[name] == stored[name]
+                known &= batch[name] == stored[name]
             for name in step.interface.needs_files:
                 known &= result.known[name.partition("/")[0]]
             if len(rows := np.flatnonzero(rejected & known & batch.live)):

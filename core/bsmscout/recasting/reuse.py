@@ -77,6 +77,8 @@ class EarlierScan:
         gone = set(self.folder.schema.names).difference(model.columns)
         if gone.intersection(self.record.manifest["parameters"] if "*" in stage.named else stage.named):
             return "it has lost an input"
+        if not set(interface.needs).issubset(self.folder.schema.names):
+            return "it has a new input"
         with suppress(InputChanged):
             Watchlist(self.watchlist).see(Usage(packages=packages))
             return self.change if stage.table.plugin.runs_in == "process" else ""
