@@ -67,8 +67,10 @@ def _replace_rows(driver: Driver, index: int, rows: Ints, batch: Batch, point: I
     recorder.keep_files(batch, point)
     for place, path in enumerate(parts_in(recorder.folder / "history")):
         table = read_part(path, ["first_point", "evaluations"])
-        first, sizes = (to_numpy(table[name]) for name in table.column_names) if len(table) else (point[:0],) * 2
-        if len(inside := np.flatnonzero((point >= first[0]) & (point < first[-1] + sizes[-1])) if len(first) else ()):
+        if not len(table):
+            continue
+        first, sizes = (to_numpy(table[name]) for name in table.column_names)
+        if len(inside := np.flatnonzero((point >= first[0]) & (point < first[-1] + sizes[-1]))):
             with recorder.history.editing(place) as part:
                 owners = first.searchsorted(point[inside], side="right") - 1
                 _replace_in_history(part, owners, batch.take(inside))
