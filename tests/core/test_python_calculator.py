@@ -268,3 +268,17 @@ def test_the_unphysical_flag_works_when_it_is_listed_and_when_it_is_one_value_fo
         points = scan(tmp_path / vectorized, model, *settings).points()
         assert ((points.status == "unphysical") == (points.x > 0.9)).all()
         assert (points.r == (points.y < 0.9))[points.x <= 0.9].all()
+
+
+def test_a_key_that_is_a_number_can_be_named(tmp_path):
+    model = "def f(x, y):\n    return {'r': x, 25: y}"
+    with pytest.raises(bsmscout.ManifestError, match='x25 = "25"'):
+        scan(tmp_path, model)
+    points = scan(tmp_path, model, 'calculators.model.outputs={x25="25"}').points()
+    assert (points.x25 == points.y).all()
+
+
+def test_an_output_can_be_renamed_or_described_where_only_a_trial_shows_the_others(tmp_path):
+    model = "def f(x, y):\n    result = {'r': x, 'm(ee)': y, 'U': [x, y]}\n    return result"
+    points = scan(tmp_path, model, 'calculators.model.outputs={m_ee="m(ee)", U={shape=[2]}}').points()
+    assert (points[["r", "m_ee", "U_1", "U_2"]].to_numpy() == points[["x", "y", "x", "y"]].to_numpy()).all()

@@ -46,7 +46,8 @@ class PoolInspector:
         if self.earlier and stage.name in self.earlier.outputs:
             return self.earlier.discovery(stage.name)
         steps, executor = Steps(before, LossTable(), gating=False), self.pools.local[stage.name]
-        pipeline, segment = Pipeline(steps, self.pools), Segment(steps, [], stage, singly=False)
+        untried = replace(stage, interface=replace(stage.interface, provides=()))  # its outputs have no columns yet
+        pipeline, segment = Pipeline(steps, self.pools), Segment(steps, [], untried, singly=False)
         rng, began = np.random.default_rng(0), time.monotonic()
         tried, status, reason, evidence = 0, Status.UNPHYSICAL, "no point got this far", {}
         found: Discovery | None = None
