@@ -89,7 +89,7 @@ class CheckPoints:
         if not (parts and self.in_bulk and most):
             return None
         whole = Batch.join(parts)
-        return whole.take(np.array(self._random.sample(range(whole.n), min(most, whole.n))))
+        return whole.take(np.random.default_rng(self._random.getrandbits(32)).permutation(whole.n)[:most])
 
     def _keep(self, samples: list[PointResult], sample: PointResult, most: int) -> None:
         place = len(samples) if len(samples) < most else self._random.randrange(most)

@@ -1,6 +1,6 @@
 """Comparing two evaluations of one point, and telling noise from a fault."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -69,12 +69,15 @@ class Comparison:
         self._tolerance = np.array([TOLERANCE if each is True else each for each in given], dtype=float)
         self._tolerance[[model.stored[name] is str for name in self.names]] = 0.0
         phases = {name for output in model.outputs if output.kind == "complex" for name in output.columns[1::2]}
-        self._phases = np.flatnonzero([name in phases for name in self.names])
+        self._phases = np.flatnonzero(self._among(phases))
         """The places of the phases. The size of each complex number is in the place before."""
-        self._judging = np.isin(self.names, list(judging_columns(model)))
+        self._judging = self._among(judging_columns(model))
         self._floor = np.zeros(len(self.names))
         self.noise = np.zeros((3, len(self.names)))
         """For each noisy column: the number of estimates, and their sums of absolute and of relative variance."""
+
+    def _among(self, columns: Collection[str]) -> Bools:
+        return np.array([name in columns for name in self.names], dtype=bool)
 
     def set_scale(self, samples: Sequence[PointResult]) -> None:
         sizes = np.abs([sample.values[self._rows] for sample in samples])
@@ -82,7 +85,7 @@ class Comparison:
         middle = np.take_along_axis(np.sort(sizes, axis=0), np.maximum(known - 1, 0)[None] // 2, axis=0)[0]
         typical = np.where(known, middle, 0.0)
         for output in self.model.outputs:  # an entry that should vanish has the rounding of the array's largest
-            entries = np.isin(self.names, output.columns[:: 2 if output.kind == "complex" else 1])
+            entries = self._among(set(output.columns[:: 2 if output.kind == "complex" else 1]))
             typical[entries] = (
                 0.0
                 if output.kind == "text"

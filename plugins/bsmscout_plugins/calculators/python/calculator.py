@@ -31,15 +31,14 @@ from bsmscout_plugins.calculators.python.loading import (
     keep_caches_apart,
 )
 from bsmscout_plugins.calculators.python.options import PythonOptions
-from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, Outputs, as_mapping
+from bsmscout_plugins.calculators.python.outputs import Outputs, Readers, as_mapping
+from bsmscout_plugins.calculators.python.per_point import point_reader
 from bsmscout_plugins.calculators.python.real_outputs import surely_real
 from bsmscout_plugins.calculators.python.trial import Trial
-from bsmscout_plugins.calculators.python.vectorized import Readers, VectorizedCall
+from bsmscout_plugins.calculators.python.vectorized import VectorizedCall
 from bsmscout_plugins.calculators.python.written import possible_names, written_names
 
 _ADVICE = "If that is meant, describe it under `outputs`"
-_PLAIN = frozenset((float, int, bool, np.float64, np.int64, np.bool_))
-"""Numbers that cannot change once they are returned, as an array of one number can."""
 
 
 def _load(options: PythonOptions, context: CalculatorContext) -> Callable[..., Any]:
@@ -161,61 +160,44 @@ class PythonCalculator(FunctionCalculator):
 
     def evaluate(self, columns: Columns, n: int) -> Outcome:
         vectorized = self.options.vectorized
-        outcome = self._function()(self._arrays(columns), n) if vectorized else self._one_by_one(columns, n)
+        outcome = self._reading()(self._arrays(columns), n) if vectorized else self._one_by_one(columns, n)
         self.annotate(outcome)
         return outcome
 
     def annotate(self, outcome: Outcome) -> None:
         outcome.warnings += [
             f"It has returned the new output '{name}', for which the table has no column. The points keep their "
-            "status. To get its values, list it in `outputs` and run `bsmscout eval` on the scan."
+            "status. To get its values, name it under `outputs` and run `bsmscout eval` on the scan."
             for name in self._outputs.unforeseen
         ]
 
     def point_function(self) -> Callable[..., Sequence[float]] | None:
-        return None if self.options.vectorized else self._function()
+        if self.options.vectorized:
+            return None
+        call, read = self._caller(), self._reading()
+        return lambda *point: read(call(*point))
 
-    def _function(self) -> Any:
-        """The call with the reading of its result. It is built again when the core has settled other columns."""
+    def _reading(self) -> Any:
+        """A `VectorizedCall`, or what reads one result. It is built again when the core has settled other columns."""
         if self._settled[:3] != (columns := (self.needs, self.provides, self.variables)):
             keys = self._outputs.keys
             readers = [
                 (keys.get(each.variable.name, each.variable.name), each) for each in self.output_readers(_ADVICE)
             ]
-            self._settled = (*columns, (self._vectorized if self.options.vectorized else self._at_point)(readers))
+            reading = self._vectorized(readers) if self.options.vectorized else point_reader(self._outputs, readers)
+            self._settled = (*columns, reading)
         return self._settled[3]
 
     def _vectorized(self, readers: Readers) -> VectorizedCall:
         call, stored = self._caller(), {key for key, _ in readers}
         return VectorizedCall(lambda *arguments: self._outputs.checked(call(*arguments), stored), readers)
 
-    def _at_point(self, readers: Readers) -> Callable[..., Sequence[float]]:
-        call, keys = self._caller(), [key for key, _ in readers]
-        pick = operator.itemgetter(*keys) if len(keys) > 1 else lambda result: [result[key] for key in keys]
-        stored, plain, real = set(keys), _PLAIN.issuperset, not self.variables
-        reads = [(key, reader.at_point) for key, reader in readers]
-
-        def at_point(*point: Any) -> Sequence[float]:
-            result = call(*point)
-            if type(result) is not dict or result.keys() != stored:
-                if flag := as_mapping(result).get(UNPHYSICAL):
-                    raise Unphysical(flag if isinstance(flag, str) else "")
-                result = self._outputs.checked(result, stored)
-            elif real and plain(map(type, values := pick(result))):
-                return values
-            floats: list[float] = []
-            for key, read in reads:
-                floats += read(result.get(key))
-            return floats
-
-        return at_point
-
     def _one_by_one(self, columns: Columns, n: int) -> Outcome:
-        at_point, blank = self._function(), [np.nan] * len(self.provides)
+        call, read, blank = self._caller(), self._reading(), [np.nan] * len(self.provides)
         outcome, flat, row = Outcome(np.empty(0)), list[float](), -1
         for row, point in zip(self.context.rows(n), self._points(columns, n), strict=False):
             try:
-                flat += at_point(*point)
+                flat += read(call(*point))
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 flat += blank
                 outcome.reject(row, error)

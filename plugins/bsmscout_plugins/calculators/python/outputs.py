@@ -3,18 +3,23 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from bsmscout.plugin import OptionError, PointFailed, Variable, plain_name, suggest
+from bsmscout.plugin import OptionError, OutputReader, PointFailed, Variable, plain_name, suggest
 from bsmscout_plugins.calculators.python.options import OutputTable, PythonOptions
 
 UNPHYSICAL = "unphysical"
 """The key under which a function may return a true value, or a mask, in place of raising `Unphysical`."""
 _MOST_UNFORESEEN = 20
 
+Readers = Sequence[tuple[str, OutputReader]]
+"""Each stored output's key in the result, and its reader."""
+
 
 def as_mapping(result: Any) -> Mapping[str, Any]:
+    """A key such as the PDG code 25 becomes its text."""
     if not hasattr(result, "keys"):
         raise PointFailed(f"its output is of type {type(result).__name__}. Return a dict, such as {{'mass': mass}}")
-    return result if isinstance(result, Mapping) else dict(result)
+    plain = isinstance(result, Mapping) and all(isinstance(key, str) for key in result)
+    return result if plain else {str(key): value for key, value in dict(result).items()}
 
 
 class Outputs:
@@ -55,6 +60,6 @@ class Outputs:
         """A result as a mapping. Its keys that should have a column and have none are noted."""
         result = as_mapping(result)
         if not self.chosen and len(self.unforeseen) < _MOST_UNFORESEEN and (others := result.keys() - stored):
-            new = self.named(map(str, others)).keys() - self.keys.keys()
+            new = self.named(others).keys() - self.keys.keys()
             self.unforeseen.update(dict.fromkeys(sorted(new)))
         return result

@@ -37,7 +37,7 @@ class Trial:
     def see(self, result: Mapping[str, Any], copies: int = 0) -> None:
         """A vectorized function's result is for that many copies of one point."""
         unphysical = np.any(np.asarray(result.get(UNPHYSICAL), dtype=bool))
-        keys = [key for key in self.outputs.named(map(str, result)).values() if key in result]
+        keys = [key for key in self.outputs.named(result).values() if key in result]
         self.answers += bool(keys) and not (unphysical and self.outputs.complete)
         for key in keys:
             seen = self._seen.setdefault(key, Counter())

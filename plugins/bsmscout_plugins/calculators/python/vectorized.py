@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from bsmscout.plugin import Floats, Outcome, OutputReader, Status, Unphysical, Variable
-from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL
+from bsmscout_plugins.calculators.python.outputs import UNPHYSICAL, Readers
 
 _ENOUGH_ALIKE = 64
 """Points that must give one value alone before that value is trusted as a constant."""
-Readers = Sequence[tuple[str, OutputReader]]
 
 
 class VectorizedCall:
