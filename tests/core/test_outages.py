@@ -74,6 +74,11 @@ def test_a_calculator_that_fails_at_random_is_no_outage():
     assert scan(model, "run.evaluations=3000", "run.batch=8").stored() == 3000
 
 
+def test_three_chance_failures_at_the_start_are_no_outage():
+    model = "CALLS = []\ndef f(x, y):\n    CALLS.append(x)\n    return {'r': 1 / (not 4 <= len(CALLS) <= 7)}"
+    assert scan(model, "run.evaluations=8", "run.batch=1", "calculators.model.verify=false", workers=1).stored() == 8
+
+
 def test_failed_points_can_be_tried_again():
     model = "import os\ndef f(x, y):\n    return {'r': x / (y < 0.5 or (y < 0.9 and os.path.exists('mended')))}"
     with pytest.MonkeyPatch.context() as patch:

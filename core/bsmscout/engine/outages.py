@@ -55,12 +55,13 @@ class OutageWatch:
 
     @property
     def _log_rate(self) -> float:
+        """Of failures, by Laplace's rule of succession."""
         return math.log((self.failed + 1) / (self.failed + self.passed + 2))
 
     @property
     def tries(self) -> int:
-        """How often a good point must fail before that is no accident."""
-        return min(max(2, math.ceil(math.log(CERTAIN) / self._log_rate)), MOST_TRIES) if self.failed else 2
+        """How often a good point must fail before that is no accident. A few successes leave that in doubt."""
+        return min(max(2, math.ceil(math.log(CERTAIN) / self._log_rate)), MOST_TRIES)
 
     def see(self, batch: Batch) -> list[Batch]:
         """Take a judged batch, and give those that may be stored. Raises `Outage`."""
