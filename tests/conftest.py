@@ -1,8 +1,10 @@
 """Settings for every test."""
 
 import contextlib
+import itertools
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -21,6 +23,13 @@ def _warm_servers():
         if sys.platform == "linux":
             patch.setattr("bsmscout.workers.fork_server._start_interpreter", template.start_server)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _repeatable_seeds(monkeypatch):
+    """Scans without a seed get 1, 2, 3 and so on, so that no test passes or fails by chance."""
+    seeds = itertools.count(1)
+    monkeypatch.setattr("bsmscout.manifest.planning.secrets", SimpleNamespace(randbits=lambda _: next(seeds)))
 
 
 @pytest.fixture

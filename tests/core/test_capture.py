@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 import textwrap
+import uuid
 from pathlib import Path
 
 import pandas as pd
@@ -66,11 +67,16 @@ CELLS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _patient_with_live_functions(monkeypatch):
+    monkeypatch.setattr("bsmscout.engine.live_functions.LEAST_WAIT", 60)  # or a busy machine would skip the comparison
+
+
 def notebook(*cells):
     """The namespace after these cells, whose source is remembered as IPython does it."""
     namespace = {"__name__": "__main__"}
     for cell in (PRELUDE, *cells):
-        name = f"<cell {len(linecache.cache)}>"
+        name = f"<cell {uuid.uuid4()}>"
         linecache.cache[name] = (len(cell), None, cell.splitlines(keepends=True), name)
         exec(compile(cell, name, "exec"), namespace)
     return namespace

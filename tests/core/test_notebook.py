@@ -19,6 +19,7 @@ def shown(cell, kind):
 
 def test_the_tutorials_notebook_scans_and_its_folder_resumes_without_it(tmp_path):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell("import secrets; secrets.randbits = lambda _: 1"))  # the seed
     manager = AsyncKernelManager(transport="ipc", ip=str(tmp_path / "k"))
     manager.kernel_spec.argv[0] = sys.executable
     client = nbclient.NotebookClient(notebook, km=manager, timeout=600, resources={"metadata": {"path": tmp_path}})

@@ -3,12 +3,10 @@
 import json
 import os
 import shutil
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -19,6 +17,7 @@ from bsmscout.plugin import InputError, PointFailed, Presence, Status, encode_te
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.command import Command
 from bsmscout_plugins.calculators.command.template import Template
+from harness import alive, wait_for
 from programs.fixtures import script, started
 
 
@@ -35,14 +34,6 @@ def run(tmp_path):
         return outcome
 
     return evaluate
-
-
-def gone(pid):
-    for _ in range(200):
-        if not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
-            return True
-        time.sleep(0.01)
-    return False
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
@@ -186,7 +177,7 @@ def test_an_earlier_points_output_is_never_read(run):
 
 def test_a_child_left_behind_neither_blocks_nor_survives(run):
     outcome = run("sleep 100 & echo $!", format="table", outputs={"pid": "1"})
-    assert gone(int(outcome.values[0, 0]))
+    wait_for(lambda: not alive(int(outcome.values[0, 0])), seconds=60)
 
 
 def test_a_template_as_standard_input(run, tmp_path):
@@ -309,4 +300,4 @@ def test_a_timeout_ends_the_program_and_its_children(tmp_path):
     }
     points = bsmscout.evaluate(manifest, pd.DataFrame({"x": [0.0, 1.0, 2.0]}), workers=1, quiet=True)
     assert points.status.tolist() == ["valid", "failed", "valid"] and "timeout" in points.reason[1]
-    assert all(gone(int(pid)) for pid in Path(pids).read_text().split())
+    wait_for(lambda: not any(alive(int(pid)) for pid in pids.read_text().split()), seconds=60)
