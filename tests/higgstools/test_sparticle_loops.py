@@ -6,8 +6,9 @@ import pytest
 import bsmscout
 from bsmscout.slha import Document, write_card
 from bsmscout_plugins.calculators.higgstools.sparticle_loops import loop_couplings
+from bsmscout_plugins.calculators.spheno import SPECTRUM, SPheno
 from higgstools.scalars import real
-from programs.fixtures import needs_spheno
+from programs.fixtures import needs_spheno, started
 
 VEV, W, Z, HEAVY = 246.0, 80.37, 91.1876, 1e5
 THIRD = {6: ("STOPMIX", "YU", "AU", 1.0), 5: ("SBOTMIX", "YD", "AD", 0.3), 15: ("STAUMIX", "YE", "AE", 0.3)}
@@ -62,6 +63,24 @@ def test_a_light_higgs_boson_follows_the_low_energy_theorem(model):
 
 def test_without_the_blocks_of_the_mssm_there_are_no_such_couplings():
     assert loop_couplings(Document(b"BLOCK MASS\n 25 125\n"), 25) == {}
+
+
+@needs_spheno
+@pytest.mark.parametrize(
+    ("left", "right", "trilinear", "gluino", "expected"),
+    [(3000, 3000, 4000, 3000, 0.9999), (1000, 1000, 2400, 3000, 0.9131), (500, 500, 80, 1000, 1.0410)],
+    ids=["heavy", "mixed", "unmixed"],
+)
+def test_the_stops_count_as_in_sphenos_own_loops(tmp_path, left, right, trilinear, gluino, expected):
+    """The values are from SPheno 4.0.5, with two changes to the coupling of h in its `CalculateBR_MSSM`.
+
+    It has no QCD factor, and takes the parameters at the scale Q. Unchanged, it gives 1.077, 1.022 and 1.129.
+    """
+    given = {1: 100, 2: 600, 3: gluino, 11: trilinear, 12: 0, 13: 0, 23: 800, 25: 10, 26: 2000, 43: left, 46: right}
+    given |= dict.fromkeys(range(31, 37), 2000) | dict.fromkeys((41, 42, 44, 45, 47, 48), 4000) | {49: 3000}
+    blocks = {"MODSEL": {1: 0}, "SMINPUTS": {3: 0.1184, 5: 4.18, 6: 173.1}, "EXTPAR": given}
+    made = started(SPheno, tmp_path, blocks=blocks).evaluate_point({})[SPECTRUM]
+    assert loop_couplings(Document(made), 25)["gg"] == pytest.approx(expected, abs=2e-3)
 
 
 @real

@@ -57,7 +57,7 @@ class SpectrumCouplings:
                 raise PointFailed(f"the spectrum lacks the coupling of {code} to {name}")
         if not found.get("Zgam"):  # SARAH writes 0, for "not calculated". The W loop dominates it.
             found["Zgam"] = found["WW"]
-        if self.stock:  # 4.0.5 writes the gluon coupling of A unsquared, and that of h with a QCD factor
+        if self.stock:  # 4.0.5 writes the gluon coupling of A unsquared, and for h see `sparticle_loops`
             found.pop("gg", None)
             if self.alpha is not None and code in (25, 35):
                 self._restore_sign(found, -self.alpha if code == 25 else self.alpha)

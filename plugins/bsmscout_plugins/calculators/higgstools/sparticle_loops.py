@@ -1,6 +1,9 @@
 """The couplings of a light MSSM Higgs boson to gluons and photons, with the loops of all sparticles.
 
 The stock SPheno 4.0.5 writes no coupling to photons, and its width to photons does not follow the light charginos.
+Its coupling of h to gluons has a QCD factor of 1.08 that its SM reference lacks. It also runs At down to the mass of h,
+but keeps the masses and mixing of the stops. That can halve their effect, against the low-energy theorem.
+
 The amplitudes are those at leading order (Djouadi, hep-ph/0503173, section 2.1). Each particle counts with its charges,
 its loop function, and v d(ln m)/dh, which is its coupling in units of m / v.
 """
