@@ -14,7 +14,8 @@ from bsmscout.plugin import CalculatorContext, PointFailed
 from bsmscout.slha import Document
 from bsmscout_plugins.calculators.higgstools import HiggsTools, channels, decays, particles
 from bsmscout_plugins.calculators.higgstools.couplings import SpectrumCouplings, cp_of
-from bsmscout_plugins.calculators.higgstools.spectrum import SpectrumModel, top_decay_share
+from bsmscout_plugins.calculators.higgstools.spectrum import SpectrumModel
+from bsmscout_plugins.calculators.higgstools.spectrum_reader import top_decay_share
 from bsmscout_plugins.calculators.higgstools.tables import Tables
 from higgstools import recorder
 from higgstools.scalars import real
@@ -48,7 +49,7 @@ def handed(request, monkeypatch):
         monkeypatch.setattr(decays, "_sm_decays", decays._sm_decays.__wrapped__)
         monkeypatch.setattr(particles, "_computed", particles._computed.__wrapped__)
     model = SpectrumModel(calculator().options)
-    return lambda **changes: model.predictions(Document(spectrum(**changes)), Tables())
+    return lambda **changes: model.predictions(model.read(Document(spectrum(**changes))), Tables())
 
 
 def result(made, data):
@@ -57,7 +58,7 @@ def result(made, data):
 
 
 def predictions(made, data):
-    return made.model.predictions(Document(data), Tables())
+    return made.model.predictions(made.model.read(Document(data)), Tables())
 
 
 @pytest.mark.parametrize("squared", [False, True])

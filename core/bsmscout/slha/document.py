@@ -157,14 +157,14 @@ class Document:
         """The values on the lines of each channel."""
         for code in (parent, -parent):
             bodies = self._decay_tables.get((BRANCHING_RATIOS[block], (code,)), [])
-            tables = [table for body in bodies if (table := sorted(rows.decay_rows(code, body)))]
-            if any(table != tables[0] for table in tables[1:]):
+            tables = [table for body in bodies if (table := list(rows.decay_rows(code, body)))]
+            if any(sorted(table) != sorted(tables[0]) for table in tables[1:]):
                 raise InputError(f"{self.name} has several different decay tables for the particle {code}")
             found: dict[Key, list[float]] = {}
-            for (_, *daughters), (word,) in tables[0] if tables else ():
+            for particles, (word,) in tables[0] if tables else ():
                 if (value := number(word)) is None:
-                    raise InputError(f"BR{[code, *daughters]} in {self.name} is not a number: {word[:30]!r}")
-                key = tuple(sorted(daughters))
+                    raise InputError(f"BR{list(particles)} in {self.name} is not a number: {word[:30]!r}")
+                key = rows.canonical(block, particles)[1:]
                 key = key if code == parent else channels.conjugate(key, self._antiparticles)
                 found.setdefault(key, []).append(value)
             if bodies:
@@ -186,8 +186,9 @@ class Document:
     def _tables(self, block: str) -> list[tuple[float | None, _Table]]:
         if block not in self._parsed:
             tables: dict[float | None, _Table] = {}
+            ordered = rows.canonical(block, (0, 2, 1)) == (0, 2, 1)
             for scale, entries in self._rows(block):
-                table, ordered = tables.setdefault(scale, {}), rows.canonical(block, (0, 2, 1)) == (0, 2, 1)
+                table = tables.setdefault(scale, {})
                 for key, words in entries:
                     table.setdefault(key if ordered else rows.canonical(block, key), []).append(words)
             self._parsed[block] = list(tables.items())
@@ -245,7 +246,7 @@ class Document:
         return value
 
     def _only(self, entry: Entry, found: list[tuple[float | None, float]]) -> float | None:
-        if len({repr(value + 0.0) for _, value in found}) > 1:  # as text, so that NaN equals NaN
+        if len(found) > 1 and len({repr(value + 0.0) for _, value in found}) > 1:  # as text, so that NaN equals NaN
             if len({scale for scale, _ in found}) > 1:
                 raise InputError(f"{self.name} has {entry.text} at several scales. Add @low, @high or, say, @1000")
             raise InputError(f"{self.name} has several values for {entry.text}. Add :1 for the first, or :2")

@@ -12,10 +12,12 @@ Row = tuple[Key, list[str]]
 _FORTRAN = re.compile(
     r"([-+]?(?:[0-9]++\.?[0-9]*|\.[0-9]+))[dq]([-+]?[0-9]+)|([-+]?[0-9]*\.[0-9]*)([-+][0-9]{3})", re.I
 )
+_COMMENT = re.compile(r"#.*")
 _NO_VALUE = re.compile(r"\*+|[-+]?nan\S*", re.I)
 _VALUE_FIRST = re.compile(r"(HIGGSBOUNDSINPUT)?HIGGSCOUPLINGS(BOSONS|FERMIONS)")
 _FLAVOUR_OBSERVABLES = ("FOBS", "FOBSERR", "FOBSSM")
 _is_integer = re.compile(r"[-+]?[0-9]{1,18}").fullmatch
+_remembered = functools.lru_cache(maxsize=1 << 14)  # the spectra of one scan repeat the same few thousand keys
 
 
 def number(word: str) -> float | None:
@@ -32,7 +34,7 @@ def integers(words: list[str]) -> Key | None:
     return _integers(*words)
 
 
-@functools.lru_cache(maxsize=1 << 14)  # the spectra of one scan repeat the same few thousand keys
+@_remembered
 def _integers(*words: str) -> Key | None:
     return tuple(map(int, words)) if all(map(_is_integer, words)) else None
 
@@ -47,9 +49,10 @@ def count_indices(words: list[str]) -> int:
 
 def lines(body: str) -> Iterator[list[str]]:
     """The words of each line that is more than a comment."""
-    return filter(None, (line.partition("#")[0].split() for line in body.split("\n")))
+    return filter(None, map(str.split, _COMMENT.sub("", body).split("\n")))
 
 
+@_remembered
 def canonical(block: str, key: Key) -> Key:
     """The key with its particles sorted, where their order means nothing."""
     if block in ("BR", "BR1L", "XSECTION"):
@@ -63,8 +66,8 @@ def block_rows(block: str, body: str) -> Iterator[Row]:
         yield from _coupling_rows(body, values=2 if block.endswith("FERMIONS") else 1)
         return
     for words in lines(body):
-        if len(words) == 2 and (index := _integers(words[0])):  # nearly every line
-            yield index, words[1:]
+        if block not in _FLAVOUR_OBSERVABLES and (indices := _integers(*words[:-1])):  # nearly every line
+            yield indices, words[-1:]
             continue
         count = count_indices(words)
         key = tuple(map(int, words[:count]))

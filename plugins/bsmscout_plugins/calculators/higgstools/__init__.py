@@ -70,7 +70,7 @@ class HiggsTools(PointCalculator):
         if not (file := self.options.spectrum):
             return self._results(self.inputs.at(point | self.worked_out[self.context.row[0]]))
         try:
-            return self._results(Document(point[file], file))
+            return self._results(self.model.read(Document(point[file], file)))
         except InputError as error:
             raise PointFailed(str(error), {"spectrum.slha": point[file]}) from error
         except PointFailed as error:
