@@ -13,7 +13,7 @@ from bsmscout.plugin import Axis, Floats, Variable, as_floats
 from bsmscout.reader import Scan
 from bsmscout.tables import find_columns, numbers, read_table
 
-Points: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Any]
+PointsLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Any]
 
 
 def _dict_frame(points: Mapping[str, Any], variables: Mapping[str, Variable]) -> pd.DataFrame:
@@ -42,7 +42,7 @@ class PointSource:
 
     def __init__(
         self,
-        points: Points,
+        points: PointsLike,
         expected: Collection[str],
         variables: Mapping[str, Variable] = {},
         columns: Mapping[str, int | str] | None = None,

@@ -41,7 +41,7 @@ class _Visit(Job):
 
 
 @dataclass
-class Progress:
+class StepResult:
     """What has ended during one step."""
 
     batches: list[Batch] = field(default_factory=list)
@@ -73,7 +73,7 @@ class Pipeline:
         self._backlog: deque[tuple[Batch, int]] = deque()
         """Where points go through one at a time: each waiting batch, and its next row."""
         self._gathering: dict[_Visit, None] = {}
-        self._progress = Progress()
+        self._progress = StepResult()
 
     def wanted(self, batch: int) -> int:
         """How many more points would keep the workers busy, given the usual size of a batch."""
@@ -94,7 +94,7 @@ class Pipeline:
         else:
             self._arrive(batch, 0, urgent)
 
-    def step(self, patience: float = PATIENCE) -> Progress:
+    def step(self, patience: float = PATIENCE) -> StepResult:
         """Keep the workers busy, and wait up to that many seconds for something to end."""
         if self._backlog and not (self.dispatcher.running or any(queue.jobs for queue in self.dispatcher.queues)):
             batch, row = self._backlog.popleft()
@@ -110,7 +110,7 @@ class Pipeline:
             if not (visit.todo or visit.running) or now - visit.since > GATHER:
                 del self._gathering[visit]
                 self._depart(visit)
-        progress, self._progress = self._progress, Progress()
+        progress, self._progress = self._progress, StepResult()
         done = sum(batch.n for batch in progress.batches)
         self.inside, self._through = self.inside - done, self._through + done
         return progress

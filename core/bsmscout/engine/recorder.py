@@ -16,10 +16,10 @@ from bsmscout.store.commits import Commits, Content
 from bsmscout.store.failures import Failures
 from bsmscout.store.folder import FORMAT, SAMPLE, SUMMARY, TRACE, json_bytes
 from bsmscout.store.parquet import part_name, parts_in, read_schema, write_parquet
-from bsmscout.store.parts import Kind, Parts
+from bsmscout.store.parts import ColumnKind, Parts
 from bsmscout.store.withdrawal import move_rows
 
-HISTORY: dict[str, Kind] = {
+HISTORY: dict[str, ColumnKind] = {
     **dict.fromkeys(("run", "generation", "evaluations", *STATUS_NAMES), np.int64),
     **dict.fromkeys(("mean_loss", "best_loss", "step_size", "seconds"), np.float64),
     "first_point": np.int64,
@@ -35,7 +35,7 @@ class Recorder:
         self.commits = Commits(folder)
         self.failures = Failures(self.commits)
         model = plan.model
-        kinds: dict[str, Kind] = {
+        kinds: dict[str, ColumnKind] = {
             **dict.fromkeys(("point", "run", "generation"), np.int64),
             "status": STATUS_NAMES,
             "reason": model.exclusion_reasons,

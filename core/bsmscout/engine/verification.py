@@ -48,7 +48,7 @@ class Irreproducible(ScanError):
 class Verifier:
     """Runs the checks beside a pipeline, in workers of their own."""
 
-    def __init__(self, main: Pipeline, watchlist: Watchlist, tries: Callable[[], int] = lambda: 2) -> None:
+    def __init__(self, main: Pipeline, watchlist: Watchlist, tries: Callable[[], int]) -> None:
         """`tries` says how often a point must fail before that is no accident."""
         self.main, self.watchlist, self.tries, self.model = main, watchlist, tries, main.steps.model
         self.comparison, self.points = Comparison(self.model), CheckPoints(self.model)

@@ -12,7 +12,7 @@ from bsmscout.manifest.plan import Plan
 from bsmscout.manifest.reading import ManifestLike, Settings
 from bsmscout.manifest.resolved import resolve
 from bsmscout.manifest.source import Source
-from bsmscout.point_source import Points
+from bsmscout.point_source import PointsLike
 from bsmscout.session import open_session
 from bsmscout.store.folder import RECORD
 from bsmscout.store.inputs import Inputs
@@ -22,7 +22,7 @@ from bsmscout.tables import write_table
 
 def evaluate(
     manifest: ManifestLike,
-    points: Points,
+    points: PointsLike,
     *,
     set: Settings = (),
     all_stages: bool = False,

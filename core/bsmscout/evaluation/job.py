@@ -15,7 +15,7 @@ from bsmscout.engine.verification import Irreproducible
 from bsmscout.engine.waiting import completed
 from bsmscout.errors import InputError
 from bsmscout.evaluation.rows import VERDICT, output_rows, overridden
-from bsmscout.point_source import Points, PointSource
+from bsmscout.point_source import PointsLike, PointSource
 from bsmscout.session import Session
 from bsmscout.status import STATUS_NAMES
 from bsmscout.store.watchlist import InputChanged
@@ -40,7 +40,7 @@ class Evaluation:
 
     def run(
         self,
-        points: Points,
+        points: PointsLike,
         sample: int | None,
         consume: Callable[[Iterator[pd.DataFrame]], T],
         columns: Mapping[str, int | str] | None,

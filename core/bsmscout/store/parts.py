@@ -16,7 +16,7 @@ from bsmscout.text_codes import as_floats, number_texts
 PART_BYTES = 16 << 20
 MAX_REWRITES = 256
 """A slow scan starts a new part after this many checkpoints, rather than write a large one again and again."""
-Kind = type | Sequence[str]
+ColumnKind = type | Sequence[str]
 """A column's NumPy type; `str` for the codes of `encode_text`; or its usual texts, which a row names by their place."""
 
 
@@ -31,7 +31,7 @@ def typed_column(values: Floats, kind: type) -> Any:
 class Parts:
     """One table of a scan. Its last part is kept in memory, as a matrix with a row for each column."""
 
-    def __init__(self, commits: Commits, name: str, kinds: Mapping[str, Kind]) -> None:
+    def __init__(self, commits: Commits, name: str, kinds: Mapping[str, ColumnKind]) -> None:
         self.commits, self.name, self.kinds = commits, name, kinds
         self._capacity = max(256, PART_BYTES // (8 * len(kinds)))
         self._spare: list[Floats] = []
