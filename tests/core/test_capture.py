@@ -32,6 +32,10 @@ CELLS = {
         "f = lambda x: p(x) + 10 * q(x)",
     ],
     "two lambdas on a line": ["g, f = (lambda x: x + 1), (lambda x: x - 1)"],
+    "lambdas that differ only by a key": [
+        "T = {'u': 1, 'd': 2}\ng, f, h = lambda x: T['u'], lambda x: T['d'], lambda x: T['u']"
+    ],
+    "a lambda in a lambda": ["f = (lambda a: lambda x: a * x)(2)"],
     "a redefined helper": [
         "def g(x):\n    return 1\nold = g",
         "def g(x):\n    return 2\ndef f(x):\n    return g(x) + 10 * old(x)",

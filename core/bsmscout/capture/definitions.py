@@ -11,7 +11,17 @@ from typing import Any
 
 from bsmscout.errors import InputError
 
-_TELLING = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_FAST", "LOAD_GLOBAL", "STORE_", "BINARY_", "COMPARE_", "UNARY_")
+_TELLING = (
+    "LOAD_CONST",
+    "RETURN_CONST",
+    "LOAD_SMALL_INT",
+    "LOAD_FAST",
+    "LOAD_GLOBAL",
+    "STORE_",
+    "BINARY_",
+    "COMPARE_",
+    "UNARY_",
+)
 """Instructions that do not depend on which other statements were compiled along with a function."""
 _NO_SOURCE = "Python has not kept the source of {}. Define it in a file, or in a notebook cell without %% magic"
 
@@ -72,14 +82,21 @@ def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     return any(each.co_name == code.co_name and _fingerprint(each) == wanted for each in code_objects(compiled))
 
 
+def _encloses(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+    """Whether the code starts on the node's line. The columns tell lambdas on one line apart."""
+    start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    places = ((line, column) for line, _, column, end_column in code.co_positions() if end_column)
+    inside = isinstance(node, ast.FunctionDef) or all(start <= place < end for place in places)
+    return _first_line(node) == code.co_firstlineno and inside
+
+
 def function_definition(function: FunctionType) -> Definition:
     """Raises `InputError` if the source is lost, or is no longer that of the function."""
     code = function.__code__
     for _ in range(2):  # the second time with the file read anew, as its module may have been reloaded
         lines = linecache.getlines(code.co_filename, function.__globals__)
-        for node in _nodes(lines):
-            kinds = ast.FunctionDef | ast.Lambda
-            if isinstance(node, kinds) and _first_line(node) == code.co_firstlineno and _compiles_to(node, code):
+        for node in reversed(list(_nodes(lines))):  # an inner lambda before the one around it
+            if isinstance(node, ast.FunctionDef | ast.Lambda) and _encloses(node, code) and _compiles_to(node, code):
                 return Definition(node, lines)
         linecache.checkcache(code.co_filename)
     if lines:
