@@ -387,7 +387,9 @@ def test_new_labels_and_the_defaults_of_new_options_do_not_stop_a_resume(tmp_pat
     assert bsmscout.resume(out, set=["axes.r.label=R"], quiet=True).axes["r"].label == "R"
 
 
-def test_a_model_that_mostly_fails_can_be_resumed(tmp_path):
+def test_a_model_that_mostly_fails_can_be_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr("bsmscout.engine.fail_fast.ENOUGH", 1)  # however the timing cuts the batches
+    monkeypatch.setattr("bsmscout.engine.pipeline.GATHER", 0)
     manifest = write_scan(tmp_path, "def f(x, y):\n    return {'r': 1 / (y > 0.995)}", DISC.replace("600", "2048"))
     out = bsmscout.run(manifest, tmp_path / "out", set=["run.fail_fast=false"], quiet=True).folder
     for budget in (2304, 2560, 2816, 3072):

@@ -6,7 +6,7 @@ from pathlib import Path
 from bsmscout.engine.absent_outputs import AbsentOutputs
 from bsmscout.engine.batch import Batch
 from bsmscout.engine.domains import DomainWatch
-from bsmscout.engine.fail_fast import AllFailed, FailFast
+from bsmscout.engine.fail_fast import WHOLE_MODEL, AllFailed, FailFast
 from bsmscout.engine.outages import OutageWatch
 from bsmscout.engine.pipeline import Pipeline, in_order
 from bsmscout.engine.slow_points import SlowPoints
@@ -42,7 +42,7 @@ class Evaluator:
         self.pipeline = Pipeline(self.steps, pools, exact=plan.run.order == "fixed")
         self.outages = OutageWatch(self.pipeline)
         self.verifier = Verifier(self.pipeline, watchlist, lambda: self.outages.tries)
-        self.fail_fast, self._fails_fast = FailFast(), fail_fast
+        self.fail_fast = FailFast(fail_fast)
         self.absent, self.domains = AbsentOutputs(plan.model, plan.run.rare_outputs), DomainWatch(plan.model)
         self._slow = SlowPoints(self.pipeline)
         self.verifies = bool(self.verifier.comparison.stages)
@@ -67,7 +67,7 @@ class Evaluator:
             return
         for name in ("outages", "verifier", "absent", "domains"):
             getattr(self, name).restore(state[name])
-        self.fail_fast = FailFast(state["cleared"])
+        self.fail_fast.clear(state["cleared"])
 
     def _adopt(self, stored: Batch) -> None:
         self.outages.note_good(stored)
@@ -75,7 +75,7 @@ class Evaluator:
         if self.verifies:
             self.verifier.points.adopt(stored)
         if len(stored.failed) < stored.n:
-            self.fail_fast = FailFast(["", *(stage.name for stage in self.steps.model.stages)])
+            self.fail_fast.clear([WHOLE_MODEL, *(stage.name for stage in self.steps.model.stages)])
 
     @property
     def idle(self) -> bool:
@@ -126,11 +126,10 @@ class Evaluator:
         """Refuse what shows only when all points are known. A limit must have missed `enough` points."""
         self.absent.conclude()
         self.domains.conclude(enough)
-        if self._fails_fast:
-            try:
-                self.fail_fast.conclude()
-            except AllFailed as failure:
-                raise self._explained(failure) from None
+        try:
+            self.fail_fast.conclude()
+        except AllFailed as failure:
+            raise self._explained(failure) from None
 
     def _explained(self, failure: AllFailed) -> Exception:
         """Code that mixes relative and absolute paths fails in a private folder, and works in the user's own."""
@@ -161,7 +160,7 @@ class Evaluator:
         if ids[0] >= 0:
             for outcome in reply.outcomes:
                 self.absent.see(outcome.presence)
-            if self._fails_fast and len(stages) == 1:
+            if len(stages) == 1:
                 self.fail_fast.see_outcome(stages[0], reply.outcomes[0])
 
     def _see_batch(self, batch: Batch) -> None:
@@ -171,8 +170,7 @@ class Evaluator:
             self._notable -= notable
             failed = set() if self._private else set(batch.ids[batch.failed].tolist()) if notable else set()
             self.verifier.points.see(batch, notable - failed)
-        if self._fails_fast:
-            self.fail_fast.see_batch(batch)
+        self.fail_fast.see_batch(batch)
 
     def summary(self) -> State:
         verifier, noise = self.verifier, self.verifier.comparison.summary()

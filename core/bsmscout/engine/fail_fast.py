@@ -15,7 +15,7 @@ ENOUGH = 200
 """This many failures stop a scan. A model that fails on 95% of its box is stopped in only one scan of 30,000."""
 SLOW_ENOUGH = (10, 10.0)
 """This many failures stop a scan too, if they have taken this many seconds."""
-_WHOLE_SCAN = ""
+WHOLE_MODEL = ""
 
 
 def show_evidence(evidence: Mapping[str, bytes]) -> list[str]:
@@ -44,13 +44,21 @@ class _Streak:
 
 
 class FailFast:
-    """Counts the failures of each stage, and of the whole model, until a point there ends in another way."""
+    """Counts the failures of each stage, and of the whole model, until a point there ends in another way.
 
-    def __init__(self, cleared: Collection[str] = ()) -> None:
-        self.cleared = set(cleared)
+    It counts even if it is not `enabled`, as a resume may enable it.
+    """
+
+    def __init__(self, enabled: bool) -> None:
+        self.enabled, self.cleared = enabled, set[str]()
         self._streaks: dict[str, _Streak] = {}
         self._only_failures: _Streak | None = None
-        self._others = bool(cleared)
+        self._others = False
+
+    def clear(self, places: Collection[str]) -> None:
+        """Before a resume, points have got through these stages, or through `WHOLE_MODEL`."""
+        self.cleared.update(places)
+        self._others = bool(self.cleared)
 
     def _see(self, place: str, n: int, reasons: Mapping[int, str], evidence: Mapping[int, Mapping[str, bytes]]) -> None:
         if len(reasons) == n:
@@ -75,17 +83,17 @@ class FailFast:
             self._others = len(batch.failed) < batch.n
             self._only_failures = self._only_failures or _Streak(batch.reason(0), batch.evidence.get(0, {}))
             self._only_failures.count += batch.n
-        if _WHOLE_SCAN not in self.cleared:
-            self._see(_WHOLE_SCAN, batch.n, {row: batch.reason(row) for row in batch.failed.tolist()}, batch.evidence)
+        if WHOLE_MODEL not in self.cleared:
+            self._see(WHOLE_MODEL, batch.n, {row: batch.reason(row) for row in batch.failed.tolist()}, batch.evidence)
         self._judge(ENOUGH)
 
     def conclude(self) -> None:
         """At the end of the work, raise `AllFailed` if every point failed, however few there were."""
-        if (streak := self._only_failures) and not self._others:
+        if self.enabled and (streak := self._only_failures) and not self._others:
             raise AllFailed(streak.count, streak.reason, streak.evidence)
 
     def _judge(self, enough: float) -> None:
         count, seconds = SLOW_ENOUGH
-        for streak in self._streaks.values():
+        for streak in self._streaks.values() if self.enabled else ():
             if streak.count >= enough or (streak.count >= count and time.monotonic() - streak.began > seconds):
                 raise AllFailed(streak.count, streak.reason, streak.evidence)
