@@ -4,7 +4,6 @@ import difflib
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 
@@ -24,13 +23,8 @@ _NEGATIVE_CODE = re.compile(r"[ \t](-[0-9]+)(?!\S)")
 
 _Table = dict[Key, list[list[str]]]
 """For each key, the words of the value on every line that has that key."""
-
-
-@dataclass
-class _Section:
-    heading: str
-    """What follows the keyword, or the name of a block."""
-    body: str
+_Section = tuple[str, str]
+"""What follows the keyword or the name of a block, and the lines below it."""
 
 
 class Document:
@@ -51,7 +45,7 @@ class Document:
             block, heading = keyword.upper(), heading.upper()
             if block == "BLOCK":
                 block, _, heading = " ".join(heading.split()).partition(" ")
-            self._sections.setdefault(block, []).append(_Section(heading, body))
+            self._sections.setdefault(block, []).append((heading, body))
         if not self._sections:
             raise InputError(f"{name} has no BLOCK or DECAY line. Is it SLHA, in ASCII or UTF-8?")
 
@@ -63,7 +57,8 @@ class Document:
             entry = Entry.parse(entry)
         if entry.block in BRANCHING_RATIOS and entry.indices and entry.place is None and entry.scale is None:
             return self._branching_ratio(entry, entry.indices[0], tuple(sorted(entry.indices[1:])))
-        tables = self._at_scale(entry)
+        if not (tables := self._at_scale(entry)):
+            return None
         if entry.indices is None:
             return self._only(entry, [(scale, scale) for scale, _ in tables if scale is not None])
         key = rows.canonical(entry.block, entry.indices)
@@ -102,8 +97,8 @@ class Document:
     def texts(self, block: str, index: int) -> list[str]:
         """The text of each line with this index, in a block such as SPINFO. Where there is none, the comment."""
         texts = []
-        for section in self._sections.get(block.upper(), ()):
-            for line in section.body.split("\n"):
+        for _, body in self._sections.get(block.upper(), ()):
+            for line in body.split("\n"):
                 content, _, comment = line.partition("#")
                 words = content.split()
                 if words[:1] == [str(index)]:
@@ -142,15 +137,15 @@ class Document:
     @cached_property
     def _antiparticles(self) -> set[int]:
         tables = [section for keyword in BRANCHING_RATIOS.values() for section in self._sections.get(keyword, ())]
-        return {int(code) for table in tables for code in _NEGATIVE_CODE.findall(f" {table.heading} {table.body}")}
+        return {int(code) for heading, body in tables for code in _NEGATIVE_CODE.findall(f" {heading} {body}")}
 
     @cached_property
     def _decay_tables(self) -> dict[tuple[str, Key | None], list[str]]:
         """The text of the tables, by their keyword and their particle."""
         bodies: dict[tuple[str, Key | None], list[str]] = {}
         for keyword in BRANCHING_RATIOS.values():
-            for each in self._sections.get(keyword, ()):
-                bodies.setdefault((keyword, rows.integers(each.heading.split()[:1])), []).append(each.body)
+            for heading, body in self._sections.get(keyword, ()):
+                bodies.setdefault((keyword, rows.integers(*heading.split()[:1])), []).append(body)
         return bodies
 
     def _channels(self, parent: int, block: str) -> dict[Key, list[float]]:
@@ -196,20 +191,20 @@ class Document:
 
     def _rows(self, block: str) -> Iterator[tuple[float | None, Iterator[Row]]]:
         keyword = BRANCHING_RATIOS.get(block, block)
-        for section in self._sections.get(keyword, ()):
-            words = _SCALE.sub("", section.heading).split()
-            particle = rows.integers(words[:1])
+        for heading, body in self._sections.get(keyword, ()):
+            given = _SCALE.search(heading) if "Q" in heading else None
+            words = (_SCALE.sub("", heading) if given else heading).split()
+            particle = rows.integers(*words[:1])
             if keyword == "XSECTION":
-                yield None, rows.cross_section_rows(words, section.body)
+                yield None, rows.cross_section_rows(words, body)
             elif keyword not in ("DECAY", "DECAY1L"):
-                given = _SCALE.search(section.heading)
-                entries = rows.block_rows(block, section.body)
+                entries = rows.block_rows(block, body)
                 if particle and block == "QNUMBERS":
                     entries = ((particle + key, value) for key, value in entries)
                 scale = number(given[1]) if given else None
                 yield math.nan if given and scale is None else scale, entries
             elif particle and block != keyword:
-                yield None, rows.decay_rows(particle[0], section.body)
+                yield None, rows.decay_rows(particle[0], body)
             elif particle and len(words) > 1:
                 yield None, iter([(particle, words[1:2])])
 

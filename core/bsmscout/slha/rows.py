@@ -30,12 +30,8 @@ def number(word: str) -> float | None:
         return math.nan if _NO_VALUE.fullmatch(word) else None
 
 
-def integers(words: list[str]) -> Key | None:
-    return _integers(*words)
-
-
 @_remembered
-def _integers(*words: str) -> Key | None:
+def integers(*words: str) -> Key | None:
     return tuple(map(int, words)) if all(map(_is_integer, words)) else None
 
 
@@ -66,13 +62,13 @@ def block_rows(block: str, body: str) -> Iterator[Row]:
         yield from _coupling_rows(body, values=2 if block.endswith("FERMIONS") else 1)
         return
     for words in lines(body):
-        if block not in _FLAVOUR_OBSERVABLES and (indices := _integers(*words[:-1])):  # nearly every line
+        if len(words) <= 3 and (indices := integers(*words[:-1])):  # nearly every line
             yield indices, words[-1:]
             continue
         count = count_indices(words)
         key = tuple(map(int, words[:count]))
         if block in _FLAVOUR_OBSERVABLES:  # arXiv:1008.0762: parent, type, value, scale, count, daughters
-            yield key + (integers(words[count + 3 :]) or ()), words[count : count + 1]
+            yield key + (integers(*words[count + 3 :]) or ()), words[count : count + 1]
         elif key or (len(words) == 1 and number(words[0]) is not None):
             yield key, words[count:]
 
@@ -80,7 +76,7 @@ def block_rows(block: str, body: str) -> Iterator[Row]:
 def _coupling_rows(body: str, values: int) -> Iterator[Row]:
     """HiggsBounds' blocks: the values, a count, then the particles."""
     for words in lines(body):
-        if particles := integers(words[values + 1 :]):
+        if particles := integers(*words[values + 1 :]):
             yield particles, words[:values]
 
 
@@ -89,12 +85,12 @@ def decay_rows(parent: int, body: str) -> Iterator[Row]:
     for words in lines(body):
         if words[0][0].isalpha() and number(words[0]) is None:
             return  # a heading that we do not know: what follows is not this particle's
-        if daughters := integers(words[2:]):
+        if daughters := integers(*words[2:]):
             yield (parent, *daughters), words[:1]
 
 
 def cross_section_rows(heading: list[str], body: str) -> Iterator[Row]:
     """The heading has the energy, two beams, a count and the final state. Each line is one estimate, in pb."""
-    energy, final = number(heading[0]) if heading else None, integers(heading[4:])
+    energy, final = number(heading[0]) if heading else None, integers(*heading[4:])
     if energy is not None and math.isfinite(energy) and final:
         yield from (((round(energy), *final), words[6:7]) for words in lines(body) if len(words) > 6)

@@ -60,17 +60,20 @@ def _standard(up: float, down: float, vector: float) -> Iterator[_Loop]:
 
 
 def _amplitudes(higgs: float, loops: list[_Loop]) -> dict[str, complex]:
-    parts = [(each, each.coupling * _loop_function(each.twice_spin, (higgs / (2 * each.mass)) ** 2)) for each in loops]
-    return {
-        "gg": sum(part for each, part in parts if each.colours == 3),
-        "gamgam": sum(each.colours * each.charge**2 * part for each, part in parts),
-    }
+    gluons = photons = 0j
+    for mass, twice_spin, colours, charge, coupling in loops:
+        part = coupling * _loop_function(twice_spin, (higgs / (2 * mass)) ** 2)
+        gluons += part * (colours == 3)
+        photons += part * colours * charge**2
+    return {"gg": gluons, "gamgam": photons}
 
 
 def _loop_function(twice_spin: int, tau: float) -> complex:
     """For a heavy scalar, fermion and vector it tends to 1/3, 4/3 and -7."""
     f = cmath.asin(complex(math.sqrt(tau), 0.0)) ** 2
-    return (f - tau, 2 * (tau + (tau - 1) * f), -(2 * tau**2 + 3 * tau + 3 * (2 * tau - 1) * f))[twice_spin] / tau**2
+    if twice_spin == 0:
+        return (f - tau) / tau**2
+    return (2 * (tau + (tau - 1) * f) if twice_spin == 1 else -(2 * tau**2 + 3 * tau + 3 * (2 * tau - 1) * f)) / tau**2
 
 
 class _MSSM:

@@ -20,6 +20,9 @@ _SHARES = 0.01
 _TOP, _W = 172.5, 80.37
 _RUNNING_TOP, _RUNNING_BOTTOM = 163.0, 2.75  # at the scale of the top mass
 
+_Table = dict[tuple[int, ...], float]
+_Escapes = Callable[[int], bool]
+
 
 class State(NamedTuple):
     """One scalar, named by its PDG code."""
@@ -71,28 +74,27 @@ class SpectrumReader:
         neutral = [code for code in self.codes if code in couplings.neutral]
         charged = [code for code in self.codes if code not in neutral]
         escapes = functools.cache(functools.partial(channels.escapes, spectrum))
-        neutral_states = [(self._state(spectrum, code, 0, escapes), couplings.of(code)) for code in neutral]
-        charged_states = [self._state(spectrum, code, _single_charge(spectrum, code), escapes) for code in charged]
+        states = {code: self._state(spectrum, code, code in neutral, escapes) for code in self.codes}
         return SpectrumScalars(
-            neutral_states,
-            [(state, _with_quarks(state, spectrum, couplings, len(charged) == 1)) for state in charged_states],
+            [(states[code], couplings.of(code)) for code in neutral],
+            [(states[code], _with_quarks(states[code], spectrum, couplings, len(charged) == 1)) for code in charged],
             {(str(first), str(second)): couplings.with_z(first, second) for first, second in combinations(neutral, 2)},
         )
 
-    def _state(self, spectrum: Document, code: int, charge: int, escapes: Callable[[int], bool]) -> State:
+    def _state(self, spectrum: Document, code: int, neutral: bool, escapes: _Escapes) -> State:
+        table = spectrum.decays(code)
+        charge = 0 if neutral else _single_charge(spectrum, code, table)
         mass = spectrum[f"MASS[{code}]"]
         if mass is None or not 0 < mass < math.inf:
             raise PointFailed(f"the spectrum has no positive mass for {code}")
         uncertainty = self.uncertainties.get(str(code), spectrum[f"DMASS[{code}]"] or 0.0)
         if not 0 <= uncertainty < math.inf:
             raise PointFailed(f"the spectrum's DMASS[{code}] is not an uncertainty")
-        return State(str(code), mass, uncertainty, self._widths(spectrum, code, charge, escapes))
+        total = spectrum[f"DECAY[{code}]"]
+        return State(str(code), mass, uncertainty, self._widths(code, total, table, charge, escapes) if total else {})
 
-    def _widths(self, spectrum: Document, code: int, charge: int, escapes: Callable[[int], bool]) -> decays.Widths:
+    def _widths(self, code: int, total: float, table: _Table, charge: int, escapes: _Escapes) -> decays.Widths:
         """The partial widths. Charge-conjugate lines, and the lines of a virtual boson, are added."""
-        table = spectrum.decays(code)
-        if not (total := spectrum[f"DECAY[{code}]"]):
-            return {}
         if not (0 < total < math.inf and 0 < sum(table.values()) <= 1 + _SHARES and min(table.values()) >= 0):
             raise PointFailed(f"the decay table of {code} is empty, negative or not finite, or adds up to more than 1")
         widths: decays.Widths = defaultdict(float)
@@ -106,9 +108,9 @@ class SpectrumReader:
         return widths
 
 
-def _single_charge(spectrum: Document, code: int) -> int:
+def _single_charge(spectrum: Document, code: int, table: _Table) -> int:
     """The charge of a scalar that has no couplings in the spectrum. Only 1 can be described."""
-    charge = channels.charge(code, spectrum.decays(code))
+    charge = channels.charge(code, table)
     if charge == 2:
         raise PointFailed(f"a spectrum does not say how {code} is produced. Describe the scalars in tables")
     if charge != CHARGES["single"]:

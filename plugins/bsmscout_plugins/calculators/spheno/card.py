@@ -127,4 +127,4 @@ def _entries(line: _Line, point: Mapping[str, Any]) -> Iterator[tuple[Key, compl
     for place, number in np.ndenumerate(value) if isinstance(value, np.ndarray) else [((), value)]:
         if not math.isfinite(abs(number)):  # SPheno would hang
             raise PointFailed(f"{line.value.given} is not finite")
-        yield (*line.indices, *(index + 1 for index in place)), complex(number)
+        yield (*line.indices, *(index + 1 for index in place)) if place else line.indices, complex(number)
