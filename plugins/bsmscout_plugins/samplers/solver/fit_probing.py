@@ -29,7 +29,7 @@ from bsmscout_plugins.samplers.solver.fit_state import (
 )
 from bsmscout_plugins.samplers.solver.instances import NOISE_PROBES, STEPPING, Problem
 from bsmscout_plugins.samplers.solver.learning import finish_measuring as finish_descent_measuring
-from bsmscout_plugins.samplers.solver.learning import use_measured
+from bsmscout_plugins.samplers.solver.metric import use_measured
 from bsmscout_plugins.samplers.solver.stepping import probe_size as descent_probe_size
 
 

@@ -37,9 +37,12 @@ WASTE = 0.15
 """Slopes are measured again once bad steps have cost this share of a measurement."""
 DESCENT_GAIN = 0.05
 """An invalid point is a local minimum if its score can fall by less than this share."""
-DILATION, STRONGEST_DILATION, RELAXATION = 2.0, 0.3, 0.05
+DILATION, STRONGEST_DILATION, NEAR = 4.0, 0.25, 4.0
 """Where a gradient has changed by the share c, the basis shrinks by 1 / sqrt(1 + (DILATION c)^2), but not below the
-second number. With each measurement it also moves back towards the unit matrix by the third."""
+second number. This counts for the bounds within NEAR radii."""
+RELAXATION, RELAXED_RADIUS = 0.05, 0.2
+"""With each measurement the basis moves back towards the unit matrix by the first number. Below the second, this falls
+in proportion to the radius: short steps stay in the same valley, so what was learnt of it still holds."""
 FIRST_PROBE, SMALLEST_PROBE, LARGEST_PROBE = 1e-4, 1e-7, 2e-2
 """The length of a finite difference. It follows the square root of the measured noise."""
 NOISE_PROBES = 3
@@ -134,9 +137,9 @@ class Instances(NamedTuple):
     slopes: Floats
     """Shape (instances, rows, parameters), kept current by Broyden's update."""
     measured: Floats
-    """The slopes as they were last measured."""
+    """The slopes along each parameter, as they were last measured."""
     basis: Floats
-    """Square or empty. A step s changes the parameters by basis @ s. All slopes and lengths are those of such steps."""
+    """Square or empty. A step s changes the parameters by basis @ s. `slopes` and all lengths are those of such steps."""
 
     @classmethod
     def free(cls, count: int, dimension: int, rows: int, bounds: int, side: int) -> "Instances":

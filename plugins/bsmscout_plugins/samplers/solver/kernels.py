@@ -6,7 +6,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from bsmscout.plugin import compiled
-from bsmscout_plugins.samplers.solver import learning, projection, stepping
+from bsmscout_plugins.samplers.solver import learning, metric, projection, stepping
 
 FAST = {"reassoc", "contract"}
 """Lets sums be vectorised, and leaves NaN and inf their meaning."""
@@ -30,7 +30,7 @@ def kernels(overrides: tuple[ModuleType, ...], compile: bool) -> dict[str, Calla
     A function of `overrides` replaces its namesake for the callers in the solver's own modules. It can still call the
     original, if it imports that under another name.
     """
-    modules = (projection, stepping, learning, *overrides)
+    modules = (projection, metric, stepping, learning, *overrides)
     namespaces = {module.__name__: dict(vars(module)) for module in modules}
     linked: dict[FunctionType, Any] = {}
     for module in modules:

@@ -5,7 +5,6 @@ import math
 from bsmscout.plugin import Ints
 from bsmscout_plugins.samplers.solver.instances import (
     CORRECTIONS,
-    DILATION,
     ENDED,
     FIRST_SLOT,
     GOOD_GAIN,
@@ -17,73 +16,21 @@ from bsmscout_plugins.samplers.solver.instances import (
     NOISE_PROBES,
     PROBING,
     REACH,
-    RELAXATION,
+    RELAXED_RADIUS,
     SHRINK_FRESH,
     SHRINK_STALE,
     SMALLEST_RADIUS,
     STALLED,
     START,
     STEPPING,
-    STRONGEST_DILATION,
     TRIAL,
     WASTE,
     Instances,
     Problem,
 )
+from bsmscout_plugins.samplers.solver.metric import dilate, relax, use_measured
 from bsmscout_plugins.samplers.solver.quantities import Results
 from bsmscout_plugins.samplers.solver.stepping import probe_size
-
-
-def use_measured(w: int, state: Instances) -> None:
-    for i in range(state.values.shape[1]):
-        total = 0.0
-        for j in range(state.unit.shape[1]):
-            state.slopes[w, i, j] = state.measured[w, i, j]
-            total += state.measured[w, i, j] ** 2
-        state.norms[w, i] = math.sqrt(total)
-
-
-def dilate(w: int, state: Instances, problem: Problem) -> None:
-    """Shrink the basis along the change in the gradient of each near bound, and put the new slopes on that basis.
-
-    Later steps then run along kinks and narrow valleys: the space dilation of Shor's r-algorithm.
-    """
-    info, dimension, basis, change = state.info[w], state.unit.shape[1], state.basis, state.last_step
-    for i in range(problem.bounds):
-        value, norm, total = state.values[w, i], state.norms[w, i], 1e-300
-        if not (min(value - state.low[w, i], state.high[w, i] - value) < norm * info["radius"] and norm > 1e-100):
-            continue
-        for k in range(dimension):
-            change[w, k] = -state.slopes[w, i, k]
-        for j in range(dimension):
-            slope = state.measured[w, i, j]
-            for k in range(dimension):
-                change[w, k] += slope * basis[w, j, k]
-        for k in range(dimension):
-            total += change[w, k] ** 2
-        shrink = (1 - max(1 / math.sqrt(1 + total * (DILATION / norm) ** 2), STRONGEST_DILATION)) / total
-        for r in range(dimension + problem.bounds - i - 1):  # the basis, and the old slopes that are yet to be compared
-            row, along = basis[w, r] if r < dimension else state.slopes[w, r - dimension + i + 1], 0.0
-            for k in range(dimension):
-                along += row[k] * change[w, k]
-            for k in range(dimension):
-                row[k] -= shrink * along * change[w, k]
-    total = 0.0
-    for j in range(dimension):
-        basis[w, j, j] += RELAXATION
-        for k in range(dimension):
-            total += basis[w, j, k] ** 2
-    for j in range(dimension):
-        for k in range(dimension):
-            basis[w, j, k] *= math.sqrt(dimension / total)
-    for i in range(state.values.shape[1]):
-        for k in range(dimension):
-            change[w, k], state.measured[w, i, k] = state.measured[w, i, k], 0.0
-        for j in range(dimension):
-            slope = change[w, j]
-            for k in range(dimension):
-                state.measured[w, i, k] += slope * basis[w, j, k]
-    info["dilated"] = 1
 
 
 def finish_measuring(w: int, state: Instances, problem: Problem) -> None:
@@ -101,6 +48,8 @@ def finish_measuring(w: int, state: Instances, problem: Problem) -> None:
         dilate(w, state, problem)
     if info["age"] > 0:
         info["radius"] = min(GROWTH * info["radius"], LARGEST_RADIUS)
+    if info["dilated"]:
+        relax(w, state, min(info["radius"] / RELAXED_RADIUS, 1.0))
     use_measured(w, state)
     info["noise"] = noise if info["probes"] > len(problem.movable) else -1.0
     info["phase"], info["age"], info["tested"], info["waste"] = STEPPING, 0, 0, 0.0

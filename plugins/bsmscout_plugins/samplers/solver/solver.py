@@ -174,8 +174,8 @@ class Solver:
         state.errors[ids, -GOALS:] = state.errors[each, row] * observed
         instance, goal = np.nonzero(~observed)
         owner, j = ids[instance], parameter[instance, goal]
-        along = state.basis[owner, j] if state.basis.size else j[:, None] == np.arange(len(self._periodic))
-        for slopes in (state.slopes, state.measured):
+        own = j[:, None] == np.arange(len(self._periodic))
+        for slopes, along in (state.slopes, state.basis[owner, j] if state.basis.size else own), (state.measured, own):
             slopes[ids, -GOALS:] = slopes[each, row]
             slopes[owner, goal - GOALS] = along * (self._problem.least_probes[j, None] < 1)
         state.norms[ids, -GOALS:] = np.sqrt((state.slopes[ids, -GOALS:] ** 2).sum(axis=2))

@@ -29,6 +29,7 @@ from bsmscout_plugins.samplers.solver.instances import (
     Problem,
     Workspace,
 )
+from bsmscout_plugins.samplers.solver.metric import relax, use_measured
 from bsmscout_plugins.samplers.solver.projection import FORCE, ORIGIN, project
 
 
@@ -226,6 +227,12 @@ def propose(order: Ints, state: Instances, problem: Problem, space: Workspace, u
             doubtful = ending == STALLED or (ending == HELD and info["verify"] == 1)
             if ending >= 0 and doubtful and info["age"] != 0 and movable > 0:
                 info["phase"], info["next_probe"], info["corrections"] = PROBING, 0, 0
+            elif ending == HELD and info["dilated"] and info["radius"] < REACH:
+                # A basis that has shrunk far can hide a way on, so the instance plans again in a wider one.
+                relax(w, state, 1.0)
+                use_measured(w, state)
+                info["radius"], info["tested"] = REACH, 0
+                continue
             elif ending >= 0:
                 info["phase"], info["ending"], info["corrections"] = ENDED, ending, 0
         if info["phase"] == PLACING or info["phase"] == STEPPING:
