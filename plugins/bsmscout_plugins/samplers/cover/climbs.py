@@ -61,7 +61,7 @@ class Climbs:
 
     def ask(self, count: int) -> tuple[Floats, Ints]:
         if self.ample < 1 and self.archive.filled.any():  # a descent that is lost would take much of a small budget
-            turns = max(settings.DESCENT_TURNS * self.ample, settings.LEAST_DESCENT)
+            turns = max(settings.DESCENT_TURNS * self.ample**2, settings.LEAST_DESCENT)
             self.solver.info["allowance"] = self.solver.info["allowance"].clip(max=int(turns * self.turn))
         self._review()
         if (lack := count - self.solver.ready()) > 0:
@@ -127,9 +127,9 @@ class Climbs:
         self._enrol(ids, task, np.where((task == AIM) & ~known, -1, end), settings.PATIENCE)
         climbers.layer[ids] = np.where(cells >= 0, cells // CELLS**2, draw(rng, self.archive.weights, count))
         radius = np.where(known, settings.LOCAL_RADIUS, settings.FIRST_RADIUS)
-        turns = np.where(known & (task != AIM), 1, settings.DESCENT_TURNS)
-        if self.counting:  # most will fail, and need not converge to show it
-            turns[task == AIM] = min(max(self.solver.movable // settings.BRIEF, 1), settings.DESCENT_TURNS)
+        turns = np.where(known, 1, max(int(settings.DESCENT_TURNS * self.ample**2), settings.FIRST_DESCENT))
+        brief = max(self.solver.movable // settings.BRIEF, 1)  # most will fail, and need not converge to show it
+        turns[task == AIM] = min(brief, settings.AIM_TURNS) if self.counting else settings.AIM_TURNS
         self.solver.start(ids, unit, radius, turns * self.turn)
         aimed = (task == FILL) | (task == AIM)
         climbers.aim_at_cells(ids[aimed], cells[aimed], hard=task[aimed] == AIM)
@@ -195,7 +195,7 @@ class Climbs:
         loosened = failed & hard & (climbers.goal[ids] >= 0) & (info["ending"] != Ending.STALLED)
         loosened &= not self.counting
         self.aimed += int((failed & hard & (climbers.end[ids] < 0)).sum())
-        again = {"hard": 0, "allowance": settings.DESCENT_TURNS * self.turn // 2, "radius": settings.FIRST_RADIUS}
+        again = {"hard": 0, "allowance": settings.AIM_TURNS * self.turn // 2, "radius": settings.FIRST_RADIUS}
         climbers.aim_at_cells(ids[loosened], climbers.goal[ids[loosened]], **again)
         going = (climbers.patience[ids] > 0) & valid & (task != END) & ~loosened & ~renewed
         going &= (climbers.gain[ids] > self.rate) | (task != DESCEND) & (descent | ~overspent)

@@ -46,7 +46,9 @@ SEEDS_SHARE, SEEDS_MOST, SEEDS_LOOKED_AT = 0.1, 5000, 200_000  # Seeds are evalu
 # Climbs. Lengths are in the unit cube, and distances in cells.
 CLIMBERS = 1024  # At one time: enough for as many workers.
 TURN, TURN_STEPS = 1.5, 8  # A turn pays for TURN times one measurement of the slopes and so many steps.
-DESCENT_TURNS, LEAST_DESCENT = 10, 2  # What a descent from a random point may cost; at least, with a small budget.
+DESCENT_TURNS = 40  # What a descent from a random point may cost. Most that take over 10 would still arrive.
+FIRST_DESCENT, LEAST_DESCENT = 10, 2  # A small budget lowers that, to these turns before and after the first valid point.
+AIM_TURNS = 10  # What a descent inside an empty cell may cost.
 OWED_TURNS = 3  # A task that is so many turns ahead of its share must let its climbs go.
 OVERDRAFT = 10  # A task may get so many times further ahead than it may lag, as one long climb can take it there.
 PROBING = 0.25  # A new climb soon gives this many points per batch for each parameter, so few are started at once.
