@@ -41,9 +41,9 @@ class Challenge:
     def made(self) -> Attempts:
         return Attempts(self.climbs.descents, self.climbs.aimed, self.sweeps.finished)
 
-    def lacking(self, needed: Attempts) -> Attempts:
+    def lacking(self, needed: Attempts, other_descents: int = 0) -> Attempts:
         """How many more of each kind are needed. Where every cell is filled, none can be aimed at."""
-        descents, aimed, sweeps = (max(wanted - made, 0) for wanted, made in zip(needed, self.made, strict=True))
+        descents, aimed, sweeps = np.subtract(needed, np.add(self.made, (other_descents, 0, 0))).clip(0).tolist()
         return Attempts(descents, aimed, sweeps) if len(self.climbs.edges.rim) else Attempts(descents, 0, 0)
 
     @property

@@ -31,6 +31,7 @@ FIELDS = StateFields(
     "dips",
     "dip_cells",
     "side",
+    "awaited",
 )
 
 
@@ -55,15 +56,18 @@ class Climbs:
         self.knees, self.refits = self.archive.binning.knee.copy(), self.archive.refits.copy()
         self.dips, self.dip_cells = np.zeros((0, context.dimension)), np.zeros(0, dtype=np.int64)
         """Points that sweeps have found and that wait for a climb, and the goal of each."""
-        self.shares, self.rate, self.counting = np.zeros(len(TASKS)), 0.0, False
-        """Set before each `ask`: the share of each task, the scan's recent gain per evaluation, and whether a verdict
-        waits for aimed descents, so that it is their number that counts."""
+        self.shares, self.rate = np.zeros(len(TASKS)), 0.0
+        """Set before each `ask`: the share of each task, and the scan's recent gain per evaluation."""
+        self.awaited = False
+        """Whether a verdict waited for fresh starts at the last survey, so that it is their number that counts."""
 
     def ask(self, count: int) -> tuple[Floats, Ints]:
         if self.ample < 1 and self.archive.filled.any():  # a descent that is lost would take much of a small budget
             turns = max(settings.DESCENT_TURNS * self.ample**2, settings.LEAST_DESCENT)
             self.solver.info["allowance"] = self.solver.info["allowance"].clip(max=int(turns * self.turn))
-        self._review()
+        # A review has a fixed cost, so a few ended climbs wait while the others can fill the batch.
+        if len(self.solver.ended()) >= settings.REVIEWED * count or self.solver.ready() < count:
+            self._review()
         if (lack := count - self.solver.ready()) > 0:
             # Each new climb soon has a whole set of probes to give, so a few are enough.
             free = self.solver.free()[: min(lack, 1 + int(count / (2 + settings.PROBING * self.solver.movable)))]
@@ -129,7 +133,7 @@ class Climbs:
         radius = np.where(known, settings.LOCAL_RADIUS, settings.FIRST_RADIUS)
         turns = np.where(known, 1, max(int(settings.DESCENT_TURNS * self.ample**2), settings.FIRST_DESCENT))
         brief = max(self.solver.movable // settings.BRIEF, 1)  # most will fail, and need not converge to show it
-        turns[task == AIM] = min(brief, settings.AIM_TURNS) if self.counting else settings.AIM_TURNS
+        turns[task == AIM] = min(brief, settings.AIM_TURNS) if self.awaited else settings.AIM_TURNS
         self.solver.start(ids, unit, radius, turns * self.turn)
         aimed = (task == FILL) | (task == AIM)
         climbers.aim_at_cells(ids[aimed], cells[aimed], hard=task[aimed] == AIM)
@@ -155,9 +159,8 @@ class Climbs:
         radius = np.maximum(solver.info["radius"][ids], max(3 * solver.probe, settings.LEAST_RADIUS))
         climbers.aim_at_cells(ids, cells, hard=0, allowance=self.turn, radius=radius)
         dimension = solver.instances.drift.shape[1]
-        wander = (
-            settings.WANDER * rng.random((len(ids), 1)) ** 2 * np.sqrt(12 / dimension)
-        )  # a uniform has variance 1/12
+        deviation = np.sqrt(dimension / 12)  # the length of a uniform vector
+        wander = settings.WANDER * rng.random((len(ids), 1)) ** 2 / deviation
         solver.instances.drift[ids] = wander * (rng.random((len(ids), dimension)) - 0.5)
 
     def _review(self) -> None:
@@ -193,7 +196,7 @@ class Climbs:
 
         # An aimed descent that cannot become valid in its cell lets go of the cell, and then climbs back towards it.
         loosened = failed & hard & (climbers.goal[ids] >= 0) & (info["ending"] != Ending.STALLED)
-        loosened &= not self.counting
+        loosened &= not self.awaited
         self.aimed += int((failed & hard & (climbers.end[ids] < 0)).sum())
         again = {"hard": 0, "allowance": settings.AIM_TURNS * self.turn // 2, "radius": settings.FIRST_RADIUS}
         climbers.aim_at_cells(ids[loosened], climbers.goal[ids[loosened]], **again)

@@ -38,7 +38,7 @@ def findings(runs: Sequence["Cover"]) -> Findings:
     ]
     descents, arrived = (sum(getattr(run.climbs, name) for run in runs) for name in ("descents", "arrived"))
     made, needed = main.challenge.made._replace(descents=descents), main.challenge.to_settle
-    lacking = main.challenge.lacking(needed)._replace(descents=max(needed.descents - descents, 0))
+    lacking = main.challenge.lacking(needed, descents - main.climbs.descents)
     searched = not any(lacking)
     islands = made._asdict() | {"arrived": arrived, "needed": needed.descents}
     islands["smallest_basin"] = smallest_basin(descents) if descents else 1.0

@@ -61,7 +61,6 @@ FIELDS = StateFields(
     "unsurveyed",
     "owed",
     "shares",
-    "awaited",
 )
 
 
@@ -111,8 +110,8 @@ class Cover(StreamSampler):
         """Points that have not come back, and evaluations since the edge was surveyed."""
         self.owed = np.zeros(GUIDE + 1)
         """The points that each search should have had by its share, less those that it was asked for."""
-        self.shares, self.awaited = self._least_shares() / self._least_shares().sum(), False
-        """As of the last survey: the share of each choice, and whether a verdict waits for fresh starts."""
+        self.shares = self._least_shares() / self._least_shares().sum()
+        """Of each choice, as of the last survey."""
         if context.seed.spawn_key[-1:] >= (most := settings.MEMORY // (3 * self.archive.nbytes),):  # the run's number
             cause = (
                 f"cover keeps a map of {3 * self.archive.nbytes / 1e6:.1f} MB for each run, and at most {most:,} maps"
@@ -131,7 +130,7 @@ class Cover(StreamSampler):
     def _survey(self) -> None:
         """Look at the edge again, and share the evaluations anew."""
         self.edges.survey()
-        self.unsurveyed, self.awaited = 0, self.challenge.awaited
+        self.unsurveyed, self.climbs.awaited = 0, self.challenge.awaited
         self.shares = shares(self._least_shares(), self.allocator, self.challenge, self.growth)
 
     def _least_shares(self) -> Floats:
@@ -147,7 +146,6 @@ class Cover(StreamSampler):
             count = min(count, max(settings.LEAST_BATCH, self.growth.evaluations // settings.RAMP))
         self.climbs.shares, others = self.shares[: len(TASKS)], self.shares[len(TASKS) :]
         self.climbs.rate = self.allocator.gains.sum() / (self.allocator.costs.sum() + 1)
-        self.climbs.counting = self.awaited
         self.owed += count * np.append(self.climbs.shares.sum(), others)
         asked: list[tuple[Floats, Ints]] = []
 

@@ -49,6 +49,7 @@ TURN, TURN_STEPS = 1.5, 8  # A turn pays for TURN times one measurement of the s
 DESCENT_TURNS = 40  # What a descent from a random point may cost. Most that take over 10 would still arrive.
 FIRST_DESCENT, LEAST_DESCENT = 10, 2  # A small budget lowers that, to these turns before and after the first valid point.
 AIM_TURNS = 10  # What a descent inside an empty cell may cost.
+REVIEWED = 0.4  # Ended climbs get new goals once they number this share of a batch.
 OWED_TURNS = 3  # A task that is so many turns ahead of its share must let its climbs go.
 OVERDRAFT = 10  # A task may get so many times further ahead than it may lag, as one long climb can take it there.
 PROBING = 0.25  # A new climb soon gives this many points per batch for each parameter, so few are started at once.
@@ -104,9 +105,7 @@ BASIN_RADIUS, BASIN_HITS = 0.25, 5  # Enough descents must be made to start so o
 DESCENTS_LEAST, DESCENTS_MOST = 500, 15_000  # but their number stays between these.
 AIMED = 200  # Nothing is called held until so many descents from random starts have failed to fill empty cells,
 SWEEPS_TO_HOLD = 15  # and so many sweeps have been made for each parameter.
-SWEEPS_TO_SETTLE = (
-    125  # So many more, times the cube of the parameters that a plane hides: a dip may depend on several.
-)
+SWEEPS_TO_SETTLE = 125  # So many more, times the cube of the hidden parameters, as a dip may depend on several.
 SWEEPS_MOST = 4000  # About as costly as DESCENTS_MOST in few parameters.
 PAINTED = 10  # Without enough of both kinds, the verdict on the edge is drawn only so many cells beyond it.
 

@@ -36,9 +36,8 @@ def shares(least: Floats, allocator: Allocator, challenge: Challenge, growth: Gr
     still = np.exp(-recent / (settings.STILL_SOON * archive.filled.sum() + settings.STILL_CELLS))
     still *= 2 * recent < archive.filled.sum()  # a region that was just found has few cells too
     fresh = max(settings.FRESH_CLOSED * closed**4, settings.FRESH_STILL * still)
-    awaited = challenge.awaited
-    lacking = np.array(challenge.lacking(challenge.to_hold if awaited else challenge.to_settle)) > 0
-    fresh = max(fresh, settings.FRESH_WAITING * climbs.ample * awaited)
+    lacking = np.array(challenge.lacking(challenge.to_hold if climbs.awaited else challenge.to_settle)) > 0
+    fresh = max(fresh, settings.FRESH_WAITING * climbs.ample * climbs.awaited)
     fresh *= 1 if lacking.any() else settings.FRESH_AFTERWARDS
     kinds = np.zeros(len(CHOICES))
     kinds[[DESCEND, AIM, SWEEPS]] = np.where(lacking, 1.0, settings.FRESH_SPARE) * [1, 1, least[SWEEPS] > 0]
