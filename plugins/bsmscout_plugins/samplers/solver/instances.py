@@ -139,7 +139,7 @@ class Instances(NamedTuple):
     measured: Floats
     """The slopes along each parameter, as they were last measured."""
     basis: Floats
-    """Square or empty. A step s changes the parameters by basis @ s. `slopes` and all lengths are those of such steps."""
+    """Square or empty. A step s changes the parameters by basis @ s. `slopes` and all lengths refer to such steps."""
 
     @classmethod
     def free(cls, count: int, dimension: int, rows: int, bounds: int, side: int) -> "Instances":
