@@ -280,6 +280,20 @@ def test_a_thin_strip_is_followed_along_a_limit_of_physical_points(scan, seed):
     assert np.ptp(scan(manifest, 600, **{"run.seed": seed}).points(["x"], status="valid").x) > 0.9
 
 
+@pytest.mark.parametrize("on", ["abs(dipole)", "size"])
+def test_a_cancellation_under_a_limit_on_a_size_is_followed(scan, on):
+    bounds = {"edm": {"on": on, "max": 1e-5}, "both": {"on": "abs(z) + abs(x - x)", "min": 0, "max": 0.9}}
+    manifest = formulas(4, bounds, {"planes": [["x", "y"]]})
+    manifest["derived"] = {"dipole": "x * (z + 0.5) - y * sin(3 * u)", "size": "abs (dipole)"}
+    assert filled(scan(manifest, 8000), "x", "y").sum() > 1400  # about 100 without the sign
+
+
+def test_a_narrow_curved_valley_is_followed(scan):
+    valley = "(z - 0.2 - 0.5 * x * y)^2 + (u - 0.5 - 0.3 * sin(3 * x + 2 * y))^2"
+    manifest = formulas(4, {"valley": {"on": valley, "max": 1e-5}}, {"planes": [["x", "y"]]})
+    assert filled(scan(manifest, 20_000), "x", "y").sum() > 5000
+
+
 def test_an_end_at_a_bound_on_its_own_column_needs_no_further_evidence(scan):
     manifest = formulas(3, {"sum": {"max": 1.5}}, {"extremes": ["sum"]}) | {"derived": {"sum": "x + y^2 + z"}}
     summary = scan(manifest, 4000).summary

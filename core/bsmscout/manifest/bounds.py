@@ -1,6 +1,8 @@
 """Checking `[constraints]`, and finding how early each can be tested."""
 
+import re
 from contextlib import suppress
+from dataclasses import replace
 
 from bsmscout.errors import InputError, suggest
 from bsmscout.expression import NAME, Expression, plain_name
@@ -10,7 +12,7 @@ from bsmscout.manifest.origins import Origins
 from bsmscout.manifest.plan import Model, Stage
 from bsmscout.manifest.source import Source
 from bsmscout.manifest.tables import ConstraintTable
-from bsmscout.plugin import Bound, Combination
+from bsmscout.plugin import Bound, Combination, Interval
 from bsmscout.registry import Registry
 
 _Entry = tuple[Bound, PluginTable[ConstraintTable]]
@@ -24,6 +26,8 @@ def read_bounds(
     entries = _join(source, [entry for entry in each if entry])
     ready = _place([bound for bound, _ in entries], steps, origins)
     enforced = sorted((bound for bound, table in entries if table.core.enforce), key=lambda bound: ready[bound.name])
+    formulas = {step.name: step.expression.text for step in (*box.steps, *steps) if isinstance(step, Formula)}
+    enforced = [_with_sign(bound, formulas) for bound in enforced]
     noted = [bound for bound, table in entries if not table.core.enforce]
     gated = [step.name for step in steps if isinstance(step, Stage) and step.gated]
     before = {name: sum(ready[bound.name] <= gate for bound in enforced) for gate, name in enumerate(gated)}
@@ -86,6 +90,15 @@ def _join(source: Source, entries: list[_Entry]) -> list[_Entry]:
             on = combination.join([done[name][0] for name in combination.names])
             done[bound.name] = Bound(bound.name, on, combination, bound.weight), table
     return [done[name] for name in given if name in done]
+
+
+def _with_sign(bound: Bound, formulas: dict[str, str]) -> Bound:
+    limits = bound.constraint
+    if isinstance(limits, Interval) and limits.low <= 0 < limits.high:
+        size = re.fullmatch(r"\s*abs\s*\((.*)\)\s*", formulas.get(bound.on[0], ""), re.DOTALL)
+        with suppress(InputError):  # abs(a) + abs(b) matches too, but leaves no expression
+            return replace(bound, signed=Expression(size[1]).text) if size else bound
+    return bound
 
 
 def _advice(name: str, origins: Origins) -> str:

@@ -63,6 +63,8 @@ class Bound:
     """Keys of `Feedback.columns`. An expression is there under its own text."""
     constraint: Constraint
     weight: float = 1.0
+    signed: str = ""
+    """E, if this bound is an upper limit on abs(E). Unlike its size, E has smooth slopes where its terms cancel."""
 
     def __post_init__(self) -> None:
         self.constraint.check_columns(self.on)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsmscout.plugin import Bools, Bound, Feedback, Floats, Interval, Ints, SamplerContext
+from bsmscout.plugin import Bools, Bound, Expression, Feedback, Floats, Interval, Ints, SamplerContext
 
 KNEE = 0.1
 """A bounded column is read as asinh(x / s), with s this share of its smaller limit. That makes power laws linear."""
@@ -29,7 +29,9 @@ class Results(NamedTuple):
 def _limits(bound: Bound) -> tuple[float, float]:
     """An interval shows its column, which also tells how much room is left. Any other bound shows its violation."""
     constraint = bound.constraint
-    return (constraint.low, constraint.high) if isinstance(constraint, Interval) else (-np.inf, 0.0)
+    if not isinstance(constraint, Interval):
+        return -np.inf, 0.0
+    return -constraint.high if bound.signed else constraint.low, constraint.high
 
 
 class Quantities:
@@ -40,6 +42,7 @@ class Quantities:
         self.places = np.array(kept, dtype=np.int64)
         """For each bounded row, its place in `context.bounds`."""
         self._bounds = [context.bounds[k] for k in kept]
+        self._signed = {bound.name: Expression(bound.signed) for bound in self._bounds if bound.signed}
         self.names = [bound.name for bound in self._bounds]
         self.bounds, self.residuals = len(kept), residuals
         self.width = self.bounds + residuals + observables
@@ -59,7 +62,9 @@ class Quantities:
         """`more` gives the residuals and then the observables, as arrays of shape (rows, n)."""
         rows = np.empty((self.width, len(feedback.unit)))
         for row, bound in zip(rows, self._bounds, strict=False):
-            if isinstance(bound.constraint, Interval):
+            if bound.signed:
+                row[:] = self._signed[bound.name](feedback.columns)
+            elif isinstance(bound.constraint, Interval):
                 row[:] = feedback.columns[bound.on[0]]
             else:
                 row[:] = _signed_violation(bound, feedback)
