@@ -8,6 +8,7 @@ from scipy.ndimage import binary_dilation
 from scipy.stats import multivariate_normal
 
 from bsmscout.plugin import Axis, SamplerContext, Seeds
+from bsmscout_plugins.samplers.cover import causes
 from bsmscout_plugins.samplers.cover.edges import Edges, touching
 from bsmscout_plugins.samplers.cover.gaussian_process import GaussianProcess, first_settings
 from bsmscout_plugins.samplers.cover.physical import PhysicalSide
@@ -125,3 +126,8 @@ def test_the_physical_side_is_that_of_the_limit():
     side.remember(unit, unit[:, 2] > unit[:, 0])
     (direction,) = side.directions(np.array([[0.4, 0.7, 0.41, 0.2]]))
     assert direction @ [-1, 0, 1, 0] > 0.95 * 2**0.5 * np.linalg.norm(direction)
+
+
+def test_a_constraint_is_not_taken_for_the_box_or_for_failed_points():
+    named = causes.names_of([causes.BOX, causes.FIRST_BOUND, causes.FIRST_BOUND + 1], ["box", "mh"])
+    assert named == ["box", "the constraint box", "mh"]

@@ -8,6 +8,8 @@ from bsmscout.plugin import Floats, Ints
 from bsmscout_plugins.samplers.cover import settings
 
 NOTHING, BOX, UNPHYSICAL, FAILED, FIRST_BOUND = range(5)
+WORDS = ("", "box", "unphysical", "failed")
+"""For the first causes. A constraint with such a name must not pass for one of them."""
 NAMED = 3
 """The most causes that are kept for one cell."""
 
@@ -26,5 +28,5 @@ def from_forces(forces: Floats) -> Ints:
 
 
 def names_of(causes: Iterable[int], bounds: Sequence[str]) -> list[str]:
-    names = ("", "box", "unphysical", "failed", *bounds)
+    names = (*WORDS, *(f"the constraint {name}" if name in WORDS else name for name in bounds))
     return [names[cause] for cause in causes if cause != NOTHING]
