@@ -4,7 +4,7 @@ python tests/benchmarks/cover.py PROBLEM... [--budgets N...] [--seeds 5] [--set 
 
 A problem is `3hdm`, `islands`, `blind-spot`, a model of cover_models.py, a shape of cover_problems.py with its number
 of parameters such as `sheet:10`, or any manifest.
-With `--known FILE`, a Parquet table of valid points gives the known cells.
+With `--known FILE`, a Parquet table of valid points gives the known cells. `--without SEARCH` shows what a search adds.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from cover_models import MODELS
 from cover_problems import BLIND_SPOT, SHAPES, TWO_ISLANDS, Plugins, manifest
 
 import bsmscout
+from bsmscout_plugins.samplers.cover import sampler, shares
 
 
 def problem(name):
@@ -45,6 +46,16 @@ def problem(name):
 
 def grid(x, y):
     return np.histogram2d(x, y, 100, [(0, 1), (0, 1)])[0] > 0
+
+
+def leave_out(search):
+    """From the first valid point on, the other searches get its share."""
+
+    def others(*arguments):
+        kept = shares.shares(*arguments) * (np.array(shares.CHOICES) != search)
+        return kept / kept.sum()
+
+    sampler.shares = others
 
 
 def scan(source, settings, known, table):
@@ -77,7 +88,10 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--set", nargs="+", default=[])
     parser.add_argument("--known", type=pd.read_parquet)
+    parser.add_argument("--without", choices=shares.CHOICES)
     arguments = parser.parse_args()
+    if arguments.without:
+        leave_out(arguments.without)
     changes = {
         key: tomllib.loads(f"v = {value}")["v"] for key, _, value in (each.partition("=") for each in arguments.set)
     }

@@ -6,7 +6,6 @@ LEAST_SHARES = {
     "descend": (0.8, 0.01),
     "explore": (0.0, 0.02),
     "aim": (0.1, 0.015),
-    "push": (0.0, 0.05),
     "end": (0.0, 0.015),
     "fill": (0.0, 0.04),
     "branch": (0.0, 0.15),
@@ -64,7 +63,7 @@ FIRST_RADIUS, LOCAL_RADIUS, LEAST_RADIUS = 0.3, 0.03, 0.005  # From a random poi
 JITTER = 1e-6  # A climb starts so far from a known point, so that no point is evaluated twice.
 WANDER = 0.5  # The largest share of a step that varies the parameters which the goal leaves free.
 CANDIDATES = 12  # Cells that are compared for each goal.
-NEAR_REACH, FAR_REACH, FAR_SHARE = 8.0, 60.0, 0.7  # Their distance; and the share of far goals among those of "push".
+NEAR_REACH, FAR_REACH, FAR_SHARE = 8.0, 60.0, 0.7  # Their distance; and the share of far goals after a descent.
 END_FROM_RANDOM, END_FROM_BEST = 0.25, 0.4  # Where climbs towards an end start; the others start on the edge.
 CROWDED = 10  # Each climb under way to an end lowers its odds of another, to 1 / (1 + CROWDED n).
 AIM_FROM_NEAREST = 0.25  # This share of aimed descents start from the nearest miss, if there is one.

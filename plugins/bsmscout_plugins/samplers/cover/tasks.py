@@ -9,9 +9,9 @@ from bsmscout_plugins.samplers.cover.edges import Edges
 from bsmscout_plugins.samplers.cover.ends import Ends
 from bsmscout_plugins.samplers.cover.goals import anywhere, places
 
-TASKS = ("descend", "explore", "aim", "push", "end", "fill", "branch")
+TASKS = ("descend", "explore", "aim", "end", "fill", "branch")
 """See docs/cover.md. The first two start at random points, and the last two stay near where they start."""
-DESCEND, EXPLORE, AIM, PUSH, END, FILL, BRANCH = range(len(TASKS))
+DESCEND, EXPLORE, AIM, END, FILL, BRANCH = range(len(TASKS))
 
 
 def starts(
@@ -20,7 +20,7 @@ def starts(
     """For new climbs: each one's first point, the cell that it is meant for or -1, and whether that point is known."""
     archive, count = edges.archive, len(task)
     unit, cells, origin = rng.random((count, archive.kept.shape[1])), np.full(count, -1), rng.random(count)
-    known = (task == PUSH) | (task == FILL) | ((task == END) & (origin > settings.END_FROM_RANDOM * ample))
+    known = (task == FILL) | ((task == END) & (origin > settings.END_FROM_RANDOM * ample))
     if known.any():
         cells[known], blocks = edges.draw(rng, int(known.sum()))
         unit[known] = archive.kept[blocks]
