@@ -176,7 +176,7 @@ BALL = "sqrt((x - 0.05)^2 + (y - 0.5)^2 + (z - 0.5)^2)"
 def test_a_settled_map_has_every_cell_and_names_what_holds_each_edge(scan):
     bounds = {"ball": {"on": BALL, "max": 0.123}, "roof": {"on": "y", "max": 0.555}, "idle": {"on": "z", "max": 0.9}}
     manifest = formulas(3, bounds, {"planes": [["x", "y"]], "extremes": ["total"]}) | {"derived": {"total": "x + z"}}
-    result = scan(manifest, 40_000, **{"run.batch": 100})
+    result = scan(manifest, 50_000, **{"run.batch": 125})
     summary, cells = result.summary, cells_of(result)
     assert not summary["unsettled"] and summary["cover"][0]["edge"]["open"] == 0
     assert summary["islands"]["smallest_basin"] == pytest.approx(3 / summary["islands"]["descents"], rel=0.01)
@@ -200,6 +200,14 @@ def test_a_map_that_may_lack_an_island_is_not_settled(scan):
     cells = cells_of(result)
     assert result.summary["unsettled"] and result.summary["islands"]["descents"] > 30
     assert not (cells.state[(abs(cells.x_low - 0.7) < 0.015) & (abs(cells.y_low - 0.7) < 0.015)] == "blocked").any()
+
+
+def test_screening_finds_an_island_whose_basin_the_descents_would_miss(scan):
+    """The slopes lead to the second ball from 0.02% of the box, and 500 descents settle a map."""
+    far, near = (f"sqrt((x - {at})^2 + (y - {at})^2 + (z - {at})^2)" for at in (0.7, 0.3))
+    bounds = {"v": {"on": f"min({near} - 0.02, 40 * ({far} - 0.02))", "max": 0}}
+    result = scan(formulas(3, bounds, {"planes": [["x", "y"]]}), 100_000, **{"run.batch": 300})
+    assert filled(result, "x", "y")[69:71, 69:71].all() and result.summary["islands"]["descents"] < 3000
 
 
 def test_an_edge_with_no_slopes_is_judged_on_weaker_evidence(scan):

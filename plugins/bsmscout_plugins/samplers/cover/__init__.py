@@ -4,7 +4,7 @@
 
 - `climbs` use the solver. `tasks` says where each starts, `goals` where it heads, and `climbers` what it knows.
   `physical` turns them away from unphysical points, and `evidence` reads why they ended.
-- `moves` and `population` need no slopes, and `sweeps` look for narrow dips.
+- `moves` and `population` need no slopes, `sweeps` look for narrow dips, and `screening` for small basins.
 - `guide` screens candidates with a `surrogate`, made of a `gaussian_process` and `transforms`.
 
 The map is an archive with the layers of `planes`. `edges`, `ends`, `holders`, `growth` and `challenge` gather the

@@ -7,6 +7,7 @@ import numpy as np
 
 from bsmscout_plugins.samplers.cover import settings
 from bsmscout_plugins.samplers.cover.climbs import Climbs
+from bsmscout_plugins.samplers.cover.screening import Screening
 from bsmscout_plugins.samplers.cover.sweeps import Sweeps
 
 
@@ -16,35 +17,35 @@ class Attempts(NamedTuple):
     aimed: int
     """Descents from random points that were kept inside an empty cell, and failed."""
     sweeps: int
+    screened: int
+    """Random points among which starts were chosen."""
 
 
 class Challenge:
     """Compares the attempts made with those needed to call an edge held, and to call the map settled."""
 
-    def __init__(self, climbs: Climbs, sweeps: Sweeps) -> None:
-        self.climbs, self.sweeps, archive = climbs, sweeps, climbs.archive
+    def __init__(self, climbs: Climbs, sweeps: Sweeps, screening: Screening) -> None:
+        self.climbs, self.sweeps, self.screening, archive = climbs, sweeps, screening, climbs.archive
         dimension, swept = archive.kept.shape[1], sweeps.swept
-        self.to_hold = Attempts(0, settings.AIMED, min(settings.SWEEPS_TO_HOLD * len(swept), settings.SWEEPS_MOST))
+        self.to_hold = Attempts(0, settings.AIMED, min(settings.SWEEPS_TO_HOLD * len(swept), settings.SWEEPS_MOST), 0)
 
         # The volume of a ball in this many dimensions.
         radius = settings.BASIN_RADIUS * math.sqrt(math.pi)
         ball = math.exp(dimension * math.log(radius) - math.lgamma(dimension / 2 + 1))
-        descents = settings.BASIN_HITS / max(ball, settings.BASIN_HITS / settings.DESCENTS_MOST)
+        descents = int(np.clip(settings.BASIN_HITS / max(ball, 1e-99), settings.DESCENTS_LEAST, settings.DESCENTS_MOST))
         planes = archive.binning.dimensions[archive.axes[: climbs.edges.judged]]
         hidden = max(len(np.setdiff1d(swept, shown)) for shown in planes)
-        sweeps_needed = self.to_hold.sweeps + settings.SWEEPS_TO_SETTLE * hidden**3
-        self.to_settle = Attempts(
-            int(max(descents, settings.DESCENTS_LEAST)), settings.AIMED, min(sweeps_needed, settings.SWEEPS_MOST)
-        )
+        swept_often = min(self.to_hold.sweeps + settings.SWEEPS_TO_SETTLE * hidden**3, settings.SWEEPS_MOST)
+        self.to_settle = Attempts(descents, settings.AIMED, swept_often, settings.SCREENED_PER_DESCENT * descents)
 
     @property
     def made(self) -> Attempts:
-        return Attempts(self.climbs.descents, self.climbs.aimed, self.sweeps.finished)
+        return Attempts(self.climbs.descents, self.climbs.aimed, self.sweeps.finished, self.screening.compared)
 
     def lacking(self, needed: Attempts, other_descents: int = 0) -> Attempts:
         """How many more of each kind are needed. Where every cell is filled, none can be aimed at."""
-        descents, aimed, sweeps = np.subtract(needed, np.add(self.made, (other_descents, 0, 0))).clip(0).tolist()
-        return Attempts(descents, aimed, sweeps) if len(self.climbs.edges.rim) else Attempts(descents, 0, 0)
+        more = Attempts(*np.subtract(needed, np.add(self.made, (other_descents, 0, 0, 0))).clip(0).tolist())
+        return more if len(self.climbs.edges.rim) else more._replace(aimed=0, sweeps=0, screened=0)
 
     @property
     def edges_may_hold(self) -> bool:

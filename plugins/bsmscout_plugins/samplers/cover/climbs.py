@@ -28,8 +28,7 @@ FIELDS = StateFields(
     "proofs",
     "knees",
     "refits",
-    "dips",
-    "dip_cells",
+    "queued",
     "side",
     "awaited",
 )
@@ -54,8 +53,8 @@ class Climbs:
         self.owed, self.proofs = np.zeros((2, len(TASKS)))
         """For each task: the evaluations that it lags behind its share, and the evidence not yet credited to it."""
         self.knees, self.refits = self.archive.binning.knee.copy(), self.archive.refits.copy()
-        self.dips, self.dip_cells = np.zeros((0, context.dimension)), np.zeros(0, dtype=np.int64)
-        """Points that sweeps have found and that wait for a climb, and the goal of each."""
+        self.queued = np.zeros((0, 3 + context.dimension))
+        """Starts that other searches have found. A row has the goal, the first radius, the turns, and the point."""
         self.shares, self.rate = np.zeros(len(TASKS)), 0.0
         """Set before each `ask`: the share of each task, and the scan's recent gain per evaluation."""
         self.awaited = False
@@ -71,9 +70,9 @@ class Climbs:
         if (lack := count - self.solver.ready()) > 0:
             # Each new climb soon has a whole set of probes to give, so a few are enough.
             free = self.solver.free()[: min(lack, 1 + int(count / (2 + settings.PROBING * self.solver.movable)))]
-            dips = min(len(self.dips), len(free))
-            self._start_in_dips(free[:dips])
-            self._start(free[dips:])
+            queued = min(len(self.queued), len(free))
+            self._start_queued(free[:queued])
+            self._start(free[queued:])
         unit, tags = self.solver.ask(count)
         if 2 * len(tags) < count and len(self.solver.ended()):
             self._review()
@@ -95,8 +94,8 @@ class Climbs:
         info = self.solver.info
         return (info["phase"][ids] == STEPPING) & (info["corrections"][ids] == 0) & (info["valid"][ids] > 0)
 
-    def queue_dips(self, unit: Floats, cells: Ints) -> None:
-        self.dips, self.dip_cells = np.concatenate([self.dips, unit]), np.concatenate([self.dip_cells, cells])
+    def queue(self, unit: Floats, cells: Ints, radius: Floats | float, turns: int) -> None:
+        self.queued = np.vstack([self.queued, np.column_stack([*np.broadcast_arrays(cells, radius, turns), unit])])
 
     def _enrol(self, ids: Ints, task: Ints | int, end: Ints | int, patience: int) -> None:
         climbers = self.climbers
@@ -105,14 +104,13 @@ class Climbs:
         climbers.gain[ids], climbers.earned[ids] = 0.0, 0.0
         climbers.patience[ids], climbers.obstacle[ids] = patience, BOX
 
-    def _start_in_dips(self, ids: Ints) -> None:
-        """Their first steps are short enough to stay in the dip."""
+    def _start_queued(self, ids: Ints) -> None:
         if count := len(ids):
+            (cells, radius, turns), unit = self.queued[:count, :3].T, self.queued[:count, 3:]
             self._enrol(ids, AIM, 0, patience=1)
-            unit = self.dips[:count] + settings.JITTER * (0.5 - self.dips[:count])
-            self.solver.start(ids, unit, settings.DIP_RADIUS, settings.DIP_TURNS * self.turn)
-            self.climbers.aim_at_cells(ids, self.dip_cells[:count], hard=0)
-            self.dips, self.dip_cells = self.dips[count:], self.dip_cells[count:]
+            self.solver.start(ids, unit + settings.JITTER * (0.5 - unit), radius, turns * self.turn)
+            self.climbers.aim_at_cells(ids, cells.astype(np.int64), hard=0)
+            self.queued = self.queued[count:]
 
     def _start(self, ids: Ints) -> None:
         rng, climbers, count = self.rng, self.climbers, len(ids)

@@ -22,6 +22,7 @@ FAILURES = (
     "Failed points hold an edge or an end, and nothing is known of them. If the model does not exist there, "
     "exclude them with a constraint, or let the calculator call them unphysical."
 )
+KINDS = "descents", "descents inside empty cells", "sweeps for resonances", "screened points"
 WEAK = "judged by failed attempts alone, as the slopes are not usable there"
 
 
@@ -131,14 +132,15 @@ def _attempt_lines(made: Attempts, arrived: int, lacking: Attempts, challenge: C
     ]
     if made.descents:
         lines[0] += f" They could have missed one whose slopes cover under {_percent(made.descents)} of the box."
+    if made.screened:
+        lines[0] += f" {made.screened:,} random points were screened for smaller ones."
     if len(challenge.climbs.edges.rim) and challenge.edges_may_hold:
         lines.append(f"{made.aimed:,} more descents were kept inside empty cells, and failed.")
         if made.sweeps:
             lines[1] += f" {made.sweeps:,} sweeps along single parameters looked for resonances and blind spots."
             lines[1] += f" They could have missed one that under {_percent(made.sweeps)} of such sweeps meet."
     for goal, more in (("call an edge held", challenge.lacking(challenge.to_hold)), ("settle the map", lacking)):
-        kinds = zip(more, ("descents", "descents inside empty cells", "sweeps for resonances"), strict=True)
-        if words := " and ".join(f"{count:,} more {kind}" for count, kind in kinds if count):
+        if words := " and ".join(f"{count:,} more {kind}" for count, kind in zip(more, KINDS, strict=True) if count):
             return [*lines, f"To {goal}, the scan needs at least {words}."]
     return lines
 

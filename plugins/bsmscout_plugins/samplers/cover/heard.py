@@ -11,9 +11,11 @@ class Heard(NamedTuple):
 
     results: Results
     violations: Floats
+    distance: Floats
+    """From the allowed region, by the scan's loss."""
     gain: Floats
     """What each point added to the map."""
     failed: Bools
 
     def take(self, rows: Ints) -> "Heard":
-        return Heard(self.results.take(rows), self.violations[rows], self.gain[rows], self.failed[rows])
+        return Heard._make([self.results.take(rows), *(array[rows] for array in self[1:])])

@@ -32,6 +32,7 @@ from bsmscout_plugins.samplers.cover.heard import Heard
 from bsmscout_plugins.samplers.cover.moves import BlindMoves
 from bsmscout_plugins.samplers.cover.planes import make_archive
 from bsmscout_plugins.samplers.cover.population import SlopeFreeSearch
+from bsmscout_plugins.samplers.cover.screening import Screening
 from bsmscout_plugins.samplers.cover.seeding import spread_seeds
 from bsmscout_plugins.samplers.cover.shares import CHOICES, least_shares, shares
 from bsmscout_plugins.samplers.cover.sweeps import Sweeps
@@ -42,8 +43,8 @@ from bsmscout_plugins.samplers.solver import Quantities
 if TYPE_CHECKING:
     from bsmscout_plugins.samplers.cover.guide import Guide
 
-SOURCES = 6
-CLIMBS, MOVES, POPULATION, SWEEPS, GUIDE, SEEDS = range(SOURCES)
+SOURCES = 7
+CLIMBS, MOVES, POPULATION, SWEEPS, SCREENING, GUIDE, SEEDS = range(SOURCES)
 """The source of a point is its tag modulo SOURCES."""
 FIELDS = StateFields(
     "rng",
@@ -55,6 +56,7 @@ FIELDS = StateFields(
     "moves",
     "population",
     "sweeps",
+    "screening",
     "allocator",
     "seeds",
     "open",
@@ -94,9 +96,10 @@ class Cover(StreamSampler):
         self.growth = Growth(len(self.archive.layers))
         self.climbs = Climbs(rng, context, self.quantities, self.edges, self.ends)
         self.moves, self.population = BlindMoves(rng, context, self.edges), SlopeFreeSearch(rng, context)
-        self.sweeps = Sweeps(rng, context, self.climbs)
-        self.challenge = Challenge(self.climbs, self.sweeps)
-        self.searches: list[SearchMethod[Heard]] = [self.climbs, self.moves, self.population, self.sweeps]
+        self.sweeps, self.screening = Sweeps(rng, context, self.climbs), Screening(rng, context, self.climbs)
+        self.challenge = Challenge(self.climbs, self.sweeps, self.screening)
+        self.searches: list[SearchMethod[Heard]]
+        self.searches = [self.climbs, self.moves, self.population, self.sweeps, self.screening]
         self.guide: Guide | None = None
         if budget <= settings.SMALL_BUDGET if options.surrogate is None else options.surrogate:
             from bsmscout_plugins.samplers.cover import guide
@@ -181,7 +184,7 @@ class Cover(StreamSampler):
         due = min(max(settings.SURVEY_SHARE * self.growth.evaluations, settings.SURVEY_LEAST), settings.SURVEY_MOST)
         if self.found and (refitted or not found or self.unsurveyed >= due):
             self._survey()
-        heard = Heard(results, feedback.violations.T, gain, feedback.status == Status.FAILED)
+        heard = Heard(results, feedback.violations.T, distance, gain, feedback.status == Status.FAILED)
         self.climbs.side.remember(results.unit[keep], results.skipped[keep] >= 0)
         if self.guide is not None:
             self.guide.remember(heard, keep)

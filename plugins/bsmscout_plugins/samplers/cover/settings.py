@@ -12,6 +12,7 @@ LEAST_SHARES = {
     "moves": (0.0, 0.04),
     "population": (0.1, 0.005),
     "sweeps": (0.0, 0.002),
+    "screening": (0.0, 0.0),
     "guide": (0.4, 0.4),
 }
 AMPLE_TURNS = 1000  # With a budget of fewer turns the least shares of the climbs shrink, as each needs several turns.
@@ -26,9 +27,10 @@ EXTREMES_SHARE = 0.5  # The least share of "end" while an end of `extremes` is o
 FRESH_CLOSED, FRESH_STILL = 0.9, 0.5  # The share of fresh starts once the edge is closed, or has merely stopped.
 STILL_SOON, STILL_CELLS = 0.003, 8  # It counts as stopped below this share of recent cells, and so many more.
 MOSTLY, FRESH_WAITING = 0.5, 0.6  # With this share of the edge closed, a verdict waits for them, and they get this.
-FRESH_AFTERWARDS = 0.4  # Their share falls by this factor once there are enough to settle the map.
-FRESH_DESCENTS = 4.0  # The odds of descents beside the other kinds: a separate region changes a map the most.
-FRESH_SPARE, FRESH_ENDS = 0.1, 0.25  # The odds of a kind of which there are enough, and of climbs to open ends.
+FRESH_AFTERWARDS = 0.4  # Their share falls by this factor once there are enough, while some of the edge is open.
+# The odds of each kind while more are needed, and afterwards. A separate region changes a map the most.
+FRESH_ODDS = {"descend": (4.0, 0.1), "aim": (1.0, 0.1), "sweeps": (1.0, 0.1), "screening": (3.0, 0.5)}
+FRESH_ENDS = 0.25  # The odds of climbs to open ends beside them.
 SMALL_BUDGET = 20_000  # Up to so many evaluations per run the calculators are taken to be slow, and the guide is on.
 # A climb takes one step per batch, so a run needs many batches. But each has a fixed cost, so small ones stay few.
 BATCH_SIZES = ((200, 50), (1000, 300), (2000, 1024))  # The number of batches, for as long as they stay below this size.
@@ -84,6 +86,10 @@ DIPS_FOLLOWED, DIP_TURNS = 2, 3  # The most climbs that one sweep starts, and wh
 DIP_REPEATS = 2  # A dip at a place where n were followed has the chance DIP_REPEATS / (DIP_REPEATS + n) to be followed.
 DIP_RADIUS = 0.25 / SWEEP_POINTS  # Their first steps must stay in the dip.
 
+# Screening
+SCREENING_SHARE, SCREENING_SIZES = 0.02, (300, 3000)  # The points that are compared at once, which costs their square.
+SCREENING_TURNS = 12  # One climb starts for the cost of so many turns, so the climbs cost less than the points.
+
 # Evidence
 TOLERANCE = 0.3  # A climb is held if its slopes promise fewer cells than this, and less than half the way.
 POLISH = 0.003  # The same for the last climb to an end, whose value is quoted.
@@ -102,6 +108,7 @@ GROWING = 0.01  # A plane is still growing if this share of its cells came in th
 STILL = 0.001  # It is never settled above this share; without slopes, above a quarter of it in the last half.
 BASIN_RADIUS, BASIN_HITS = 0.25, 5  # Enough descents must be made to start so often within any ball of this radius,
 DESCENTS_LEAST, DESCENTS_MOST = 500, 15_000  # but their number stays between these.
+SCREENED_PER_DESCENT = 8  # So many random points must be screened for each, which costs less than it does.
 AIMED = 200  # Nothing is called held until so many descents from random starts have failed to fill empty cells,
 SWEEPS_TO_HOLD = 15  # and so many sweeps have been made for each parameter.
 SWEEPS_TO_SETTLE = 125  # So many more, times the cube of the hidden parameters, as a dip may depend on several.

@@ -9,9 +9,11 @@ from bsmscout_plugins.samplers.cover.growth import Growth
 from bsmscout_plugins.samplers.cover.tasks import AIM, DESCEND, END, TASKS
 from bsmscout_plugins.samplers.searches import Allocator
 
-CHOICES = (*TASKS, "moves", "population", "sweeps", "guide")
+CHOICES = (*TASKS, "moves", "population", "sweeps", "screening", "guide")
 """What the allocator chooses among: each task of the climbs, and the other searches."""
-MOVES, SWEEPS, GUIDE = (CHOICES.index(name) for name in ("moves", "sweeps", "guide"))
+MOVES, POPULATION, SWEEPS, SCREENING, GUIDE = range(len(TASKS), len(CHOICES))
+FRESH = [DESCEND, AIM, SWEEPS, SCREENING]
+"""In the order of `Attempts`."""
 
 
 def least_shares(found: bool, guided: bool, sweeping: bool) -> Floats:
@@ -38,9 +40,9 @@ def shares(least: Floats, allocator: Allocator, challenge: Challenge, growth: Gr
     fresh = max(settings.FRESH_CLOSED * closed**4, settings.FRESH_STILL * still)
     lacking = np.array(challenge.lacking(challenge.to_hold if climbs.awaited else challenge.to_settle)) > 0
     fresh = max(fresh, settings.FRESH_WAITING * climbs.ample * climbs.awaited)
-    fresh *= 1 if lacking.any() else settings.FRESH_AFTERWARDS
+    fresh *= 1 if lacking.any() or closed == 1 else settings.FRESH_AFTERWARDS
     kinds = np.zeros(len(CHOICES))
-    kinds[[DESCEND, AIM, SWEEPS]] = np.where(lacking, 1.0, settings.FRESH_SPARE) * [1, 1, least[SWEEPS] > 0]
-    kinds[DESCEND] *= settings.FRESH_DESCENTS if lacking[0] else 1.0
+    kinds[FRESH] = np.where(lacking, *np.transpose([settings.FRESH_ODDS[CHOICES[kind]] for kind in FRESH]))
+    kinds[[SWEEPS, SCREENING]] *= np.array([least[SWEEPS] > 0, closed * (not climbs.awaited)])
     kinds[END] = settings.FRESH_ENDS * ends.pending().any()
     return (1 - fresh) * allocator.shares(least, settings.POWER) + fresh * kinds / kinds.sum()

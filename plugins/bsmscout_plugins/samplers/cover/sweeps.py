@@ -79,7 +79,7 @@ class Sweeps:
     def ask(self, count: int) -> tuple[Floats, Ints]:
         """A tag is the sweep times POINTS, plus the place in it. No sweep starts while many dips wait for a climb."""
         begun = np.flatnonzero(self.asked < POINTS)
-        lack = count - int((POINTS - self.asked).sum()) if len(self.climbs.dip_cells) < len(self.unit) else 0
+        lack = count - int((POINTS - self.asked).sum()) if len(self.climbs.queued) < len(self.unit) else 0
         if len(new := np.flatnonzero(self.heard == POINTS)[: max(-(-lack // POINTS), 0)]):
             self._start(new)
         order = np.concatenate([begun, new])
@@ -111,7 +111,8 @@ class Sweeps:
         unit = self._points(np.full(len(places), sweep), places)
         positions = self.climbs.climbers.place(unit, values[places, quantities.bounds :])
         own = self.archive.locate(positions.T, unit)[0][self.cell[sweep] // CELLS**2]
-        self.climbs.queue_dips(unit, np.where(self.archive.points[own] < 0, own, self.cell[sweep]))
+        goals = np.where(self.archive.points[own] < 0, own, self.cell[sweep])
+        self.climbs.queue(unit, goals, settings.DIP_RADIUS, settings.DIP_TURNS)
 
     def state(self) -> State:
         return FIELDS.write(self, values=self.values[self.heard < POINTS])
