@@ -133,4 +133,4 @@ SHAPING = 1.5  # A shaped step follows this power of the surrogate's lengths.
 LEAST_WORTH, IDLE = 0.03, 2  # What a point in filled cells is worth, and a further power that lowers that.
 NEAR = 0.25  # Beyond this share of the distance between random points, a candidate gains nothing by being apart.
 CAUTION = 10.0  # The power of a candidate's chance to be valid, in its merit. It is 1 for a bold one.
-APART, SPREAD = 1.5, 0.3  # The powers of its distance from the nearest valid point, and per parameter from all.
+APART, SPREAD = 1.5, 1.0  # The powers of its distance from the nearest valid point, and per parameter from all.
