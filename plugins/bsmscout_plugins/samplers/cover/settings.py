@@ -29,7 +29,7 @@ STILL_SOON, STILL_CELLS = 0.003, 8  # It counts as stopped below this share of r
 MOSTLY, FRESH_WAITING = 0.5, 0.6  # With this share of the edge closed, a verdict waits for them, and they get this.
 FRESH_AFTERWARDS = 0.4  # Their share falls by this factor once there are enough, while some of the edge is open.
 # The odds of each kind while more are needed, and afterwards. A separate region changes a map the most.
-FRESH_ODDS = {"descend": (4.0, 0.1), "aim": (1.0, 0.1), "sweeps": (1.0, 0.1), "screening": (3.0, 0.5)}
+FRESH_ODDS = {"descend": (4.0, 0.1), "aim": (1.0, 0.1), "sweeps": (1.0, 0.1), "screening": (3.0, 0.25)}
 FRESH_ENDS = 0.25  # The odds of climbs to open ends beside them.
 SMALL_BUDGET = 20_000  # Up to so many evaluations per run the calculators are taken to be slow, and the guide is on.
 # A climb takes one step per batch, so a run needs many batches. But each has a fixed cost, so small ones stay few.
