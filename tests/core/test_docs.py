@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import math
 import re
 import shlex
 import subprocess
@@ -49,10 +50,11 @@ def test_the_tutorial_runs_from_start_to_end(tmp_path):
     follow("tutorial.md", tmp_path)
     assert list(tmp_path.glob("first/report-figures/*.pdf"))
     result = bsmscout.load(tmp_path / "first")
-    points = result.points(status="valid")
     assert not result.summary["unsettled"]
     # The trident rate is 1.38 at g / mZp = 1 / (538.1 GeV), by solving its quadratic.
-    assert (points.g / points.mZp).max() == pytest.approx(1 / 538.1, rel=0.005)
+    high = result.summary["extremes"]["delta_a_mu"]["high"]
+    assert high["value"] == pytest.approx((0.10566 / 538.1) ** 2 / (12 * math.pi**2), rel=0.001)
+    assert high["limited_by"][0] == "trident"
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch):
