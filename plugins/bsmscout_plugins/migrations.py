@@ -100,15 +100,29 @@ def _integrator(sampler: Any, state: State) -> State:
     return state | {"schedule": state["schedule"] | {"search": {"given_up": 0} | state["schedule"]["search"]}}
 
 
+def _integrator_search(sampler: Any, state: State) -> State:
+    """Version 3 of `uniform`, and version 2 of `posterior`, had the plain solver and only a count of the islands."""
+    schedule, new = dict(state["schedule"]), sampler.state()["schedule"]
+    if "unseen" in schedule:  # the step from version 1 of `uniform` gives today's state
+        return state
+    sampling, search = dict(schedule["sampling"]), schedule["search"]
+    sampling |= {"clusters": sampling["fitted"], "drawn": None}
+    unseen = 2 * max(sampling.pop("islands") - 1, 0) / (len(search["end_chi2"]["rows"]) + 1)
+    search = search | {"solver": new["search"]["solver"] | {"solver": search["solver"]}}
+    return state | {"schedule": schedule | {"sampling": sampling, "search": search, "unseen": unseen}}
+
+
 STEPS: dict[tuple[str, int], Callable[[Any, State], State | None]] = {
     ("cmaes", 1): _cmaes_1,
     ("grid", 1): _grid_1,
     ("posterior", 1): _integrator,
+    ("posterior", 2): _integrator_search,
     ("profile", 1): _profile_1,
     ("pycma", 1): _pycma_1,
     ("pyod", 1): _pyod_1,
     ("uniform", 1): _uniform_1,
     ("uniform", 2): _integrator,
+    ("uniform", 3): _integrator_search,
 }
 """By plugin and by the version that it reads. A step returns None if the sampler must `learn` the stored rows."""
 

@@ -21,6 +21,7 @@ CASES = [
     ("ring", known.ring(12), 150_000),
     ("funnel", known.funnel(10), 50_000),
     ("3 modes, widths 1 to 2", known.modes(5, [0.03, 0.02, 0.015], [0.4, 0.3, 0.3]), 50_000),
+    ("peak with 4 narrow roots of a phase", known.roots(-7, 4), 20_000),
     ("peak on a plateau", known.plateau(4), 20_000),
     ("peak cut off by 2 constraints", known.cut(5), 20_000),
     ("choice, integer and phase", known.kinds(), 20_000),

@@ -1,10 +1,10 @@
 """The figures of docs/uniform.md.
 
-python tests/benchmarks/uniform.py known [SEEDS]               how often the 95% interval holds a known volume
+python tests/benchmarks/uniform.py known [SEEDS] [FIRST] [LAST] how often the 95% interval holds a known volume
 python tests/benchmarks/uniform.py steep [SEEDS] [FIRST] [LAST] the same where an island is easy to lose
-python tests/benchmarks/uniform.py budgets [SEEDS]             the same for 2 to 100 parameters and any budget
-python tests/benchmarks/uniform.py workers                     how busy simulated workers are, in order of arrival
-python tests/benchmarks/uniform.py 3hdm [SEEDS] [EVALUATIONS]  real scans of 3hdm/uniform
+python tests/benchmarks/uniform.py budgets [SEEDS]              the same for 2 to 100 parameters and any budget
+python tests/benchmarks/uniform.py workers                      how busy simulated workers are, in order of arrival
+python tests/benchmarks/uniform.py 3hdm [SEEDS] [EVALUATIONS]   real scans of 3hdm/uniform
 """
 
 import sys
@@ -34,6 +34,8 @@ CASES = [
     ("islands, 1 to 4", known.islands(6, -12), 300_000),
     ("4 roots of a phase", known.roots(2, -4.2, 4), 10_000),
     ("6 roots of a phase", known.roots(3, -5.2, 6), 10_000),
+    ("6 narrow roots of a phase", known.roots(3, -8, 6), 15_000),
+    ("3 roots of each of two phases", known.phases_bounded(3, -8, 3, phases=2), 20_000),
     ("10 roots of a phase", known.roots(4, -4.2, 10), 50_000),
     ("roots of the sum of two phases", known.roots(4, -5.2, 3, summed=2), 10_000),
     ("plateaus", known.terraces(5, -9), 50_000),
@@ -115,7 +117,7 @@ def three_hdm(seeds=5, evaluations=10_000_000):
 
 if __name__ == "__main__":
     parts = {
-        "known": lambda seeds=60: known_volumes(seeds, CASES),
+        "known": lambda seeds=60, first=0, last=None: known_volumes(seeds, CASES[first:last]),
         "steep": lambda seeds=20, first=0, last=None: known_volumes(seeds, STEEP[first:last]),
         "budgets": lambda seeds=40: known_volumes(seeds, BUDGETS),
         "workers": busy_workers,

@@ -1,6 +1,7 @@
 """Drives `uniform` or `posterior` on a known problem. Many seeds are affordable without a scan folder."""
 
 import heapq
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,10 +41,16 @@ def columns_of(problem, unit):
     return columns
 
 
+def limits_of(problem):
+    return problem.limits or itertools.repeat((-np.inf, 0.0))
+
+
 def context_of(problem, evaluations, seed, runs=1):
     columns = columns_of(problem, np.full((2, problem.dimension), 0.3))
-    below, likelihood = Interval(None), Residuals(None, ())
-    below.high = 0.0
+    likelihood, bounds = Residuals(None, ()), []
+    for name, limits in zip([name for name in columns if name[0] == "v"], limits_of(problem), strict=False):
+        bounds.append(Bound(name, (name,), Interval(None)))
+        bounds[-1].constraint.low, bounds[-1].constraint.high = limits
     residuals = tuple(Expression(name) for name in columns if name[0] == "r")
     likelihood.size = len(residuals)
     return SamplerContext(
@@ -51,7 +58,7 @@ def context_of(problem, evaluations, seed, runs=1):
         np.full(runs, evaluations // runs),
         np.random.SeedSequence(seed),
         Uniform.default_batch(evaluations, runs, problem.dimension),
-        [Bound(name, (name,), below) for name in columns if name[0] == "v"],
+        bounds,
         terms=[Term("all", likelihood, residuals)] * (CHI2_TOTAL in columns),
         **problem.kinds,
     )
@@ -59,7 +66,8 @@ def context_of(problem, evaluations, seed, runs=1):
 
 def feedback_on(problem, unit, first, tags=()):
     columns, n = columns_of(problem, unit), len(unit)
-    violations = np.array([row for name, row in columns.items() if name[0] == "v"]).reshape(-1, n)
+    bounded = zip([row for name, row in columns.items() if name[0] == "v"], limits_of(problem), strict=False)
+    violations = np.array([abs(row - row.clip(*limits)) for row, limits in bounded]).reshape(-1, n)
     loss, zeros = violations.sum(axis=0), np.zeros(n, dtype=int)
     status = np.select([np.isnan(loss), np.isinf(loss)], [Status.UNPHYSICAL, Status.FAILED], loss > 0).astype(np.int8)
     violations[:, ~np.isfinite(loss)], score = np.nan, np.where(np.isnan(loss), np.inf, loss)

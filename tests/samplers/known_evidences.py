@@ -1,7 +1,7 @@
 """Likelihoods on the unit cube whose evidences are known, exactly or by quadrature."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -22,6 +22,8 @@ class Fit:
     """Which points belong to a part whose share of the posterior is `share`."""
     share: float = 0.0
     kinds: dict = field(default_factory=dict)
+    limits: Sequence[tuple[float, float]] = ()
+    """If given, `loss` gives quantities in place of violations, and each must lie within its limits."""
 
     def opaque(self):
         return replace(self, residuals=None, chi2=lambda x: (self.residuals(x) ** 2).sum(axis=0))
@@ -119,6 +121,19 @@ def cut(dimension):
 
     share = stats.norm.sf(2.5) / stats.norm.sf(2)
     return Fit(dimension, log, lambda x: (x.T - 0.5) / 0.02, loss=loss, island=lambda x: x[:, 0] > 0.55, share=share)
+
+
+def roots(log10_share, count):
+    """A Gaussian in two parameters. A limit on |sin| leaves narrow roots of the third, of which one is watched."""
+    return Fit(
+        3,
+        log_gaussian(2, 0.02) + log10_share * math.log(10),
+        lambda x: (x[:, :2].T - 0.5) / 0.02,
+        loss=lambda x: np.abs(np.sin(count * np.pi * (x[:, 2] + 0.07))),
+        island=lambda x: x[:, 2] < 1 / count,
+        share=1 / count,
+        limits=[(-np.inf, math.sin(math.pi / 2 * 10**log10_share))],
+    )
 
 
 def kinds():

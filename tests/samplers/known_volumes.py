@@ -4,7 +4,7 @@ Each loss is 0 inside, NaN where a point is unphysical, and inf where it fails.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +22,8 @@ class Region:
     share: float = 0.0
     kinds: dict = field(default_factory=dict)
     """`steps`, `unordered` and `periodic` of the sampler's context."""
+    limits: Sequence[tuple[float, float]] = ()
+    """If given, `loss` gives quantities in place of violations, and each must lie within its limits."""
 
 
 def radius(dimension, log10_volume):
@@ -124,6 +126,16 @@ def roots(dimension, log10_volume, count, summed=1):
         log10_volume,
         lambda x: np.maximum(np.abs(np.sin(count * np.pi * x[:, :summed].sum(axis=1))) - most, 0),
     )
+
+
+def phases_bounded(dimension, log10_volume, count, phases=1, power=1):
+    """As a physicist writes it: an upper limit on a power of |sin| for each phase."""
+    most = math.sin(math.pi / 2 * 10 ** (log10_volume / phases)) ** power
+
+    def sizes(x):
+        return np.abs(np.sin(count * np.pi * (x[:, :phases].T + 0.07))) ** power
+
+    return Region(dimension, log10_volume, sizes, limits=[(-np.inf, most)] * phases)
 
 
 def sheet_and_ball(dimension, log10_volume):

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bsmscout_plugins.samplers.integration.adaptation import AdaptiveSampling
 from bsmscout_plugins.samplers.integration.clustering import fitted
+from bsmscout_plugins.samplers.integration.estimate import Z95, Estimate
 from bsmscout_plugins.samplers.integration.families import Families
 from bsmscout_plugins.samplers.integration.gaps import Groups
 from bsmscout_plugins.samplers.integration.importance import ImportanceRound
@@ -34,7 +36,7 @@ def some_mixture(rng, dimension):
     """With idle, curved and plain dimensions, and a cluster across the end of a period."""
     scales = rng.choice([0.03, 0.1, 5], (2, 1, dimension))
     unit = (rng.random((2, 1, dimension)) ** 3 + scales * rng.standard_normal((2, 150, dimension))).reshape(300, -1) % 1
-    return fitted(unit, np.zeros(300), np.ones(300), rng.random(dimension) < 0.5, 1)
+    return fitted(unit, np.ones(300), rng.random(dimension) < 0.5, 1, None)
 
 
 @few
@@ -62,6 +64,26 @@ def test_the_chains_of_a_round_keep_uniform_points_uniform_and_correct_a_poor_mi
         own.tell(rows, valid(unit), np.zeros(len(rows), dtype=bool), rng)
     assert np.abs(np.sort(own.chains.unit, axis=0) - np.linspace(0, 1, count)[:, None]).max() < 0.04
     assert abs(own.outcome()[0].log) < 0.12
+
+
+def estimate_after(logs, costs):
+    """Of rounds in which a fifth of the evaluations are effective."""
+    sampling = AdaptiveSampling(2)
+    sampling.estimates = [
+        Estimate(log, 5 / cost, cost=cost, effective=cost / 5) for log, cost in zip(logs, costs, strict=True)
+    ]
+    return sampling.estimate()
+
+
+def test_the_error_of_rounds_that_still_rise_reaches_their_limit():
+    costs = 800 * 1.4 ** np.arange(9)
+    found = estimate_after(-45 / np.sqrt(np.cumsum(costs)), costs)
+    assert -Z95 * found.error < found.log < -0.2
+
+
+def test_rounds_before_an_island_was_found_are_left_out():
+    found = estimate_after([-0.7, -0.7, -0.7, 0, 0, 0], [5000] * 6)
+    assert found.log == pytest.approx(0) and found.error < 0.03
 
 
 def test_thinning_keeps_the_means():

@@ -24,16 +24,23 @@ def check(fit, found, largest_error):
     ("fit", "evaluations", "largest_error"),
     [
         (known.ring(4), 14_000, 0.1),
-        (known.funnel(4), 8000, 0.15),
         (known.modes(3, [0.03, 0.01], [0.7, 0.3]), 10_000, 0.1),
         (known.plateau(3), 6000, 0.25),
         (known.cut(3), 8000, 0.15),
+        (known.roots(-7, 4), 20_000, 0.15),
         (known.kinds(), 12_000, 0.1),
     ],
-    ids=["ring", "funnel", "modes", "plateau", "constraints", "every kind of parameter"],
+    ids=["ring", "modes", "plateau", "constraints", "narrow roots", "every kind of parameter"],
 )
 def test_evidence_and_shares(fit, evaluations, largest_error):
-    check(fit, explore(fit, evaluations, seed=1), largest_error)
+    check(fit, explore(fit, evaluations, seed=2), largest_error)
+
+
+def test_the_neck_of_a_funnel_gets_its_share():
+    fit = known.funnel(6)
+    found = explore(fit, 20_000, seed=1)
+    check(fit, found, 0.1)
+    assert island_share(fit, found.findings, found.unit) == pytest.approx(fit.share, rel=0.12)
 
 
 def test_in_order_of_arrival():

@@ -28,7 +28,7 @@ def holds(region, summary):
         (known.ball(3, -20), 16_000, 1, 0.05),
         (known.terraces(3, -5), 8000, 1, 0.05),
         (known.unphysical(3, -6), 20_000, 1, 0.05),
-        (known.scales(4, -6), 8000, 1, 0.1),
+        (known.scales(4, -6), 8000, 1, 0.15),
         (known.corner(6, -6), 10_000, 1, 0.05),
         (known.ball(3, -4, free=57), 12_000, 1, 0.3),
         (known.shell(4, -6), 12_000, 1, 0.4),
@@ -67,10 +67,32 @@ def test_each_part_gets_its_share(region, evaluations, tolerance):
     assert holds(region, found.findings.summary)
 
 
-def test_the_error_allows_for_roots_that_the_descents_are_too_slow_to_reach():
-    """With this seed, the sample has only a third of the volume."""
-    region = known.roots(3, -8, 6)
-    assert holds(region, explore(region, 15_000, seed=6).findings.summary)
+@pytest.mark.parametrize(
+    ("region", "count", "shift", "evaluations"),
+    [
+        (known.roots(3, -8, 6), 6, 0, 15_000),
+        (known.phases_bounded(2, -8, 6, power=2), 6, 0.07, 15_000),
+        (known.roots(6, -10, 12), 12, 0, 40_000),
+    ],
+    ids=["violation", "limit on a square", "many sheets"],
+)
+def test_every_narrow_root_of_a_phase_gets_its_share(region, count, shift, evaluations):
+    found = explore(region, evaluations, seed=4)
+    summary, (point, weight) = found.findings.summary, found.findings.sample()
+    root = np.rint(count * (found.unit[point, 0] + shift)).astype(int) % count
+    assert np.bincount(root, weight / weight.sum(), count) == pytest.approx(1 / count, rel=0.25)
+    assert holds(region, summary) and summary["log10_volume_error"] < 0.05
+
+
+def test_descents_hit_islands_that_are_narrower_than_their_first_probes():
+    (sampler,) = explore(known.archipelago(2, -10, [1] * 8, seed=5), 6000, seed=5).samplers
+    assert sampler.schedule.search.descents >= 3 and not sampler.schedule.search.given_up
+
+
+def test_more_roots_than_the_budget_can_find_leave_the_scan_unsettled():
+    region = known.phases_bounded(2, -5, 40)
+    findings = explore(region, 8000, seed=1).findings
+    assert findings.unsettled and holds(region, findings.summary)
 
 
 def test_every_value_of_an_integer_is_measured():

@@ -18,7 +18,7 @@ class Posterior(Integrator):
     """The Bayesian posterior and evidence. The box and its maps are the prior, and constraints are hard cuts."""
 
     likelihood = True
-    state_version = 2
+    state_version = 3
 
     def __init__(self, options: Options, context: SamplerContext) -> None:
         if not context.terms:

@@ -19,7 +19,7 @@ class Uniform(Integrator):
     """Valid points as plain random sampling would give them, and the share of the box that is allowed."""
 
     likelihood = False
-    state_version = 3
+    state_version = 4
 
     def upgrade(self, state: State, version: int) -> State | None:
         return migrations.upgrade("uniform", self, state, version)

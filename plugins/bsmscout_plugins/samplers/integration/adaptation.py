@@ -6,12 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from bsmscout.plugin import Bools, Floats, StateFields
+from bsmscout.plugin import Bools, Floats, Ints, StateFields
 from bsmscout_plugins.samplers.integration import clustering, plan
 from bsmscout_plugins.samplers.integration.estimate import LARGEST_SAMPLE, Estimate, pooled
 from bsmscout_plugins.samplers.integration.importance import TRAINING, ImportanceRound
 from bsmscout_plugins.samplers.integration.laplace import Linearisations
 from bsmscout_plugins.samplers.integration.mixture import Component, Mixture
+from bsmscout_plugins.samplers.integration.peaks import with_peaks
 from bsmscout_plugins.samplers.integration.population import Population, resampled, thinned
 from bsmscout_plugins.samplers.integration.saved import Saved
 
@@ -27,6 +28,10 @@ MOST_MISSED = 0.05
 """Importance sampling does not work while it misses more than this share of the points that the search found."""
 CAUTION = 1.6
 """The factor on the variance. Rounds are not quite independent, and their largest weights are rarely seen."""
+JUMP = 4.0
+"""A round that is so many errors below the later ones lacked a part of the region. It is left out, with all before."""
+CREEP = 2.0
+"""The error has this multiple of a steady rise. A mixture that creeps along a valley lacks far more than it gains."""
 MOST_COPIES = 16
 """So many missed points get a component of their own in one round."""
 MOST_DIMENSIONS = 150
@@ -39,18 +44,8 @@ class AdaptiveSampling(Saved):
     """Rounds of importance sampling (Cappe et al., arXiv:0710.4242), and the points that train their mixtures."""
 
     FIELDS = StateFields(
-        "started",
-        "first",
-        "size",
-        "step_size",
-        "cost",
-        "weights",
-        "shares",
-        "floor",
-        "fitted",
-        "linear",
-        "islands",
-        "missed",
+        *("started", "first", "size", "step_size", "cost", "weights", "shares", "floor"),
+        *("clusters", "fitted", "linear", "missed"),
     )
     PARTS: ClassVar = {
         "rounds": ImportanceRound,
@@ -58,6 +53,7 @@ class AdaptiveSampling(Saved):
         "training": Population,
         "latest": Population,
         "mixture": Mixture,
+        "drawn": Mixture,
         "parabola": Linearisations,
     }
 
@@ -74,12 +70,15 @@ class AdaptiveSampling(Saved):
         self.floor = -math.inf
         """ln of the least integral that subset simulation allows."""
         self.mixture: Mixture | None = None
+        self.drawn: Mixture | None = None
+        """That of the last round, with its copies."""
         self.parabola: Linearisations | None = None
-        self.islands = 1
         self.missed = 0.0
         """The share of the search's valid points that it misses."""
-        self.fitted, self.linear = 0, 0.0
-        """The number of the mixture's fitted components, and the share of those from slopes or a parabola."""
+        self.clusters = self.fitted = 0
+        """The numbers of the mixture's first components: those of clusters, and with them those of peaks."""
+        self.linear = 0.0
+        """The share of the other components, which come from slopes or a parabola."""
 
     def begin(self, states: Population, shares: Floats, training: Floats, floor: float) -> None:
         """Start anew with this sample, whose weights for the fit are `training`."""
@@ -90,25 +89,34 @@ class AdaptiveSampling(Saved):
         self.estimates, self.first, self.size, self.linear = [], self.started, self.size / 4, MOST_LINEAR
 
     def fit(self, periodic: Bools, slopes: Linearisations) -> None:
-        """A new fit that is far worse than the last has failed to separate some islands, and is not used."""
-        last, unit = self.mixture and self.mixture.first(self.fitted), self.training.unit
-        patience = 1 + math.ceil(math.log2(self.fitted) / 2) if self.is_sound else 4
-        self.mixture = clustering.fitted(unit, self.training.chi2, self.weights, periodic, patience)
-        if last and np.average(last.weigh(unit)[0] - self.mixture.weigh(unit)[0], weights=self.weights) > 1:
-            self.mixture = last
-        self.fitted, self.islands = len(self.mixture.shares), self._count_islands(self.mixture)
+        patience = 1 + math.ceil(math.log2(self.clusters) / 2) if self.is_sound else 4
+        clusters = clustering.fitted(self.training.unit, self.weights, periodic, patience, self.drawn)
+        self.mixture = with_peaks(clusters, self.training, self.weights)
+        self.clusters, self.fitted = len(clusters.shares), len(self.mixture.shares)
         slopes = slopes if len(slopes.unit) or self.parabola is None else self.parabola
         if len(slopes.unit) and self.linear > LEAST_LINEAR:
             self.mixture = self.mixture.joined(slopes.mixture(self.mixture.origin), self.linear)
 
-    def _count_islands(self, mixture: Mixture) -> int:
-        """Groups of components that overlap at training points, if they have a fiftieth of the weight."""
-        rows = slice(None, None, len(self.training) // 1500 + 1)
+    def islands(self, found: Floats) -> tuple[Floats, Ints]:
+        """Of each island: its share of the sample, and how many of these points it holds.
+
+        An island is a group of clusters that overlap at training points.
+        """
+        if self.mixture is None:
+            return np.ones(1), np.array([len(found)])
+        mixture, rows = self.mixture.first(self.clusters), slice(None, None, len(self.training) // 1500 + 1)
         parts = mixture.weigh(self.training.unit[rows])[1]
         shared = (parts > 0.01).astype(float)
-        linked = (shared.T @ shared > 0) | np.eye(len(mixture.shares), dtype=bool)
-        group = np.linalg.matrix_power(linked, len(linked)).argmax(axis=1)
-        return int(np.count_nonzero(np.bincount(group, self.weights[rows] @ parts) > 0.02 * self.weights[rows].sum()))
+        linked = (shared.T @ shared > 0) | np.eye(self.clusters, dtype=bool)
+        group = np.unique(np.linalg.matrix_power(linked, self.clusters).argmax(axis=1), return_inverse=True)[1]
+        shares = np.bincount(group, self.weights[rows] @ parts) / self.weights[rows].sum()
+        owners = mixture.weigh(self._inwards(found))[1].argmax(axis=1)
+        return shares, np.bincount(group[owners], minlength=len(shares))
+
+    def _inwards(self, unit: Floats) -> Floats:
+        """The solver ends on the faces of the cube, where probits are infinite. Go half way to the nearest value."""
+        nearest = np.where(unit == 0, self.training.unit.min(axis=0), self.training.unit.max(axis=0))
+        return np.where(unit % 1 == 0, (unit + nearest) / 2, unit)
 
     def misses(self, points: Population) -> tuple[Bools, Bools]:
         """Which valid points the mixture hardly ever draws, and which of those are not at the edge of the sample.
@@ -117,12 +125,10 @@ class AdaptiveSampling(Saved):
         """
         if self.mixture is None:
             return np.ones(len(points), dtype=bool), np.ones(len(points), dtype=bool)
-        some = self.training.unit[:: len(self.training) // 500 + 1]
-        # The solver ends on the faces of the cube, where probits are infinite. So each point moves a little inwards.
-        nearest = some[((some**2).sum(axis=1) / 2 - points.unit @ some.T).argmin(axis=1)]
-        inside = np.where(points.unit % 1 == 0, 0.5 * points.unit + 0.5 * nearest, points.unit)
-        typical, active = self.latest[:: len(self.latest) // 500 + 1], int((~self.mixture.idle).sum(axis=1).max())
-        usual = np.quantile(-typical.chi2 / 2 - self.mixture.weigh(typical.unit)[0], 0.5)
+        inside = self._inwards(points.unit)
+        typical = self.latest[np.searchsorted(np.cumsum(self.shares), (np.arange(300) + 0.5) / 300 * self.shares.sum())]
+        active = int((~self.mixture.idle).sum(axis=1).max())
+        usual = np.median(-typical.chi2 / 2 - self.mixture.weigh(typical.unit)[0])
         excess = -points.chi2 / 2 - self.mixture.weigh(inside)[0] - usual
         rare = (excess > RARE + active / 2) & (points.chi2 <= self.latest.chi2.max())
         squares = self.mixture.squares(inside).min(axis=1)
@@ -133,7 +139,7 @@ class AdaptiveSampling(Saved):
         mixture, dimension = self.mixture, missed.shape[1]
         assert mixture is not None
         copies: list[Component] = []
-        for each in resampled(mixture.shares**2, MOST_COPIES, rng)[rng.permutation(MOST_COPIES)]:
+        for each in resampled(mixture.typical(), MOST_COPIES, rng)[rng.permutation(MOST_COPIES)]:
             if len(missed):
                 copies.append(mixture.copied(each, missed[0]))
                 missed = missed[1:][Mixture.of(copies[-1:], mixture.origin).squares(missed[1:])[:, 0] > dimension]
@@ -150,7 +156,7 @@ class AdaptiveSampling(Saved):
         """Take up the points of a round whose last few draws may still be open."""
         estimate, points, shares = ended.outcome()
         rows, self.shares = thinned(shares, TRAINING // 2, rng)
-        self.latest, self.step_size = points[rows], ended.step_size
+        self.latest, self.step_size, self.drawn = points[rows], ended.step_size, ended.mixture
         if self.mixture and self.fitted < len(self.mixture.shares):
             parts = self.mixture.weigh(self.latest.unit)[1]
             self.linear = min(float(self.shares @ parts[:, self.fitted :].sum(axis=1)), MOST_LINEAR)
@@ -202,18 +208,24 @@ class AdaptiveSampling(Saved):
     def estimate(self) -> Estimate | None:
         """From the rounds since the mixture became about as good as it is. A rise among them adds to the error."""
         rounds = [each for each in self.estimates if each.log > self.floor]
-        if len(rounds) < 2 or self.is_hopeless:
+        if len(rounds) < 2 - any(map(self._is_sound, rounds)) or self.is_hopeless:
             return None
         # A round counts by the best efficiency up to it, as its own is correlated with its result.
         best = np.maximum.accumulate([each.effective / each.cost for each in rounds])
         worth = best * [each.cost for each in rounds]
-        first = min(int(np.searchsorted(np.cumsum(worth), 0.1 * worth.sum())), len(rounds) - 2)
-        rounds, worth = rounds[first:], worth[first:]
-        half = int(np.clip(np.searchsorted(np.cumsum(worth), worth.sum() / 2), 1, len(worth) - 1))
-        early, late = pooled(rounds[:half], worth[:half]), pooled(rounds[half:], worth[half:])
-        rise = max(late.log - early.log, 0.0) ** 2 - early.variance - late.variance
+        first = min(int(np.searchsorted(np.cumsum(worth), 0.1 * worth.sum())), max(len(rounds) - 2, 0))
+        for k in reversed(range(first + 1, len(rounds) * self._is_sound(rounds[-1]))):
+            before, after = rounds[k - 1], pooled(rounds[k:], worth[k:])
+            if after.log - before.log > JUMP * math.sqrt(before.variance + after.variance):
+                first = k
+                break
+        rounds, worth, rise = rounds[first:], worth[first:], 0.0
+        if len(rounds) > 1:
+            half = int(np.clip(np.searchsorted(np.cumsum(worth), worth.sum() / 2), 1, len(worth) - 1))
+            early, late = pooled(rounds[:half], worth[:half]), pooled(rounds[half:], worth[half:])
+            rise = max(late.log - early.log, 0.0) ** 2 - CAUTION * (early.variance + late.variance)
         whole = pooled(rounds, worth)
         # For each part in the tail, or missed, as much again may be unseen in proportion to what was seen.
         unseen = sum((share / max(1 - share, 0.1)) ** 2 for share in (whole.doubt, self.missed))
-        doubt = math.sqrt(unseen + max(rise, 0.0) * (1 if self.is_sound else 4))
+        doubt = math.sqrt(unseen + CREEP**2 * max(rise, 0.0))
         return replace(whole, variance=CAUTION * whole.variance, doubt=doubt)

@@ -1,6 +1,7 @@
 """Fitting a mixture to weighted points. A point is a row of its coordinates, followed by their probits."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,8 +15,8 @@ REFINEMENTS = 2
 """Steps of expectation-maximisation, which smooth the joints between clusters."""
 NARROWEST = 1e-13
 """A narrower component would not have its own density, because coordinates are rounded."""
-PEAKS = 0.15, 0.05, 0.015
-"""These shares of the weight with the lowest chi2 each get one more component, if that fits better."""
+STRAY = 2.0
+"""Per dimension, the cost of leaving points without a shape. Only a far better fit of the rest pays for it."""
 TIED = 3.0
 """A coordinate that the others fix so much better than its own spread does stays plain: a probit would bend the tie."""
 
@@ -78,6 +79,15 @@ def _cuts(points: Floats, weights: Floats, idle: Bools) -> list[Bools]:
     return [offsets @ axes[:, axis] > values[places[axis] : places[axis] + 2, axis].mean() for axis in chosen]
 
 
+def _part(points: Floats, weights: Floats, whole: Component) -> Component:
+    """Too few points for a shape keep that of the whole. So a stray point does not prevent a cut."""
+    if effective_size(weights) >= 4 and (own := component_of(points, weights)).cost < math.inf:
+        return own
+    share = float(weights.sum()) / whole.weight
+    weight, stray = share * whole.weight, STRAY * len(whole.idle)
+    return replace(whole, weight=weight, cost=share * whole.cost - weight * math.log(share) + stray * (1 + weight))
+
+
 def _divided(
     points: Floats, weights: Floats, whole: Component, room: int, patience: int, barren: int = 0
 ) -> list[Component]:
@@ -85,9 +95,9 @@ def _divided(
     if room < 2 or len(points) < 12:
         return [whole]
     halvings = [
-        [(rows, component_of(points[rows], weights[rows])) for rows in (np.flatnonzero(side), np.flatnonzero(~side))]
+        [(rows, _part(points[rows], weights[rows], whole)) for rows in (np.flatnonzero(side), np.flatnonzero(~side))]
         for side in _cuts(points, weights, whole.idle)
-        if min(effective_size(weights[side]), effective_size(weights[~side])) >= 4
+        if 0 < np.count_nonzero(side) < len(side)
     ]
     if not halvings:
         return [whole]
@@ -103,30 +113,41 @@ def _divided(
     return parts if sum(part.cost for part in parts) < whole.cost else [whole]
 
 
-def fitted(unit: Floats, chi2: Floats, weights: Floats, periodic: Bools, patience: int) -> Mixture:
-    """Divide the points again and again, keep the cuts that pay, and let neighbouring components overlap."""
+def _redivided(points: Floats, weights: Floats, whole: Component, labels: Ints) -> list[Component]:
+    """Start from the clusters that these labels give."""
+    clusters, components = [np.flatnonzero(labels == each) for each in np.unique(labels)], []
+    if not 1 < len(clusters) <= MOST_COMPONENTS:
+        return [whole]
+    for rows in clusters:
+        own, room = (points[rows], weights[rows]), 1 + (MOST_COMPONENTS - len(clusters)) * len(rows) // len(points)
+        components += _divided(*own, _part(*own, whole), room, 0)
+    return components
+
+
+def points_of(unit: Floats, origin: Floats) -> Floats:
+    shifted = unit - origin + (unit < origin)
+    return np.hstack([shifted, probit(shifted)])
+
+
+def fitted(unit: Floats, weights: Floats, periodic: Bools, patience: int, last: Mixture | None) -> Mixture:
+    """Divide the points again and again, keep the cuts that pay, and let neighbouring components overlap.
+
+    Among many thin sheets no first cut pays. So a second division starts from the components of the `last` mixture.
+    """
     # A period is cut open in the middle of the widest gap between the points.
     ordered = np.sort(unit[:, periodic], axis=0)
     gaps, origin = np.diff(ordered, axis=0, append=ordered[:1] + 1), np.zeros(len(periodic))
     origin[periodic] = np.take_along_axis(ordered + gaps / 2, gaps.argmax(axis=0)[None], axis=0)[0] % 1
-    shifted = unit - origin + (unit < origin)
-    points = np.hstack([shifted, probit(shifted)])
-    components = _divided(points, weights, component_of(points, weights), MOST_COMPONENTS, patience)
+    points = points_of(unit, origin)
+    whole = component_of(points, weights)
+    divisions = [_divided(points, weights, whole, MOST_COMPONENTS, patience)]
+    if last is not None:
+        divisions.append(_redivided(points, weights, whole, last.weigh(unit)[1].argmax(axis=1)))
+    components = min(divisions, key=lambda parts: sum(part.cost for part in parts))
     for _ in range(REFINEMENTS * (len(components) > 1)):
         for each, part in enumerate(Mixture.of(components, origin).weigh(unit)[1].T):
             rows = np.flatnonzero(part > 0.02)
             if effective_size(own := weights[rows] * part[rows]) > (~components[each].idle).sum() + 3:
                 refined = component_of(points[rows], own)
                 components[each] = refined if refined.cost < math.inf else components[each]
-    mixture = Mixture.of(components, origin)
-    if np.ptp(chi2) > 0:  # no cut separates a peak from the plateau round it, or a funnel's neck
-        order, density = np.argsort(chi2, kind="stable"), mixture.weigh(unit)[0]
-        for share in PEAKS:
-            rows = order[: int(np.searchsorted(np.cumsum(weights[order]), share * weights.sum()))]
-            if len(rows) < 4 or (peak := component_of(points[rows], weights[rows])).cost == math.inf:
-                continue
-            alone = Mixture.of([peak], origin)
-            both = np.logaddexp(density + math.log1p(-share), alone.weigh(unit)[0] + math.log(share))
-            if weights @ (both - density) > 0:
-                mixture, density = mixture.joined(alone, share), both
-    return mixture
+    return Mixture.of(components, origin)

@@ -8,6 +8,7 @@ from typing import Any
 from bsmscout_plugins.samplers.basins import smallest_basin
 from bsmscout_plugins.samplers.integration import draws
 from bsmscout_plugins.samplers.integration.estimate import Z95, Estimate, pooled, summed
+from bsmscout_plugins.samplers.integration.moves import ACCEPTANCE
 from bsmscout_plugins.samplers.integration.sampler import Integrator
 from bsmscout_plugins.samplers.integration.schedule import Schedule
 from bsmscout_plugins.samplers.integration.strata import comparable
@@ -15,6 +16,8 @@ from bsmscout_plugins.samplers.solver.solver import FEW_VALUES
 
 ROUGH = 0.3
 """The variance of ln(integral) beyond which few families of chains survive, and the error is itself unsure."""
+FEWEST_POINTS = 100
+"""A sample that is worth fewer independent points can lack a whole island by chance."""
 CONFLICT = 3.0
 """Two methods disagree if they are so many errors apart."""
 MOST_UNSEEN = 0.25
@@ -45,7 +48,9 @@ def _of_run(schedule: Schedule) -> Conclusion:
     strata = [found for each in schedule.strata if (found := each.estimate())]
     sampled = schedule.sampling.estimate()
     if sampled:
-        sampled = replace(sampled, doubt=math.hypot(sampled.doubt, schedule.unseen))
+        # Even where all descents end in one island, another may hold about 1 / descents of the integral (Good 1953).
+        unseen = schedule.unseen + 0.6 / (len(schedule.search.ends) + 4)
+        sampled = replace(sampled, doubt=math.hypot(sampled.doubt, unseen))
     earlier = pooled(comparable(schedule.earlier)) if schedule.earlier else None
     methods = [each for each in (sampled, summed(strata) if strata else None, earlier) if each]
     if not methods:
@@ -54,14 +59,18 @@ def _of_run(schedule: Schedule) -> Conclusion:
     # Importance sampling gives the better sample. It can lack a part, but never has too much.
     if sampled and (
         (schedule.sampling.works and schedule.unseen < MOST_UNSEEN)
+        or sampled.log - best.log > math.sqrt(best.variance) > math.sqrt(sampled.variance)
         or sampled.log - best.log > CONFLICT * math.sqrt(best.variance + sampled.variance)
     ):
         best = sampled
-    result = Conclusion(best)
+    # A mixture learns to avoid a part that fails. Chains keep stepping into it, and accept only a share of their steps.
+    result = Conclusion(replace(best, failure=max(best.failure, *(ACCEPTANCE * each.failure for each in methods))))
     for other in methods:
         if other.log - best.log > CONFLICT * math.hypot(other.error, best.error):
             note = "Two methods disagree, so the sample may lack a part of the region. The interval includes both."
             result.widen(other.log - best.log + Z95 * other.error, note)
+    if best is sampled and schedule.unseen > MOST_UNSEEN:
+        result.widen(0.0, "Some separate regions were found only once or twice, so the sample probably lacks others.")
     if (above := _unmeasured(schedule, best)) > 0.2 * best.error:
         note = "Valid points were found in a separate region that the sample lacks. The interval is widened for it."
         result.widen(above, note)
@@ -111,9 +120,9 @@ def conclude(runs: Sequence[Integrator]) -> Conclusion:
     if drawn and not runs[0].likelihood and drawn.error < best.error:
         return _allow_for_failures(Conclusion(drawn), runs)
     searches = [run.schedule.search for run in runs]
-    result.missed_basin, note = _searched(sum(each.descents - each.chosen for each in searches))
+    result.missed_basin, note = _searched(sum(each.descents - each.chosen - each.given_up for each in searches))
     result.notes.insert(0, note)
-    if best.variance + best.doubt**2 > ROUGH:
+    if best.variance + best.doubt**2 > ROUGH or best.effective < FEWEST_POINTS:
         result.widen(0.0, "The budget is small for this region. The error is only rough, and the sample is uneven.")
     return _allow_for_failures(result, runs)
 

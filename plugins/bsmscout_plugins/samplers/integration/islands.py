@@ -13,6 +13,8 @@ from bsmscout_plugins.samplers.integration.strata import TRIES, Stratum
 
 GAP = 1.5
 """A separate point is so many times further from the sample than most of its chains are from each other."""
+SLIGHT = 0.02
+"""An island below this share of the largest is no sign of others. It may be a few stray points."""
 
 
 class IslandCheck:
@@ -30,6 +32,9 @@ class IslandCheck:
 
         self.rare, apart = sampling.misses(found)
         """Those that the mixture hardly ever draws."""
+        matter = found.unit[~apart & (found.chi2 <= sampling.latest.chi2.max(initial=0))]
+        self.unseen = _unseen(*sampling.islands(matter), len(strata) - len(self._islands))
+        """As a share of the known integral, what the islands may hold that no descent has reached."""
         unmeasured = outside([each.box for each in self._islands if each.estimates], found.unit)
         self.missed_share = float(np.count_nonzero(self.rare & unmeasured) / max(len(found), 1))
         self.separate: Ints = np.flatnonzero(apart & unmeasured)
@@ -68,6 +73,17 @@ class IslandCheck:
             apart = np.minimum(apart, 1 - apart) if each in context.periodic else apart
             np.maximum(largest, np.ceil(apart) if each in context.unordered else apart, out=largest)
         return largest
+
+
+def _unseen(shares: Floats, hits: Ints, categories: int) -> float:
+    """From each known island's share of the integral, and how often the search found it."""
+    if np.count_nonzero(shares > SLIGHT * shares.max()) <= categories:
+        return 0.0
+    # An island that was found k times stands for 1 / (exp(k) - 1) like it that were not (Horvitz and Thompson 1952).
+    missed = np.exp(-np.maximum(hits, 1))
+    # Others have far smaller basins. Their share is about the islands per descent (Boender and Rinnooy Kan 1987).
+    further = max(1 / float(shares @ shares) / max(categories, 1) - 1, 0.0)
+    return float(shares @ (missed / (1 - missed)) + further / (hits.sum() + 1))
 
 
 def _some(rows: Floats, most: int) -> Floats:

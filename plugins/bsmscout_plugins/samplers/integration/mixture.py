@@ -89,6 +89,10 @@ class Mixture(Saved):
         arrays = {name: getattr(self, name)[:count] for name in ("centres", "roots", "idle", "curved")}
         return replace(self, shares=self.shares[:count] / self.shares[:count].sum(), **arrays)
 
+    def typical(self) -> Floats:
+        """How well each component serves as a model of an island. One that spans several islands has a low peak."""
+        return np.asarray(self.shares**2 * np.exp(np.minimum(self._log_peaks - np.median(self._log_peaks), 1)))
+
     def copied(self, each: int, unit: Floats) -> Component:
         """One of the components, moved to this point."""
         centre = np.where(self.curved[each], probit(self._shifted(unit)).clip(-2.5, 2.5), self._shifted(unit))

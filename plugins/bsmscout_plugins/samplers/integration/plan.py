@@ -12,8 +12,11 @@ FEWEST_STEPS = 4
 """In each level. The first quarter of the steps chooses the next level."""
 CROWDED_LEVELS, CROWD = 4, 4
 """Islands mostly part in the first levels, where chains mix easily. These get more chains and twice the effort."""
-FIRST_SEARCH, WHOLE_SEARCH = 0.06, 0.45
-"""The share of the budget for the search for islands: at first, and at most."""
+FIRST_SEARCH, IDLE_SEARCH, WHOLE_SEARCH = 0.06, 0.33, 0.45
+"""The share of the budget for the search for islands: at first, to keep idle workers busy, and at most."""
+EARLY_SEARCH, ENOUGH_FOUND = 0.15, 100
+"""Before the first mixture is fitted, the search may take this share to find so many valid points, if it can
+find a quarter of them."""
 ISLANDS = 0.25
 """The most that the first simulations of the islands may take of the budget."""
 TRIAL = 0.2
@@ -32,6 +35,12 @@ SMALLEST_ROUND, LARGEST_ROUND = 60, 400_000
 
 def first_draws(budget: int) -> int:
     return max(budget // 200, 150)
+
+
+def early_search(budget: int, cost: int, found: int) -> int:
+    """The evaluations for a search that has so far found so many valid points at this cost."""
+    needed, most = ENOUGH_FOUND * cost / max(found, 1), EARLY_SEARCH * budget
+    return int(min(needed, most)) if needed < 4 * most else 0
 
 
 def _length(effort: float, chains: int) -> int:

@@ -24,8 +24,10 @@ IN_VAIN, MOST_ISLANDS = 4, 200
 USEFUL, NEGLIGIBLE = 4.0, 6.0
 """In ln(integral) below the largest stratum: a box has a real share down to the first number, and is worth sampling
 down to the second."""
-UNSEEN = 0.1
+UNSEEN = 0.05
 """Where there are several islands, the search goes on while more than this share may be unseen."""
+LAST_STEPS = 8
+"""The next stage does not wait for the search's last so many points per worker. Few descents are left to give them."""
 FEWEST_MODES = 3
 """The slopes at the ends of so many descents are enough for a first mixture."""
 MOST_LEARNT = 2000
@@ -37,7 +39,7 @@ RARE_HITS = 20
 class Schedule(Saved):
     """The stages of one run, of which `advance` starts the next. See docs/uniform.md."""
 
-    FIELDS = StateFields("draws", "search", "sampling", "learnt", "fresh", "measured", "missed", "hint")
+    FIELDS = StateFields("draws", "search", "sampling", "learnt", "fresh", "measured", "missed", "hint", "unseen")
     PARTS: ClassVar = {"strata": Stratum, "earlier": Estimate}
 
     def __init__(self, context: SamplerContext, likelihood: bool) -> None:
@@ -57,6 +59,8 @@ class Schedule(Saved):
         """Whether a simulation has ended since importance sampling began."""
         self.missed, self.hint = 0, -math.inf
         """The valid points of the search that no sample accounts for, and the largest of their `end_sizes`."""
+        self.unseen = 0.0
+        """See `IslandCheck.unseen`."""
 
     @property
     def budget(self) -> int:
@@ -65,18 +69,6 @@ class Schedule(Saved):
     @property
     def islands(self) -> list[Stratum]:
         return [each for each in self.strata if each.seed is not None]
-
-    @property
-    def unseen(self) -> float:
-        """The share of the integral that islands may hold which no descent has reached.
-
-        It is about the number of islands per descent (Good 1953). Where there are several, each descent that is
-        unfinished or was a near miss may have been on its way to another.
-        """
-        search, islands = self.search, self.sampling.islands / max(len(self.strata) - len(self.islands), 1)
-        arrived = np.count_nonzero(np.isinf(search.end_sizes.rows))
-        further = 2 * max(islands - 1, 0) + (search.given_up + search.running) * (islands > 1)
-        return float(0.6 / (len(search.ends) + 4) + further / (arrived + 1))
 
     def learn(self, valid: Population, count: int) -> None:
         """Of so many stored rows, these valid ones count as results of the search."""
@@ -125,7 +117,7 @@ class Schedule(Saved):
 
     def use_idle_workers(self, count: int) -> bool:
         """While the chains wait for their slowest, let the search go on."""
-        if not self.strata or self.search.allowance >= plan.WHOLE_SEARCH / 2 * self.budget:
+        if not self.strata or self.search.allowance >= plan.IDLE_SEARCH * self.budget:
             return False
         self.search.allowance += count * self.search.solver.slots
         return True
@@ -133,13 +125,16 @@ class Schedule(Saved):
     def advance(self, left: int, workers: int, rng: np.random.Generator) -> None:
         """Start the next stage, unless one is under way."""
         draws, sampling = self.draws, self.sampling
+        if self.search.allowance and not sampling.started and not self.search.busy:
+            early = plan.early_search(self.budget, self.search.cost, len(self.search.ends))
+            self.search.allowance = max(self.search.allowance, early)
         if draws.asked < draws.size or 2 * draws.told < draws.size or any(each.simulation for each in self.strata):
             return
         if not all(each.used for each in sampling.rounds):
             return
         if not self.strata and self._draw(left):
             return
-        searching = self.search.busy and self.search.allowance - self.search.cost > workers
+        searching = self.search.busy and self.search.allowance - self.search.cost > LAST_STEPS * workers
         if (searching and self.search.cost) or self._scout(left, workers):
             return
         if self.fresh:
@@ -151,8 +146,8 @@ class Schedule(Saved):
         patient = patient and len(sampling.training) > 0 and not sampling.is_hopeless
         if sampling.is_sound or not patient:
             # A poor mixture says little of what is separate, so a large simulation comes before the islands.
-            early = sampling.is_sound or self.measured or self.likelihood or not len(sampling.training)
-            if self._search_further(left) or (early and self._scout_islands(left)):
+            ready = sampling.is_sound or self.measured or self.likelihood or not len(sampling.training)
+            if self._search_further(left) or (ready and self._scout_islands(left)):
                 return
             if (sampling.works or not patient) and self._measure(left, workers):
                 return
@@ -214,14 +209,11 @@ class Schedule(Saved):
 
     def _search_further(self, left: int) -> bool:
         wanted = min(plan.WHOLE_SEARCH * self.budget, self.search.cost + 0.8 * self._spare(left))
-        several = self.sampling.is_sound and self.sampling.islands > 1 and self.unseen > UNSEEN
-        if several:
-            needed = self.search.cost * self.unseen / UNSEEN * 2
+        if self.sampling.is_sound and self._compare_with_search().unseen > UNSEEN:
+            needed = 2 * self.search.cost * self.unseen / UNSEEN
             wanted = max(wanted, min(plan.WHOLE_SEARCH * self.budget, self.search.cost + 0.55 * left, needed))
         if wanted < 1.5 * self.search.allowance:
             return False
-        if several:
-            self.sampling.estimates, self.sampling.first = [], self.sampling.started
         self.search.allowance = int(wanted)
         return self.search.busy
 
@@ -229,6 +221,7 @@ class Schedule(Saved):
         found = self.search.found
         comparison = IslandCheck(found, self.sampling, self.strata, self.context)
         self.sampling.missed, self.missed = comparison.missed_share, len(comparison.separate)
+        self.unseen = comparison.unseen
         self.hint = float(np.max((self.search.end_sizes.rows - found.chi2 / 2)[comparison.separate], initial=-math.inf))
         return comparison
 

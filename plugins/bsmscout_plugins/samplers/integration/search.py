@@ -6,16 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from bsmscout.plugin import CHI2_TOTAL, Feedback, Floats, Ints, SamplerContext, StateFields, residuals_of
+from bsmscout_plugins.samplers.integration.descents import MEASUREMENTS, Descents
 from bsmscout_plugins.samplers.integration.laplace import Linearisations
 from bsmscout_plugins.samplers.integration.population import Buffer, Population
 from bsmscout_plugins.samplers.integration.saved import Saved
 from bsmscout_plugins.samplers.integration.screening import isolated
-from bsmscout_plugins.samplers.solver import Quantities, Solver
 
 MOST_DESCENTS = 512
 """So many descents run at one time."""
-MEASUREMENTS = 40
-"""A descent may cost as much as so many measurements of its slopes."""
 MOST_ENDS = 20_000
 """The search stops when so many descents have ended at a valid point."""
 SMALLEST_SCREENING, LARGEST_SCREENING = 300, 4000
@@ -48,8 +46,8 @@ class IslandSearch(Saved):
         self._terms, dimension = context.terms if likelihood else (), context.dimension
         self._residuals = sum(term.likelihood.size for term in self._terms)
         self._opaque = any(not term.likelihood.size for term in self._terms)
-        self.quantities = Quantities(context, self._residuals + self._opaque)
-        self.solver = Solver(context, self.quantities, MOST_DESCENTS)
+        self.solver = Descents(context, self._residuals + self._opaque, MOST_DESCENTS)
+        self.quantities = self.solver.quantities
         self.allowance = self.cost = self.descents = self.given_up = 0
         """The evaluations that it may use and has used, its ended descents, and those that ended at a near miss."""
         self.screened = self.wanted = self.open = self.chosen = 0
