@@ -78,10 +78,10 @@ for x in points:
     [each.getRValue() for each in theoryPredictionsFor(database, signatures, combinedResults=False)]
 """
 JOBS = {  # the calculators, the plain loop, and the sizes
-    "command": ({"copy": COPY | {"outputs": {"m": "MASS[1000023]"}}}, COPY_LOOP, (100, 10_000)),
-    "micromegas": ({"relic": {"use": "micromegas", **INERT}}, INERT_LOOP, (20, 1000)),
-    "flavio": ({"flavio": FLAVOUR}, FLAVOUR_LOOP, (20, 1000)),
-    "smodels": ({"copy": COPY, "smodels": LIMITS}, LIMITS_LOOP, (20, 1000)),
+    "command": ({"copy": COPY | {"outputs": {"m": "MASS[1000023]"}}}, COPY_LOOP, (100, 3000)),
+    "micromegas": ({"relic": {"use": "micromegas", **INERT}}, INERT_LOOP, (20, 300)),
+    "flavio": ({"flavio": FLAVOUR}, FLAVOUR_LOOP, (20, 300)),
+    "smodels": ({"copy": COPY, "smodels": LIMITS}, LIMITS_LOOP, (20, 300)),
 }
 CALL = """
 import os, bsmscout
