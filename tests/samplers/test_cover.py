@@ -302,6 +302,14 @@ def test_a_narrow_curved_valley_is_followed(scan):
     assert filled(scan(manifest, 20_000), "x", "y").sum() > 5000
 
 
+@pytest.mark.parametrize("planes", [[["x", "y"]], [["x", "rate"]]])
+def test_an_extreme_far_below_the_usual_values_is_found(scan, planes):
+    manifest = formulas(3, {"rate": {"max": 0.1}}, {"planes": planes, "extremes": ["rate"]})
+    manifest["derived"] = {"rate": "10^(-4 * y) * (1e-6 + (x - 0.3)^2 + (z - x)^2)"}
+    manifest["axes"] = {"rate": {"range": [0, 0.1]}}
+    assert scan(manifest, 8000).summary["extremes"]["rate"]["low"]["value"] == pytest.approx(1e-10, rel=0.01)
+
+
 def test_an_end_at_a_bound_on_its_own_column_needs_no_further_evidence(scan):
     manifest = formulas(3, {"sum": {"max": 1.5}}, {"extremes": ["sum"]}) | {"derived": {"sum": "x + y^2 + z"}}
     summary = scan(manifest, 4000).summary

@@ -8,7 +8,7 @@ from scipy.ndimage import binary_dilation
 from scipy.stats import multivariate_normal
 
 from bsmscout.plugin import Axis, SamplerContext, Seeds
-from bsmscout_plugins.samplers.cover import causes
+from bsmscout_plugins.samplers.cover import causes, verdict
 from bsmscout_plugins.samplers.cover.edges import Edges, touching
 from bsmscout_plugins.samplers.cover.gaussian_process import GaussianProcess, first_settings
 from bsmscout_plugins.samplers.cover.physical import PhysicalSide
@@ -131,3 +131,10 @@ def test_the_physical_side_is_that_of_the_limit():
 def test_a_constraint_is_not_taken_for_the_box_or_for_failed_points():
     named = causes.names_of([causes.BOX, causes.FIRST_BOUND, causes.FIRST_BOUND + 1], ["box", "mh"])
     assert named == ["box", "the constraint box", "mh"]
+
+
+def test_neighbours_outvote_a_stray_cause_and_agree_on_an_order():
+    a, b, c = causes.FIRST_BOUND + np.arange(3)
+    named = [[a, b, 0], [b, a, 0], [a, b, 0], [c, 0, 0], [0, 0, 0], [a, b, 0], [a, b, 0]] + [[c, 0, causes.BOX]] * 6
+    agreed = verdict._agreed(np.array([*range(7), *range(20, 26)]), np.array(named)).tolist()
+    assert agreed == [[a, b, 0]] * 4 + [[0, 0, 0]] + [[a, b, 0]] * 2 + [[c, causes.BOX, 0]] * 6

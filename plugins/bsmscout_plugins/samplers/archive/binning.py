@@ -15,9 +15,15 @@ DECADES = 30.0
 """A fitted axis turns logarithmic when its largest sizes exceed the lower quartile by this factor."""
 KNEE_QUANTILE = 0.04
 """It stays linear for this share of the smallest sizes."""
+HEADROOM = 0.01
+"""On a relative axis the knee lies at this share of the smallest size, and moves when a size falls below it."""
 KNEE_CHANGES = 6
 """The linear part shrinks at most so often. Otherwise a column that can reach 0 would gain decades for ever."""
-FIELDS = StateFields("start", "width", "knee", "knee_changes", "fitted_to")
+FIELDS = StateFields("start", "width", "knee", "knee_changes", "fitted_to", "smallest")
+
+
+def _least(values: Floats) -> float:
+    return float(np.abs(values[values != 0]).min(initial=np.inf))
 
 
 class Binning:
@@ -26,7 +32,9 @@ class Binning:
     A coordinate is what `Axis.coordinates` gives, or asinh(that / knee) on an axis with a knee.
     """
 
-    def __init__(self, axes: Sequence[Axis]) -> None:
+    def __init__(self, axes: Sequence[Axis], relative: Sequence[Axis] = ()) -> None:
+        """The `relative` axes come last. They resolve even the smallest value of a column that has one sign."""
+        self.relative, axes = np.repeat([False, True], [len(axes), len(relative)]), [*axes, *relative]
         # A parameter whose range depends on others is plotted by its value, so it is binned like an observable.
         self.axes = [
             replace(axis, dimension=None, map_name="linear" if axis.map_name == "linear" else None)
@@ -43,6 +51,8 @@ class Binning:
         self.start, self.width, self.knee = np.zeros(len(axes)), 1 / self.sizes, np.zeros(len(axes))
         self.knee_changes, self.fitted_to = np.zeros((2, len(axes)), dtype=np.int64)
         """How often each knee has changed, and how many cells were filled at the last fit."""
+        self.smallest = np.full(len(axes), np.inf)
+        """The smallest size among the values of all fits."""
 
     def plain(self, feedback: Feedback) -> Floats:
         """Shape (axes, n): the coordinates before any knee. What is missing or infinite is NaN."""
@@ -71,29 +81,39 @@ class Binning:
 
     def edges(self, axis: int) -> tuple[Floats, Floats]:
         """Where each cell begins and ends, in the column's own values. For a discrete one, its first and last value."""
-        column, ends = self.axes[axis], self.start[axis] + self.width[axis] * np.arange(self.sizes[axis] + 1)
-        ends = np.array([ends[:-1], ends[1:]])
-        if column.steps:
-            ends += np.array([[0.5], [-0.5]]) / column.steps
+        inset = 0.5 / (self.axes[axis].steps or np.inf) / self.width[axis]
+        cells = np.arange(self.sizes[axis])
+        return self.values(axis, cells + inset), self.values(axis, cells + 1 - inset)
+
+    def values(self, axis: int, positions: Floats) -> Floats:
+        """The column's own values at these positions."""
+        column, ends = self.axes[axis], self.start[axis] + self.width[axis] * positions
         with np.errstate(over="ignore"):
             ends = self.knee[axis] * np.sinh(ends) if self.knee[axis] else ends
             if column.range is not None and column.map is not None:
                 ends = column.map.from_unit(ends.clip(0, 1), np.asarray(column.range[0]), np.asarray(column.range[1]))
             elif column.map_name == "log":
                 ends = 10.0**ends
-        return ends[0], ends[1]
+        return ends
 
     def outgrown(self, axis: int, plain: Floats, filled: int) -> bool:
         """Whether some of these values lie in the outermost cells of a fitted axis, or far more cells are now known."""
         positions = self.positions(plain[None], np.array([axis]))
+        smaller = self.relative[axis] and _least(plain) < self.smallest[axis] / 10
+        if smaller and self.knee_changes[axis] < KNEE_CHANGES:
+            return True
         return filled >= 2 * self.fitted_to[axis] or positions.min() < 1 or positions.max() > CELLS - 1
 
     def fit(self, axis: int, plain: Floats, filled: int) -> None:
         """Let a fitted axis span these values."""
         knee, sizes = self.knee[axis], np.abs(plain[plain != 0])
+        least = self.smallest[axis] = min(self.smallest[axis], _least(plain))
         if self.axes[axis].map_name is None and len(sizes) >= 8 and self.knee_changes[axis] < KNEE_CHANGES:
             small, quartile, large = np.quantile(sizes, [KNEE_QUANTILE, 0.25, 0.98])
-            if small < knee / 10 if knee else large > DECADES * quartile:
+            shrinks = small < knee / 10 if knee else large > DECADES * quartile
+            if self.relative[axis] and (plain.min() >= 0 or plain.max() <= 0):
+                small, shrinks = HEADROOM * least, least < knee if knee else large > DECADES * least
+            if shrinks:
                 self.knee[axis] = max(small, 1e-200 * sizes.max())
                 self.knee_changes[axis] += 1
         low, high = self.coordinates(np.array([[plain.min(), plain.max()]]), np.array([axis]))[0]

@@ -13,7 +13,9 @@ from bsmscout_plugins.samplers.solver import Quantities, Results
 
 ASKED, CLOSED, UNTRIED = 10.0, 0.1, 0.02
 """An end of `extremes`, and a closed one, have these odds of a climb. They fall as 1 / sqrt(UNTRIED + its tries)."""
-FIELDS = StateFields("value", "plain", "tested", "stopped", "point", "unit", "holds", "stalls", "tries", "holders")
+FIELDS = StateFields(
+    "value", "plain", "tested", "stopped", "point", "unit", "holds", "stalls", "tries", "holders", "began", "latest"
+)
 
 
 class Ends:
@@ -24,8 +26,9 @@ class Ends:
     ) -> None:
         self.binning, count = binning, 2 * len(binning.axes)
         self.axis, self.sign = np.arange(count) // 2, np.resize([-1.0, 1.0], count)
-        self.asked = np.array([axis.name in extremes for axis in binning.axes])[self.axis]
-        self.shown = self.asked | ~binning.discrete[self.axis]
+        place = {axis.name: place for place, axis in enumerate(binning.axes)}  # of two axes, the later one is finer
+        self.asked = np.isin(self.axis, [place[name] for name in extremes])
+        self.shown = self.asked | (~binning.discrete[self.axis] & np.isin(self.axis, list(place.values())))
         self.value = np.full(count, -np.inf)
         """The best value times `sign`."""
         self.plain, self.tested, self.stopped = np.full((3, count), np.nan)
@@ -33,14 +36,15 @@ class Ends:
         self.point, self.unit = np.full(count, -1), np.zeros((count, context.dimension))
         self.holds, self.stalls, self.tries = np.zeros((3, count), dtype=np.int64)
         """Since then: the climbs that were held there, that stalled there, and that ended anywhere."""
+        self.began, self.latest = np.zeros(count, dtype=np.int64), 0
+        """The point with which the evidence began, and the latest of all."""
         self.holders = Holders(count, context, quantities)
         self.near_bound, self.bound = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
         """For an interval on the column itself: the value times `sign` that counts as its limit, and its cause."""
-        names = [axis.name for axis in binning.axes]
-        for row, bound in enumerate(context.bounds[place] for place in quantities.places):
-            if isinstance(bound.constraint, Interval) and bound.on[0] in names:
+        for row, bound in enumerate(context.bounds[k] for k in quantities.places):
+            if isinstance(bound.constraint, Interval) and bound.on[0] in place:
                 low, high = bound.constraint.low, bound.constraint.high
-                for end, limit in enumerate((-low, high), 2 * names.index(bound.on[0])):
+                for end, limit in enumerate((-low, high), 2 * place[bound.on[0]]):
                     if (near := limit - settings.AT_BOUND * min(abs(limit), high - low)) < self.near_bound[end]:
                         self.near_bound[end], self.bound[end] = near, FIRST_BOUND + row
 
@@ -49,6 +53,7 @@ class Ends:
 
     def record(self, feedback: Feedback, results: Results, plain: Floats) -> Floats:
         """Hear of points. Returns the cells by which each has moved the ends."""
+        self.latest = int(feedback.point.max(initial=self.latest))
         if not len(valid := np.flatnonzero(results.valid)):
             return np.zeros(plain.shape[1])
         columns = [feedback.columns[axis.name or self.binning.axes[0].name] for axis in self.binning.axes]
@@ -63,7 +68,7 @@ class Ends:
         self.holders.values[better] = results.values[rows[better], : self.holders.bounds]
         cells = np.abs(self.positions(self.plain) - self.positions(self.tested))
         moved = better & ~(cells <= 2 * settings.TOLERANCE)
-        self.tested[moved] = self.plain[moved]
+        self.tested[moved], self.began[moved] = self.plain[moved], self.point[moved]
         self.holds[moved] = self.stalls[moved] = self.tries[moved] = 0
         return np.bincount(rows[moved], np.nan_to_num(cells[moved]).clip(max=CELLS), plain.shape[1]).astype(float)
 
@@ -92,7 +97,9 @@ class Ends:
         return self.at_box() | (self.value >= self.near_bound)
 
     def closed(self) -> Bools:
-        evidence = (self.holds > 0) | (self.stalls >= settings.STALLS)
+        """Climbs also stall on a narrow ridge that still rises. So stalls close only an end that has long stood."""
+        stood = self.began <= (1 - 2 * settings.RECENT) * self.latest
+        evidence = (self.holds > 0) | ((self.stalls >= settings.STALLS) & stood)
         return self.certain() | (evidence & (self.tries >= settings.END_TRIES))
 
     def causes(self, end: int) -> list[int]:
@@ -101,11 +108,18 @@ class Ends:
             return [BOX if self.at_box()[end] else int(self.bound[end])]
         return self.holders.causes(end, self.unit[end]) if self.closed()[end] else []
 
+    def tolerance(self, end: int) -> float:
+        """In the column's own values: a gain beyond this end for which a climb would not have gone on."""
+        if self.certain()[end]:
+            return 0.0
+        at = self.positions(self.plain)[end] + np.array([0, self.sign[end] * settings.TOLERANCE])
+        return float(np.nan_to_num(np.ptp(self.binning.values(self.axis[end], at))))
+
     def _followed(self) -> Bools:
         """An end beyond the range of its axis is followed only if it was asked for. No climb moves a discrete one."""
         within = np.abs(self.positions(self.plain) - 0.5 * self.binning.sizes[self.axis]) < CELLS / 2
         return (
-            ~self.binning.discrete[self.axis]
+            (self.shown & ~self.binning.discrete[self.axis])
             & (self.point >= 0)
             & ~self.certain()
             & (self.asked | within)

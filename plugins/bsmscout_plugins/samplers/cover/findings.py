@@ -113,6 +113,7 @@ def _ranges(runs: Sequence["Cover"]) -> dict[str, dict[str, Any]]:
             if causes and (run.ends is best or apart <= settings.TOLERANCE):
                 evidence = "slopes" if run.ends.holds[end] or run.ends.certain()[end] else "trials"
                 why = {"limited_by": names_of(causes, run.quantities.names), "evidence": evidence}
+                why["tolerance"] = run.ends.tolerance(end)
         ranges.setdefault(best.binning.axes[end // 2].name, {})[("low", "high")[end % 2]] = entry | why
     return ranges
 
@@ -121,6 +122,8 @@ def _end_line(name: str, side: str, end: dict[str, Any]) -> str:
     holders = ", ".join(WORDS.get(each, each) for each in end["limited_by"])
     why = f"held by {holders}" if holders else "still open"
     why = "no constraint holds it: the model gives no more within the box" if end["limited_by"] == ["box"] else why
+    if end.get("tolerance", 0) > abs(end["value"]) > 0:
+        why += f"; the scan cannot tell it from 0, as it resolves only {end['tolerance']:.1g}"
     why += f"; {WEAK}" * (end["evidence"] == "trials")
     return f"{'Lowest' if side == 'low' else 'Highest'} {name}: {end['value']:.5g} at point {end['point']}; {why}"
 

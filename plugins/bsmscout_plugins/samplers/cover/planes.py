@@ -17,9 +17,11 @@ def make_archive(context: SamplerContext, extremes: Sequence[str]) -> tuple[Arch
             cause = f"{name} is text or a choice, which has no lowest or highest value"
             raise OptionError("extremes", cause, "To see which values are allowed, put it in a plane.")
     planes = list(context.planes) or [(context.parameters[0], "")]
-    lines = [(name, "") for name in extremes if not any(name in plane for plane in planes)]
-    names = list(dict.fromkeys(name for plane in planes + lines for name in plane))
-    binning = Binning([context.axes[name] if name else ONE_CELL for name in names])
+    # The axis of a plane may be too coarse for an extreme, so an observable gets one of its own.
+    own = [name for name in dict.fromkeys(extremes) if context.axes[name].dimension is None]
+    lines = [(name, "") for name in extremes if name not in own and not any(name in plane for plane in planes)]
+    names = list(dict.fromkeys([*(name for plane in planes + lines for name in plane), *[""] * bool(own)]))
+    binning = Binning([context.axes[name] if name else ONE_CELL for name in names], [Axis(name) for name in own])
     layers = [Layer(names.index(x), names.index(y)) for x, y in planes]
     for dimension in sorted(context.unordered):
         values = context.steps[dimension]
@@ -29,4 +31,5 @@ def make_archive(context: SamplerContext, extremes: Sequence[str]) -> tuple[Arch
             layers += [Layer(*each[:2], weight, dimension, value, values) for each in hidden for value in range(values)]
     judged = len(layers)
     layers += [Layer(names.index(x), names.index(y)) for x, y in lines]
+    layers += [Layer(len(names) + place, names.index("")) for place in range(len(own))]
     return Archive(binning, layers, context.dimension), judged

@@ -101,6 +101,7 @@ AT_BOUND = 1e-4  # An end lies at a bound on its column if it is within this sha
 ROUGH = 3e-3  # Where noise has made the probes longer than this, the slopes prove nothing, and a hold is a stall.
 NAMED_SHARE, END_SHARE = 0.1, 1e-6  # A cell, or an end, names a bound with this share of the largest multiplier.
 ON_DISTANCE, ON_SHARE = 0.01, 0.1  # A point lies on a bound or face within this distance, and this share of the limit.
+AGREEING = 3  # The cells of an edge within this distance vote on what holds each of them.
 FAILED_SHARE = 0.01  # A map is not settled if failed points close more than this share of an edge.
 WEAK_SHARE = 0.05  # An edge counts as judged by slopes if stalls close at most this share of it.
 RECENT = 0.25  # Growth is judged over this last share of the evaluations.

@@ -41,6 +41,26 @@ def _joined(archive: Archive, layer: int, others: list[Archive]) -> Ints:
     return points
 
 
+def _agreed(rim: Ints, causes: Ints) -> Ints:
+    """For each closed cell, the causes that most closed cells near it name. One climb can end at a local limit.
+
+    Constraints that hold an edge together come in no meaningful order, so the whole layer gets one order.
+    """
+    closed = np.count_nonzero(causes, axis=1) > 0
+    if not closed.any():
+        return causes
+    kinds = np.unique(causes[causes != NOTHING])
+    kinds = kinds[np.lexsort((-(causes[:, :1] == kinds).sum(axis=0), kinds == BOX))]
+    named, (x, y) = (causes[:, :, None] == kinds).any(axis=1), np.divmod(rim, CELLS)
+    grid = np.zeros((CELLS + 2 * settings.AGREEING,) * 2 + (len(kinds) + 1,), dtype=np.int16)
+    grid[x + settings.AGREEING, y + settings.AGREEING] = np.column_stack([named, closed])
+    votes = np.sum([grid[x + i, y + j] for i, j in np.ndindex((2 * settings.AGREEING + 1,) * 2)], axis=0)
+    majority = 2 * votes[:, :-1] > votes[:, -1:]
+    named = np.where(majority.any(axis=1, keepdims=True), majority, named) & closed[:, None]
+    agreed = np.pad(kinds * named, ((0, 0), (0, NAMED)))
+    return np.take_along_axis(agreed, np.argsort(agreed == NOTHING, axis=1, kind="stable")[:, :NAMED], axis=1)
+
+
 def judge(edges: Edges, growth: Growth, layer: int, others: list[Archive], challenged: bool) -> Verdict:
     """By the evidence of one run. A cell that only another run has filled leaves the edge beside it open."""
     archive, points = edges.archive, _joined(edges.archive, layer, others)
@@ -50,7 +70,7 @@ def judge(edges: Edges, growth: Growth, layer: int, others: list[Archive], chall
     # While a plane grows, a branch that was just found may still pass the cells that stopped the others.
     growing = growth.recent(archive.opened, settings.RECENT)[layer] > settings.GROWING * archive.filled[layer]
     closed &= challenged and not growing
-    causes = edges.causes[layer * CELLS**2 + rim].astype(np.int64) * closed[:, None]
+    causes = _agreed(rim, edges.causes[layer * CELLS**2 + rim].astype(np.int64) * closed[:, None])
     states = np.where(closed, np.where((causes > BOX).any(axis=1), BLOCKED, BOXED), OPEN)
     quarter, half = (
         growth.recent(archive.opened, share)[layer] / max(archive.filled[layer], 1)
