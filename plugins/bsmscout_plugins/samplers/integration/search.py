@@ -6,18 +6,18 @@ from typing import ClassVar
 import numpy as np
 
 from bsmscout.plugin import CHI2_TOTAL, Feedback, Floats, Ints, SamplerContext, StateFields, residuals_of
+from bsmscout_plugins.samplers.basins import isolated
 from bsmscout_plugins.samplers.integration.descents import MEASUREMENTS, Descents
 from bsmscout_plugins.samplers.integration.laplace import Linearisations
 from bsmscout_plugins.samplers.integration.population import Buffer, Population
 from bsmscout_plugins.samplers.integration.saved import Saved
-from bsmscout_plugins.samplers.integration.screening import isolated
 
 MOST_DESCENTS = 512
 """So many descents run at one time."""
 MOST_ENDS = 20_000
 """The search stops when so many descents have ended at a valid point."""
 SMALLEST_SCREENING, LARGEST_SCREENING = 300, 4000
-"""The numbers of random draws among which `screening` chooses starts."""
+"""The numbers of random draws among which starts are chosen."""
 SCREENING = 0.65
 """Those draws may take this share of the search."""
 RADIUS = 0.08
@@ -121,8 +121,11 @@ class IslandSearch(Saved):
         self.open -= len(results)
         if not self.open:
             draws, self.draws = Population.joined(self.draws), []
-            rows, reach = isolated(draws, self.used | ~self.used.any(), int(len(draws) / self._descent_cost / 3) + 2)
-            self.starts = np.column_stack([draws.unit[rows], reach / 4])
+            order = np.lexsort((draws.chi2, draws.distance))
+            ranked = draws.unit[order[np.isfinite(draws.distance[order])]]
+            count = int(len(draws) / self._descent_cost / 3) + 2
+            rows, steps = isolated(ranked[:, self.used | ~self.used.any()], count)
+            self.starts = np.column_stack([ranked[rows], steps])
 
     def tell(self, tags: Ints, feedback: Feedback, results: Population) -> None:
         if (drawn := tags < 0).any():
