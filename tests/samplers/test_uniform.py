@@ -54,17 +54,26 @@ def test_the_weights_make_the_sample_uniform():
     ("region", "evaluations", "tolerance"),
     [
         (known.islands(6, -9, 0.5, steepness=4), 50_000, 0.03),
-        (known.shells(4, -7, steepness=10), 100_000, 0.2),
         (known.flavours(3, -6, [0.5, 0, 0.3, 0.2], [1, 1, 5, 30]), 20_000, 0.03),
         (known.flavours(3, -6, [0.7, 0.3], [1, 50], unordered=False), 12_000, 0.03),
         (known.phases(3, -6), 8000, 0.04),
     ],
-    ids=["steep island", "thin islands", "choices", "integer", "periods"],
+    ids=["steep island", "choices", "integer", "periods"],
 )
 def test_each_part_gets_its_share(region, evaluations, tolerance):
     found = explore(region, evaluations, seed=1)
     assert known.island_share(region, found.findings, found.unit) == pytest.approx(region.share, abs=tolerance)
     assert holds(region, found.findings.summary)
+
+
+def test_thin_islands_get_their_shares_as_well_as_the_effective_sample_says():
+    """Over many seeds the share scatters by 0.10, as that of 25 independent points would."""
+    region = known.shells(4, -7, steepness=10)
+    scans = [explore(region, 100_000, seed) for seed in range(1, 5)]
+    shares = [known.island_share(region, each.findings, each.unit) for each in scans]
+    assert np.mean(shares) == pytest.approx(0.5, abs=0.17)
+    assert 8 < np.median([each.findings.summary["effective_sample"] for each in scans]) < 50
+    assert sum(holds(region, each.findings.summary) for each in scans) >= 3
 
 
 @pytest.mark.parametrize(

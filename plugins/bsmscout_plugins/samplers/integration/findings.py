@@ -44,6 +44,14 @@ class Conclusion:
         self.notes += [note] * (note not in self.notes)
 
 
+def _of_chains(estimate: Estimate) -> Estimate:
+    """The descendants of one starting point stay together in an island or in a stretch of a thin region.
+
+    So the sample is worth no more points than it has families, and their effective number is 1 / variance.
+    """
+    return replace(estimate, effective=1 / (1 / estimate.effective + estimate.variance))
+
+
 def _of_run(schedule: Schedule) -> Conclusion:
     strata = [found for each in schedule.strata if (found := each.estimate())]
     sampled = schedule.sampling.estimate()
@@ -52,7 +60,8 @@ def _of_run(schedule: Schedule) -> Conclusion:
         unseen = schedule.unseen + 0.6 / (len(schedule.search.ends) + 4)
         sampled = replace(sampled, doubt=math.hypot(sampled.doubt, unseen))
     earlier = pooled(comparable(schedule.earlier)) if schedule.earlier else None
-    methods = [each for each in (sampled, summed(strata) if strata else None, earlier) if each]
+    chains = [_of_chains(each) for each in (summed(strata) if strata else None, earlier) if each]
+    methods = [sampled, *chains] if sampled else chains
     if not methods:
         return Conclusion(None)
     best = min(methods, key=lambda each: each.error)
