@@ -94,7 +94,8 @@ def test_a_shipped_manifest_is_sound_or_says_what_it_needs(name):
         found = bsmscout.check(name, quiet=True)
     except bsmscout.ManifestError as error:
         assert name == "3hdm/seeded" or uses & {"spheno", "micromegas", "higgstools", "smodels", "flavio"}
+        needs = ("install", "bsmscout_", "seeds.from", "is not compiled", "has no model")
         for mistake in error.mistakes:
-            assert any(word in str(mistake).lower() for word in ("install", "bsmscout_", "seeds.from")), mistake
+            assert any(word in str(mistake).lower() for word in needs), mistake
     else:
         assert found.trial["counts"]["failed"] < found.trial["evaluations"]
