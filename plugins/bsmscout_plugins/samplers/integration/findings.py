@@ -48,6 +48,7 @@ def _of_chains(estimate: Estimate) -> Estimate:
     """The descendants of one starting point stay together in an island or in a stretch of a thin region.
 
     So the sample is worth no more points than it has families, and their effective number is 1 / variance.
+    Only the result gets this limit, because a stratum's own `effective` also weighs its states in the mixture's fit.
     """
     return replace(estimate, effective=1 / (1 / estimate.effective + estimate.variance))
 
